@@ -1,0 +1,146 @@
+"""Grouping, matching and interval arithmetic on numpy columns."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from profdb.tables import Ints, Mask
+
+
+def group(*columns: Ints) -> tuple[Ints, Ints]:
+    """Number the distinct rows in the order in which they first come.
+
+    Returns each row's group, and each group's first row.
+    """
+    if not len(columns[0]):
+        return np.zeros(0, np.int32), np.zeros(0, np.int64)
+    key, distinct = np.zeros(len(columns[0]), np.int64), 1
+    for column in columns:
+        low = int(column.min())
+        width = int(column.max()) - low + 1
+        if width == 1:
+            continue
+        if width >= 2**31:
+            column, low, width = _hashed(column), 0, len(column)
+        if distinct * width >= 2**63:
+            key, distinct = _hashed(key).astype(np.int64), len(key)
+        key *= width
+        key += column
+        key -= low
+        distinct *= width
+    groups = _hashed(key)
+    highest = np.maximum.accumulate(groups)
+    return groups, np.flatnonzero(np.concatenate(([True], highest[1:] > highest[:-1])))
+
+
+def _hashed(column: Ints) -> Ints:
+    codes: Ints = pa.array(column).dictionary_encode().indices.to_numpy()
+    return codes
+
+
+def sum_by(groups: Ints, values: Ints, length: int) -> Ints:
+    """Exact sums, which `bincount` is not: it adds floats."""
+    totals = np.zeros(length, np.int64)
+    np.add.at(totals, groups, values.astype(np.int64, copy=False))
+    return totals
+
+
+def members(codes: Ints) -> Iterator[tuple[int, Ints]]:
+    """Each code that occurs, with its positions in rising order."""
+    if not len(codes):
+        return
+    in_order = bool((codes[1:] >= codes[:-1]).all())
+    order = None if in_order else np.argsort(codes, kind="stable")
+    ordered = codes if order is None else codes[order]
+    edges = [0, *(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist(), len(codes)]
+    for first, last in zip(edges[:-1], edges[1:], strict=True):
+        yield int(ordered[first]), np.arange(first, last, dtype=np.int32) if order is None else order[first:last]
+
+
+def rank_within(groups: Ints) -> Ints:
+    """How many earlier rows have the same group."""
+    order = np.argsort(groups, kind="stable")
+    ordered = groups[order]
+    ranks = np.empty(len(groups), np.int64)
+    ranks[order] = np.arange(len(groups)) - np.searchsorted(ordered, ordered)
+    return ranks
+
+
+def match(keys: Ints, wanted: Ints) -> Ints:
+    """The position of the last key that equals each wanted value; -1 where none does."""
+    if not len(keys):
+        return np.full(len(wanted), -1)
+    order = np.argsort(keys, kind="stable")
+    found = order[np.searchsorted(keys[order], wanted, side="right") - 1]
+    return np.where(keys[found] == wanted, found, -1)
+
+
+def follow(values: Ints, positions: Ints) -> Ints:
+    """`values[position]`, and -1 for position -1."""
+    return np.where(positions >= 0, values[positions], -1) if len(values) else np.full_like(positions, -1)
+
+
+def nearest(up: Ints, wanted: Mask) -> Ints:
+    """For each item, the first wanted one among itself and those reached through `up`; else -1."""
+    length = len(up)
+    # The extra last slot is where -1 points, and it points to itself.
+    pointer = np.full(length + 1, -1, np.int32)
+    if not wanted.any():
+        return pointer[:length]
+    pointer[:length] = up
+    found = np.flatnonzero(wanted)
+    pointer[found] = found
+    # Each round doubles the distance covered. The bound ends cycles, which damaged links can form.
+    for _ in range(length.bit_length() + 1):
+        further = pointer.take(pointer)
+        if np.array_equal(further, pointer):
+            break
+        pointer = further
+    pointer = pointer[:length]
+    pointer[~wanted.take(pointer)] = -1
+    return pointer
+
+
+def containing(starts: Ints, ends: Ints, times: Ints) -> Ints:
+    """The interval that holds each time, among sorted ones that do not overlap; else -1."""
+    if not len(starts):
+        return np.full(len(times), -1, np.int32)
+    found = (np.searchsorted(starts, times, side="right") - 1).astype(np.int32)
+    found[times > ends.take(found)] = -1
+    return found
+
+
+def outermost(starts: Ints, ends: Ints) -> Ints:
+    """The positions, in time order, of the intervals that start outside all earlier ones."""
+    order = np.lexsort((-ends, starts))
+    reach = np.maximum.accumulate(ends[order])
+    return order[np.concatenate(([True], starts[order][1:] >= reach[:-1]))[: len(order)]]
+
+
+class Cover:
+    """The union of intervals."""
+
+    def __init__(self, starts: Ints, ends: Ints) -> None:
+        order = np.argsort(starts, kind="stable")
+        starts, reach = starts[order], np.maximum.accumulate(ends[order])
+        opens = np.concatenate(([True], starts[1:] > reach[:-1]))[: len(starts)]
+        self.starts = starts[opens]
+        self.ends = reach[np.roll(opens, -1)]
+        self._before = np.concatenate(([0], np.cumsum(self.ends - self.starts)))
+
+    @property
+    def total(self) -> int:
+        return int(self._before[-1])
+
+    def within(self, starts: Ints, ends: Ints) -> Ints:
+        """How much of each interval is covered."""
+        return self._until(ends) - self._until(starts)
+
+    def _until(self, times: Ints) -> Ints:
+        if not len(self.starts):
+            return np.zeros(len(times), np.int64)
+        begun = np.searchsorted(self.starts, times, side="right")
+        unfinished = np.where(begun > 0, np.maximum(self.ends[begun - 1] - times, 0), 0)
+        covered: Ints = self._before[begun] - unfinished
+        return covered

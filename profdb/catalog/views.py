@@ -1,0 +1,35 @@
+"""The views in `sql/`, with the documentation that their opening comments hold."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from profdb.catalog import header_lines, sql_files
+from profdb.schema import COLUMNS
+
+_COLUMN_COMMENT = re.compile(r"  (\w+): (.+)")
+
+
+class View(NamedTuple):
+    name: str
+    sql: str
+
+    @property
+    def description(self) -> str:
+        return " ".join(line for line in header_lines(self.sql) if not _COLUMN_COMMENT.match(line))
+
+    def meaning(self, column: str) -> str | None:
+        """The view's own comment on a column, else that of the stored column with this name."""
+        for line in header_lines(self.sql):
+            if (comment := _COLUMN_COMMENT.match(line)) and comment[1] == column:
+                return comment[2]
+        return COLUMNS[column].meaning if column in COLUMNS else None
+
+
+@cache
+def all_views() -> dict[str, View]:
+    return {name: View(name, path.read_text("utf-8")) for name, path in sql_files("sql").items()}
+
+
+def public_views() -> dict[str, View]:
+    return {name: view for name, view in all_views().items() if not name.startswith("_")}

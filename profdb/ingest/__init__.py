@@ -1,0 +1,1 @@
+"""From paths to committed runs. Nothing here knows a file format."""

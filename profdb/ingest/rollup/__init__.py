@@ -1,0 +1,58 @@
+"""Turning a reader's profile into stored tables: the same steps for every format."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from profdb.ingest.rollup.attribution import attribute
+from profdb.ingest.rollup.device_time import collective_table, device_time_table
+from profdb.ingest.rollup.event_rows import event_shards
+from profdb.ingest.rollup.memory import memory_tables
+from profdb.ingest.rollup.naming import with_names
+from profdb.ingest.rollup.nesting import Events
+from profdb.ingest.rollup.ops import op_tables
+from profdb.ingest.rollup.plausibility import mend_durations
+from profdb.ingest.rollup.step_diffs import step_diff_table
+from profdb.ingest.rollup.step_rows import step_table
+from profdb.ingest.rollup.steps import find_steps
+from profdb.readers.shared.profile import Profile
+from profdb.readers.shared.source import Source
+
+
+@dataclass
+class Rollup:
+    """Work that is split in two, so that events can be written while the totals are computed."""
+
+    profile: Profile
+    source: Source
+    input_pattern: re.Pattern[str]
+    # Lazy batches of `events`, in groups that can be written side by side.
+    event_shards: list[Iterable[pa.Table]] = field(init=False, default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._events = None
+        if (timeline := self.profile.timeline) is not None and len(timeline):
+            mend_durations(timeline, self.source)
+            self._events = Events(timeline, self.input_pattern)
+            self._steps = find_steps(self._events, self.source)
+            self.event_shards = event_shards(self._events, self._steps, self.source.ordinal)
+
+    def tables(self) -> dict[str, pa.Table]:
+        tables = {name: with_names(name, table) for name, table in self.profile.tables.items()}
+        context = None
+        if (events := self._events) is not None:
+            places = attribute(events)
+            context = events, places, self._steps
+            step_rows = step_table(events, self._steps)
+            derived = op_tables(*context) | {
+                "steps": step_rows,
+                "device_time": device_time_table(events),
+                "collectives": collective_table(events, self._steps),
+                "host_op_step_diffs": step_diff_table(events, self._steps, step_rows),
+            }
+            tables = derived | tables
+        if self.profile.memory is not None:
+            tables |= memory_tables(self.profile.memory, context)
+        return {name: table for name, table in tables.items() if len(table)}

@@ -1,0 +1,94 @@
+"""How each accelerator spent its time: the rows of `device_time` and `collectives`."""
+
+import numpy as np
+import pyarrow as pa
+
+from profdb.arrays import Cover, group, members, rank_within
+from profdb.ingest.rollup.categories import collective_kind, infer_category, is_communication, is_compute
+from profdb.ingest.rollup.nesting import Events
+from profdb.ingest.rollup.steps import Steps
+from profdb.readers.shared.timeline import Collective, Label, Role
+from profdb.tables import Ints, Mask, coded, from_columns, from_rows
+
+
+def _category(label: Label) -> str | None:
+    return label.category or infer_category(label.op_type, label.kernel)
+
+
+def communicates(label: Label) -> bool:
+    return label.role in (Role.OP, Role.KERNEL, Role.ASYNC) and is_communication(_category(label), label.op)
+
+
+def device_time_table(events: Events) -> pa.Table:
+    on_device = events.on_device[events.ops]
+    if not on_device.any():
+        return pa.table({})
+    ops, self_ps = events.ops[on_device], events.op_self_ps[on_device]
+    computes = events.labelled(lambda label: is_compute(_category(label), label.op))[ops]
+    transfers = np.flatnonzero(events.labelled(communicates) & events.on_device)
+    markers = np.array([event for event in events.timeline.markers if events.on_device[event]], np.int64)
+    rows = []
+    for unit, its in members(events.unit(ops)):
+        own, own_self_ps = ops[its], self_ps[its]
+        busy_ps = _occupied(events, own, own_self_ps, np.ones(len(own), np.bool_))[1]
+        compute, compute_ps = _occupied(events, own, own_self_ps, computes[its])
+        communication = _cover(events, transfers[events.unit(transfers) == unit])
+        extent = _cover(events, np.concatenate((own, markers[events.unit(markers) == unit])))
+        hidden_ps = int(compute.within(communication.starts, communication.ends).sum())
+        rows.append(
+            {
+                "device": events.units[unit][0],
+                "span_ps": max(int(extent.ends[-1] - extent.starts[0]), busy_ps),
+                "busy_ps": busy_ps,
+                "compute_ps": compute_ps,
+                "communication_ps": communication.total,
+                "exposed_communication_ps": communication.total - hidden_ps,
+            }
+        )
+    return from_rows(rows)
+
+
+def _cover(events: Events, chosen: Ints) -> Cover:
+    start = events.exact_start_ps[chosen]
+    return Cover(start, start + events.duration_ps[chosen])
+
+
+def _occupied(events: Events, ops: Ints, self_ps: Ints, chosen: Mask) -> tuple[Cover, int]:
+    """Streams overlap, so innermost ops count by their union. A loop adds only its own time."""
+    innermost = self_ps == events.duration_ps[ops]
+    cover = _cover(events, ops[chosen & innermost])
+    return cover, cover.total + int(self_ps[chosen & ~innermost].sum())
+
+
+def collective_table(events: Events, steps: Steps) -> pa.Table:
+    found = np.flatnonzero(events.labelled(communicates) & events.on_device) if events.on_device.any() else None
+    if found is None:
+        # Without an accelerator, collectives run in the host's own threads.
+        found = np.flatnonzero(events.labelled(lambda label: label.collective))
+    if not len(found):
+        return pa.table({})
+    found = found[np.argsort(events.start_ps[found], kind="stable")]
+    codes, label = np.unique(events.label[found], return_inverse=True)
+    details = from_rows(_details(events.labels[code]) for code in codes.tolist()).take(label)
+    unit, step = events.unit(found), steps.number_of(found)
+    kind, group_name = (details[name].combine_chunks().indices.fill_null(-1).to_numpy() for name in ("collective", "group_name"))
+    columns = {name: details[name] for name in details.column_names} | {
+        "device": coded(unit, [device for device, _ in events.units]),
+        "step": step,
+        "sequence": rank_within(group(unit, step, kind, group_name)[0]),
+        "start_ps": events.start_ps[found],
+        "duration_ps": events.duration_ps[found],
+    }
+    return from_columns(len(found), columns)
+
+
+def _details(label: Label) -> dict[str, object]:
+    stated = label.collective or Collective()
+    kinds = [collective_kind(name) for name in (stated.kind, label.name, label.op, label.category) if name]
+    return {
+        "collective": next((kind for kind in kinds if kind not in (None, "other")), stated.kind or "other"),
+        "name": label.kernel or label.op or label.name,
+        "group_name": stated.group_name,
+        "group_size": stated.group_size,
+        "size_bytes": stated.size_bytes,
+    }

@@ -1,0 +1,101 @@
+"""Pairing allocations with frees, and finding each allocator's peak."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from profdb.arrays import follow, group, members
+from profdb.ingest.rollup.attribution import Attribution
+from profdb.ingest.rollup.naming import with_names
+from profdb.ingest.rollup.nesting import Events
+from profdb.ingest.rollup.steps import Steps
+from profdb.readers.shared.timeline import NONE, Label, MemoryEvents
+from profdb.tables import MISSING, Ints, coded, from_columns, from_rows, has_values
+
+
+def memory_tables(memory: MemoryEvents, context: tuple[Events, Attribution, Steps] | None) -> dict[str, pa.Table]:
+    freed_by, peak_at = _freed_by(memory), _peaks(memory)
+    made = np.flatnonzero(memory.is_free == 0)
+    peak, freed_by = peak_at[memory.allocator[made]], freed_by[made]
+    held = (made <= peak) & ((freed_by == NONE) | (freed_by > peak))
+    columns = _owners(memory, made) | {
+        "requested_bytes": memory.requested_bytes[made],
+        "allocated_bytes": memory.allocated_bytes[made],
+        "time_ps": memory.time_ps[made],
+        "freed_ps": np.where(freed_by >= 0, memory.time_ps[freed_by], MISSING),
+        "held_at_peak": pa.array(held, mask=(peak == NONE) | (memory.address[made] == MISSING)),
+    }
+    columns |= {name: values.take(made) for name, values in memory.details.items()}
+    if context is not None and memory.event is not None:
+        events, places, steps = context
+        columns["step"] = steps.number_of(memory.event[made])
+        if not has_values(pa.table(memory.details), "op"):
+            columns |= _enclosing_ops(events, places, memory.event[made])
+    measured = np.flatnonzero((memory.in_use_bytes != MISSING) & (memory.time_ps != MISSING))
+    usage = _owners(memory, measured) | {
+        "time_ps": memory.time_ps[measured],
+        "in_use_bytes": memory.in_use_bytes[measured],
+        "reserved_bytes": None if memory.reserved_bytes is None else memory.reserved_bytes[measured],
+    }
+    return {
+        "allocations": with_names("allocations", from_columns(len(made), columns)),
+        "memory_usage": from_columns(len(measured), usage),
+        "memory_peaks": from_rows(_peak_row(memory, at) for at in peak_at.tolist() if at != NONE),
+    }
+
+
+def _owners(memory: MemoryEvents, chosen: Ints) -> dict[str, Any]:
+    return {
+        "device": coded(memory.allocator[chosen], [allocator.device for allocator in memory.allocators]),
+        "allocator": coded(memory.allocator[chosen], [allocator.name for allocator in memory.allocators]),
+    }
+
+
+def _freed_by(memory: MemoryEvents) -> Ints:
+    """For each allocation, the next event at its address if that is a free."""
+    block = group(memory.allocator, memory.address)[0]
+    order = np.argsort(block, kind="stable")
+    this, following = order[:-1], order[1:]
+    paired = (block[this] == block[following]) & (memory.is_free[following] != 0) & (memory.address[this] != MISSING)
+    freed_by = np.full(len(block), NONE)
+    freed_by[this[paired]] = following[paired]
+    return freed_by
+
+
+def _peaks(memory: MemoryEvents) -> Ints:
+    """For each allocator, the event after which it first held the most."""
+    peak_at = np.full(len(memory.allocators), NONE)
+    for allocator, its in members(memory.allocator):
+        highest = its[memory.in_use_bytes[its].argmax()]
+        if memory.in_use_bytes[highest] != MISSING:
+            peak_at[allocator] = highest
+    return peak_at
+
+
+def _peak_row(memory: MemoryEvents, at: int) -> dict[str, Any]:
+    allocator = memory.allocators[memory.allocator[at]]
+    lifetime = MISSING
+    if memory.lifetime_peak_bytes is not None:
+        lifetime = memory.lifetime_peak_bytes[memory.allocator == memory.allocator[at]].max()
+    numbers = {"peak_bytes": memory.in_use_bytes[at], "time_ps": memory.time_ps[at], "lifetime_peak_bytes": lifetime}
+    known = {name: None if value == MISSING else int(value) for name, value in numbers.items()}
+    return {"device": allocator.device, "allocator": allocator.name, **known}
+
+
+def _enclosing_ops(events: Events, places: Attribution, instants: Ints) -> dict[str, pa.Array]:
+    # `aten::empty` does most of the allocating, so the op that asked for it says more.
+    op = places.op[instants]
+    only_allocates = events.labelled(lambda label: (label.op_type or "").startswith(("aten::empty", "aten::resize_")))
+    for _ in range(2):
+        above = follow(places.op, follow(events.up, op))
+        op = np.where((op >= 0) & only_allocates[op] & (above >= 0), above, op)
+    label, context = follow(events.label, op), places.context[instants]
+    groups, first = group(label, context)
+    rows = []
+    for its_label, its_context in zip(label[first].tolist(), context[first].tolist(), strict=True):
+        owner = events.labels[its_label] if its_label >= 0 else Label("")
+        scope, place = places.place(owner, its_context)
+        rows.append({"op": owner.op, "op_type": owner.op_type, "scope": scope, **place._asdict()})
+    table = from_rows(rows)
+    return {name: table[name].take(groups) for name in table.column_names}

@@ -1,0 +1,153 @@
+"""The rows of `op_metrics` and `op_steps`."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from profdb.arrays import Cover, follow, group, sum_by
+from profdb.ingest.rollup.attribution import Attribution
+from profdb.ingest.rollup.categories import infer_category
+from profdb.ingest.rollup.nesting import Events
+from profdb.ingest.rollup.steps import HOST, Steps
+from profdb.readers.shared.profile import OTHER
+from profdb.readers.shared.timeline import NONE, Codes, Label, Role
+from profdb.schema import COLUMNS, INTEGER, OP_IDENTITY, TABLES
+from profdb.tables import Floats, Ints, from_columns, nullable
+
+_IDENTITY = ("device", "side", *OP_IDENTITY.split())
+Identity = tuple[str | None, ...]
+
+
+class _Work(NamedTuple):
+    """Events that hold time, as parallel columns."""
+
+    event: Ints
+    total_ps: Ints
+    self_ps: Ints
+    costs: Ints
+
+
+def op_tables(events: Events, places: Attribution, steps: Steps) -> dict[str, pa.Table]:
+    ops = _Work(events.ops, events.duration_ps[events.ops], events.op_self_ps, places.costs)
+    work = _Work(*(np.concatenate(pair) for pair in zip(ops, _time_between_ops(events, steps), strict=True)))
+    if not len(work.event):
+        return {}
+    identities, row = _identify(events, places, work.event)
+    occurrences = events.timeline.occurrences
+    counts = np.ones(len(row), np.int64) if occurrences is None else np.maximum(occurrences[work.event], 1)
+    names = from_columns(
+        len(identities),
+        {name: pa.array(texts, pa.string()) for name, texts in zip(_IDENTITY, zip(*identities, strict=True), strict=True)},
+    )
+    totals = {
+        "occurrences": sum_by(row, counts, len(names)),
+        "total_time_ps": sum_by(row, work.total_ps, len(names)),
+        "self_time_ps": sum_by(row, work.self_ps, len(names)),
+        **_costs(events.labels, work.costs, counts, row, len(names)),
+        **_normalized_time(events, work, row, len(names)),
+    }
+    return {
+        "op_metrics": from_columns(len(names), {name: names[name] for name in _IDENTITY} | totals),
+        "op_steps": _per_step(events, steps, work, counts, row, names),
+    }
+
+
+def _time_between_ops(events: Events, steps: Steps) -> _Work:
+    """The time in host steps and annotations during which no op ran, on any thread."""
+    host_ops = events.ops[~events.on_device[events.ops]]
+    is_span = events.with_role(Role.SCOPE) & ~events.on_device
+    if HOST in steps.marks and len(markers := steps.marks[HOST].events):
+        # Other threads' spans run at the same time as the step, which already holds that time.
+        is_span &= np.isin(events.timeline.track, events.timeline.track[markers])
+        is_span[markers] = True
+    is_span[events.ops] = False
+    if not len(host_ops):
+        is_span[:] = False
+    spans = np.flatnonzero(is_span)
+    covered = Cover(events.start_ps[host_ops], events.end_ps(host_ops)) if len(spans) else Cover(spans, spans)
+    idle = events.duration_ps[spans] - covered.within(events.start_ps[spans], events.end_ps(spans))
+    own = events.exclusive(is_span, idle)
+    spans, own = spans[own > 0], own[own > 0]
+    return _Work(spans, own, own, np.full(len(spans), NONE, np.int32))
+
+
+def _identify(events: Events, places: Attribution, work: Ints) -> tuple[list[Identity], Ints]:
+    """The distinct ops, and which of them each piece of work is."""
+    label, unit, context = events.label[work], events.unit(work), places.context[work]
+    inherits = events.labelled(lambda each: each.role == Role.KERNEL and each.op is None)[work]
+    launcher = np.where(inherits, follow(events.label, places.op[work]), NONE)
+    groups, first = group(unit, label, launcher, context)
+    identities: Codes[Identity] = Codes()
+    codes = []
+    for its_unit, its_label, its_launcher, its_context in zip(
+        *(column[first].tolist() for column in (unit, label, launcher, context)), strict=True
+    ):
+        op = _as_op(events.labels[its_label], events.labels[its_launcher] if its_launcher >= 0 else None)
+        scope, place = places.place(op, its_context)
+        identity = (op.program, op.op, op.op_type, op.kernel, op.category, op.duplicate_group, scope, *place)
+        codes.append(identities((*events.units[its_unit], *identity, op.source_line)))
+    return identities.items, np.array(codes, np.int32)[groups]
+
+
+def _as_op(label: Label, launcher: Label | None) -> Label:
+    if label.role not in (Role.OP, Role.KERNEL, Role.RUNTIME):
+        if label.phase == "input":
+            return Label(label.name, op=label.name, op_type=label.name, category="input")
+        return Label(label.name, op=OTHER, op_type=OTHER, category=OTHER)
+    if label.role == Role.KERNEL and label.op is None:
+        if launcher is None:
+            label = label._replace(op=label.name, op_type=label.op_type or _function_name(label.name))
+        else:
+            label = label._replace(op=launcher.op, op_type=launcher.op_type, scope=launcher.scope)
+    return label._replace(category=label.category or infer_category(label.op_type, label.kernel))
+
+
+def _function_name(kernel: str) -> str:
+    """`void at::native::fill<float>(int)` is a `fill`."""
+    qualified = re.split(r"[<(]", kernel.replace("(anonymous namespace)", "").removeprefix("void "))[0]
+    return qualified.rpartition("::")[2].strip() or kernel
+
+
+def _costs(
+    labels: list[Label], costs: Ints, counts: Ints, row: Ints, length: int, only: str | None = None
+) -> dict[str, pa.Array]:
+    """Each cost's sum by row; NULL in the rows that carry none."""
+    carrying = np.flatnonzero(costs >= 0)
+    costs, counts, row = costs[carrying], counts[carrying], row[carrying]
+    per_label: dict[str, Floats] = {}
+    for code in np.flatnonzero(np.bincount(costs)).tolist():
+        for name, amount in labels[code].costs:
+            if only in (None, name):
+                if name not in per_label:
+                    per_label[name] = np.full(len(labels), np.nan)
+                per_label[name][code] = amount
+    sums = {}
+    for name, amounts in per_label.items():
+        known = ~np.isnan(amounts[costs])
+        total = np.bincount(row[known], (amounts[costs] * counts)[known], length).astype(np.float64)
+        total[np.bincount(row[known], minlength=length) == 0] = np.nan
+        sums[name] = nullable(total).cast(pa.int64(), safe=False) if COLUMNS[name].type == INTEGER else nullable(total)
+    return sums
+
+
+def _normalized_time(events: Events, work: _Work, row: Ints, length: int) -> dict[str, Ints]:
+    if events.timeline.clock_scale is None:
+        return {}
+    scale = np.nan_to_num(events.timeline.clock_scale[work.event], nan=1.0)
+    return {"normalized_time_ps": sum_by(row, (work.self_ps * scale).astype(np.int64), length)}
+
+
+def _per_step(events: Events, steps: Steps, work: _Work, counts: Ints, row: Ints, names: pa.Table) -> pa.Table:
+    stepped = np.flatnonzero(steps.index[work.event] >= 0)
+    groups, first = group(steps.index[work.event[stepped]], row[stepped])
+    first = stepped[first]
+    kept = names.select([name for name in _IDENTITY if name in TABLES["op_steps"].columns]).take(row[first])
+    columns = {name: kept[name] for name in kept.column_names} | {
+        "step": steps.number_of(work.event[first]),
+        "occurrences": sum_by(groups, counts[stepped], len(first)),
+        "self_time_ps": sum_by(groups, work.self_ps[stepped], len(first)),
+        **_costs(events.labels, work.costs[stepped], counts[stepped], groups, len(first), only="flops"),
+    }
+    return from_columns(len(first), columns)

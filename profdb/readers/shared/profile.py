@@ -1,0 +1,98 @@
+"""What a reader makes of a file."""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum, auto
+
+import pyarrow as pa
+
+from profdb.readers.shared.source import Source
+from profdb.readers.shared.timeline import MemoryEvents, Timeline
+from profdb.tables import Row, from_rows
+
+OTHER = "(other)"
+CPU = "CPU"
+PS_PER_NS, PS_PER_US = 1000, 10**6
+
+
+class Richness(IntEnum):
+    """Among files that describe one capture, a later one here wins over an earlier one."""
+
+    TFPROF_CODE = auto()
+    TFPROF_OP = auto()
+    TFPROF_GRAPH = auto()
+    TFPROF_SCOPE = auto()
+    CHROME_TRACE = auto()
+    ALLOCATION_LOG = auto()
+    TPU_TRACE = auto()
+    TPU_STATS = auto()
+    OP_PROFILE = auto()
+    TF1_TIMELINE = auto()
+    STEP_STATS = auto()
+    KINETO = auto()
+    MEMORY_SNAPSHOT = auto()
+    XSPACE = auto()
+
+
+@dataclass
+class Profile:
+    """Rows of stored tables, and a timeline for ingest to roll up. Missing columns are NULL."""
+
+    richness: Richness
+    framework: str | None = None
+    host: str | None = None
+    tables: dict[str, pa.Table] = field(default_factory=dict)
+    timeline: Timeline | None = None
+    memory: MemoryEvents | None = None
+    # The first and last moment, in nanoseconds since 1970, if the file has such a clock.
+    clock: tuple[int, int] | None = None
+    # Names the piece of a capture that this is, where a format spreads one over several files.
+    piece: str | None = None
+    # Equal in copies of one profile, whatever their encoding or columns.
+    identity: str | None = None
+    # Overrides the reader's name, where one reader knows several formats.
+    format: str | None = None
+
+    def add(self, table: str, rows: Iterable[Row]) -> None:
+        if len(made := from_rows(rows)):
+            self.tables[table] = made
+
+    def describe(self, settings: Iterable[Row]) -> None:
+        self.add("environment", settings)
+
+
+@dataclass(frozen=True)
+class Reader:
+    name: str
+    read: Callable[[Source], Iterable[Profile]]
+    # Judges by content, and reads little.
+    recognises: Callable[[Source], object] = lambda _: False
+    # A file that no reader recognises still belongs to this one if its name matches.
+    file_names: str | None = None
+    # A last, costlier look at a text file that nothing has claimed.
+    finds_inside: Callable[[Source], bool] = lambda _: False
+    # The names of files that are made from a file with the given name, and add nothing to it.
+    derived_names: Callable[[str], Iterable[str]] = lambda _: ()
+
+    def claims_name(self, name: str) -> bool:
+        return self.file_names is not None and re.search(self.file_names, name, re.IGNORECASE) is not None
+
+
+def settings(values: Mapping[str, object], **place: str | None) -> list[Row]:
+    """Rows of `environment`, without the settings that have no value."""
+    return [
+        {"setting": name, "value": f"{value:.12g}" if isinstance(value, float) else str(value), **place}
+        for name, value in values.items()
+        if value is not None and value != ""
+    ]
+
+
+def digest(content: object) -> str:
+    return hashlib.sha256(repr(content).encode()).hexdigest()
+
+
+def epoch_clock(first_ns: int, last_ns: int) -> tuple[int, int] | None:
+    """The interval, unless it counts from boot or from the capture's start (outside 2010 to 2100)."""
+    return (first_ns, last_ns) if 1.26e18 < first_ns < 4.1e18 else None

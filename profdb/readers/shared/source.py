@@ -1,0 +1,125 @@
+"""A file as readers see it: unpacked, decoded, and with a place for its problems."""
+
+import io
+import lzma
+import zlib
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import BinaryIO, Literal, NamedTuple
+
+import webencodings
+from xopen import xopen
+
+from profdb import limits
+from profdb.errors import ReadError
+from profdb.text import decode
+
+HEAD_BYTES = 2**16
+BLOCK_BYTES = 2**22
+_PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
+
+Severity = Literal["error", "warning", "info"]
+
+
+class Problem(NamedTuple):
+    path: str
+    severity: Severity
+    code: str
+    message: str
+    line: int | None = None
+
+
+class Source:
+    def __init__(self, path: str, open_raw: Callable[[], BinaryIO], size_bytes: int, ordinal: int = 0) -> None:
+        self.path = path
+        self.size_bytes = size_bytes
+        # The file's place in its run, which numbers a traced step that has no number.
+        self.ordinal = ordinal
+        self.problems: list[Problem] = []
+        self._open_raw = open_raw
+        self._packing_is_cut = False
+
+    @cached_property
+    def name(self) -> str:
+        """The file's name, without a compression suffix."""
+        path = PurePosixPath(self.path)
+        return path.stem if path.suffix in _PACKED_SUFFIXES else path.name
+
+    @cached_property
+    def head(self) -> bytes:
+        return next(self.blocks(HEAD_BYTES), b"")
+
+    @cached_property
+    def head_text(self) -> str:
+        """The start of a text file; nothing for a binary one."""
+        text = decode(self.head)
+        start = text[:4096]
+        odd = start.count("\0") + start.count("\ufffd")
+        return "" if odd * 20 > len(start) else text
+
+    def report(self, severity: Severity, code: str, message: str, line: int | None = None) -> None:
+        """The message continues a sentence that starts with the file's path."""
+        problem = Problem(self.path, severity, code, message, line)
+        if problem not in self.problems:
+            self.problems.append(problem)
+
+    def blocks(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+        unpacked = 0
+        with self._open_raw() as raw, xopen(raw, "rb", threads=0) as file:
+            while block := self._read_block(file, size):
+                unpacked += len(block)
+                if unpacked > limits.UNPACKED_BYTES:
+                    raise _too_large(limits.UNPACKED_BYTES)
+                yield block
+
+    def text_blocks(self) -> Iterator[str]:
+        blocks: Iterator[str] = webencodings.iter_decode(self.blocks(), "utf-8")[0]
+        return blocks
+
+    def line_blocks(self) -> Iterator[str]:
+        """Text in blocks of whole lines that end in LF; only the last may lack its LF."""
+        newlines = io.IncrementalNewlineDecoder(None, translate=True)
+        rest = ""
+        for block in self.text_blocks():
+            whole, newline, rest = (rest + newlines.decode(block)).rpartition("\n")
+            if len(rest) > limits.LINE_BYTES:
+                raise ReadError(f"has a line longer than {limits.LINE_BYTES // 10**6} MB.", "too_large")
+            if newline:
+                yield whole + newline
+        if rest := rest + newlines.decode("", final=True):
+            yield rest
+
+    def lines(self) -> Iterator[str]:
+        for block in self.line_blocks():
+            yield from io.StringIO(block, newline="\n")
+
+    def read(self) -> bytes:
+        """All the bytes of a format that is useless in part."""
+        if self.size_bytes > limits.MESSAGE_BYTES:
+            raise _too_large(limits.MESSAGE_BYTES)
+        content = io.BytesIO()
+        for block in self.blocks():
+            if content.write(block) and content.tell() > limits.MESSAGE_BYTES:
+                raise _too_large(limits.MESSAGE_BYTES)
+        if self._packing_is_cut:
+            raise ReadError("is cut short: its compressed data ends early. Copy it again.")
+        return content.getvalue()
+
+    def _read_block(self, file: BinaryIO, size: int) -> bytes:
+        # Small reads, because a failing read loses what it had unpacked so far.
+        pieces, missing = [], size
+        try:
+            while missing and (piece := file.read1(min(missing, 2**18))):  # type: ignore[attr-defined]
+                pieces.append(piece)
+                missing -= len(piece)
+        except EOFError:
+            self._packing_is_cut = True
+            self.report("warning", "cut", "is cut short: its compressed data ends early.")
+        except (zlib.error, lzma.LZMAError) as error:
+            raise ReadError(f"has damaged compressed data ({error}). Copy it again.") from error
+        return b"".join(pieces)
+
+
+def _too_large(limit: int) -> ReadError:
+    return ReadError(f"is larger than the limit of {limit // 10**9} GB unpacked. Profile fewer steps.", "too_large")

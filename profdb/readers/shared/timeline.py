@@ -1,0 +1,183 @@
+"""Timelines and memory histories as columns. Readers say what events are; ingest relates them."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from enum import IntEnum, auto
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from profdb.tables import Floats, Ints
+
+NONE = -1
+
+
+class TrackKind(IntEnum):
+    NESTED = auto()
+    # A GPU stream: one event at a time.
+    SERIAL = auto()
+    # Events overlap without containing each other.
+    OVERLAPPING = auto()
+
+
+class Track(NamedTuple):
+    device: str
+    side: str
+    name: str
+    kind: TrackKind = TrackKind.NESTED
+
+
+class Role(IntEnum):
+    OP = auto()
+    # Device work. Without an op of its own, it takes the op that launched it.
+    KERNEL = auto()
+    # A call into the GPU runtime: host work, but not the op that its kernels belong to.
+    RUNTIME = auto()
+    # An annotation or module. The label's `scope`, if any, is a level of the layer.
+    SCOPE = auto()
+    # One run of a compiled program or function: a step, if the capture marks none.
+    PROGRAM = auto()
+    # Takes time from its parent op, and is no op itself.
+    UNLISTED = auto()
+    # A transfer that overlaps ops. It counts as communication if it is one, and never as op time.
+    ASYNC = auto()
+    # A Python call.
+    FRAME = auto()
+    OTHER = auto()
+
+
+class Collective(NamedTuple):
+    kind: str | None = None
+    group_name: str | None = None
+    group_size: int | None = None
+    size_bytes: int | None = None
+
+
+class Label(NamedTuple):
+    """All that events with one name and one meaning have in common."""
+
+    name: str
+    role: Role = Role.OTHER
+    program: str | None = None
+    op: str | None = None
+    op_type: str | None = None
+    kernel: str | None = None
+    category: str | None = None
+    duplicate_group: str | None = None
+    scope: str | None = None
+    source_line: str | None = None
+    # Holds for everything inside the event too.
+    phase: str | None = None
+    # Recorded by autograd, so forward work unless something around it says otherwise.
+    differentiable: bool = False
+    # Columns of `op_metrics`, and their amounts for one execution.
+    costs: tuple[tuple[str, float], ...] = ()
+    collective: Collective | None = None
+    # Steps wait for this event even though it runs on another thread.
+    blocks_step: bool = False
+    # The stage and action under which `host_op_step_diffs` lists the event.
+    host_action: tuple[str, str] | None = None
+
+
+Item = TypeVar("Item", bound=Hashable)
+
+
+class Codes(Generic[Item]):
+    """Numbers distinct items in the order in which they first come."""
+
+    def __init__(self) -> None:
+        self._codes: dict[Item, int] = {}
+        self.items: list[Item] = []
+
+    def __call__(self, item: Item) -> int:
+        code = self._codes.get(item)
+        if code is None:
+            code = self._codes[item] = len(self.items)
+            self.items.append(item)
+        return code
+
+
+class PackedArgs:
+    """A run of events' `arg_members`, compressed in memory: they are most of a trace's bytes."""
+
+    def __init__(self, members: pa.ListArray) -> None:
+        self.length = len(members)
+        batch = pa.record_batch({"members": members})
+        sink = pa.BufferOutputStream()
+        options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+        with pa.ipc.new_stream(sink, batch.schema, options=options) as writer:
+            writer.write_batch(batch)
+        self._packed = sink.getvalue().to_pybytes()
+
+    def unpack(self) -> pa.ListArray:
+        options = pa.ipc.IpcReadOptions(use_threads=False)
+        return pa.ipc.open_stream(self._packed, options=options).read_next_batch()[0]
+
+
+@dataclass
+class Timeline:
+    """One entry per event in each array. Events refer to each other by position."""
+
+    tracks: list[Track]
+    labels: list[Label]
+    track: Ints
+    label: Ints
+    start_ps: Ints
+    duration_ps: Ints
+    # In the events' order; empty if they have no arguments.
+    args: list[PackedArgs] = field(default_factory=list)
+    # The event that each one works for: a kernel's launch, a producer's consumer.
+    cause: Ints | None = None
+    # Backward ops, and the forward op of each.
+    forward: dict[int, int] = field(default_factory=dict)
+    # Step markers, and the number of each.
+    markers: dict[int, int] = field(default_factory=dict)
+    # Where the file itself is one or more steps: each step's number and start.
+    step_starts: dict[int, int] = field(default_factory=dict)
+    # Starts by the accelerator's own clock: more exact among its ops, but adrift from the host's.
+    device_start_ps: Ints | None = None
+    # For events that stand for several executions.
+    occurrences: Ints | None = None
+    # The DVFS multiplier; NaN where none is recorded.
+    clock_scale: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.label)
+
+    def batches(self, size: int = 2**17) -> Iterator[tuple[slice, PackedArgs | None]]:
+        if not self.args:
+            yield from ((slice(at, min(at + size, len(self))), None) for at in range(0, len(self), size))
+        at = 0
+        for args in self.args:
+            yield slice(at, at + args.length), args
+            at += args.length
+
+
+class Allocator(NamedTuple):
+    device: str
+    name: str
+
+
+@dataclass
+class MemoryEvents:
+    """Allocations and frees in the order in which they happened. MISSING stands for unknown."""
+
+    allocators: list[Allocator]
+    allocator: Ints
+    time_ps: Ints
+    address: Ints
+    is_free: Ints
+    allocated_bytes: Ints
+    requested_bytes: Ints
+    in_use_bytes: Ints
+    reserved_bytes: Ints | None = None
+    lifetime_peak_bytes: Ints | None = None
+    # The timeline's event for each, which tells the step and the op around it.
+    event: Ints | None = None
+    # Further columns of `allocations`.
+    details: dict[str, pa.Array] = field(default_factory=dict)
+
+
+def no_links(length: int) -> Ints:
+    return np.full(length, NONE, np.int32)

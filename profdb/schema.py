@@ -1,0 +1,223 @@
+"""Every stored table and column. A column name has one type and one meaning everywhere."""
+
+from typing import NamedTuple
+
+TEXT, INTEGER, REAL, BOOLEAN, TEXTS = "VARCHAR", "BIGINT", "DOUBLE", "BOOLEAN", "VARCHAR[]"
+
+
+class Column(NamedTuple):
+    type: str
+    meaning: str
+
+
+class Table(NamedTuple):
+    row: str
+    columns: tuple[str, ...]
+
+
+COLUMNS = {
+    "run": Column(TEXT, "The run's name."),
+    "host": Column(TEXT, "The machine or rank; NULL where the profile does not say."),
+    "device": Column(TEXT, "`GPU:0`, `TPU:1` or `CPU`. A name without a number stands for all cores."),
+    "side": Column(TEXT, "`device` for work on an accelerator, `host` for work on the CPU."),
+    "source": Column(TEXT, "The file that the row came from, as in `sources.path`."),
+    "name": Column(TEXT, "The name as the profile gives it."),
+    # Files
+    "path": Column(TEXT, "The file's path inside the run's folder."),
+    "format": Column(TEXT, "The format that the file was read as."),
+    "sha256": Column(TEXT, "The digest of the file's bytes."),
+    "size_bytes": Column(INTEGER, "The size."),
+    "used": Column(BOOLEAN, "False if the file is unreadable, or other files already say all it says."),
+    "severity": Column(TEXT, "`error` (data is missing), `warning` (cut, repaired, implausible) or `info`."),
+    "code": Column(TEXT, "A stable name for the kind of finding."),
+    "message": Column(TEXT, "What was found, and what to do about it."),
+    "line": Column(INTEGER, "The line, in a text file."),
+    # Hardware and settings
+    "device_type": Column(TEXT, "The hardware's name."),
+    "peak_flops_per_s": Column(REAL, "Peak dense 16-bit arithmetic."),
+    "peak_bytes_per_s": Column(REAL, "Peak bandwidth of main memory (HBM)."),
+    "memory_bytes": Column(INTEGER, "The size of main memory."),
+    "coordinates": Column(TEXT, "The place in the TPU mesh, such as `1,0,1`."),
+    "core": Column(INTEGER, "The core's number across a TPU pod."),
+    "setting": Column(TEXT, "A fact about the job, the software or the capture."),
+    "value": Column(TEXT, "The setting's value."),
+    # Ops
+    "program": Column(TEXT, "The compiled module, with its id."),
+    "op": Column(TEXT, "The instance (`fusion.12`, `dense/MatMul`). `(other)` is time that no op holds."),
+    "op_type": Column(TEXT, "The op's kind (`MatMul`, `aten::mm`)."),
+    "kernel": Column(TEXT, "The GPU kernel, copy or fill."),
+    "category": Column(TEXT, "The compiler's category, else one inferred from the op's type."),
+    "duplicate_group": Column(TEXT, "The name shared by instructions that the compiler found identical."),
+    "scope": Column(TEXT, "The framework's path, as written."),
+    "layer": Column(TEXT, "The place in the model, the same for forward and backward work."),
+    "phase": Column(TEXT, "`forward`, `backward`, `optimizer` or `input`."),
+    "source_line": Column(TEXT, "The line of the user's code, as `file:line`."),
+    "occurrences": Column(INTEGER, "How many times it ran."),
+    "total_time_ps": Column(INTEGER, "Time with nested ops."),
+    "self_time_ps": Column(INTEGER, "Time without nested ops. This one adds up."),
+    "normalized_time_ps": Column(INTEGER, "Self time scaled to the default clock, where DVFS is recorded."),
+    "flops": Column(REAL, "Floating-point operations, as the model counts them."),
+    "normalized_flops": Column(REAL, "Flops weighted to the hardware's 16-bit rate, where that is known."),
+    "bytes_accessed": Column(REAL, "Bytes read and written, in all memories."),
+    "hbm_bytes": Column(REAL, "Bytes read and written in main memory, where memories are told apart."),
+    "sram_read_bytes": Column(REAL, "Bytes read from on-chip memory of any kind."),
+    "sram_write_bytes": Column(REAL, "Bytes written to on-chip memory of any kind."),
+    "cmem_read_bytes": Column(REAL, "Bytes read from a TPU's CMEM."),
+    "cmem_write_bytes": Column(REAL, "Bytes written to a TPU's CMEM."),
+    "vmem_read_bytes": Column(REAL, "Bytes read from a TPU's VMEM."),
+    "vmem_write_bytes": Column(REAL, "Bytes written to a TPU's VMEM."),
+    "requested_bytes": Column(INTEGER, "Memory asked for."),
+    "peak_bytes": Column(INTEGER, "The most memory held at once."),
+    "residual_bytes": Column(INTEGER, "Memory still held when the op ends."),
+    "output_bytes": Column(INTEGER, "The size of the op's outputs."),
+    "parameters": Column(INTEGER, "The number of parameters that the op holds."),
+    "defined_count": Column(INTEGER, "How many such nodes the graph defines, run or not."),
+    "unit1_time_ps": Column(INTEGER, "Time that a TPU's first special unit was occupied."),
+    "unit2_time_ps": Column(INTEGER, "Time that a TPU's second special unit was occupied."),
+    "memory_stall_ps": Column(INTEGER, "Time stalled on memory."),
+    "time_share": Column(REAL, "An op_profile's fraction of all time, idle included."),
+    "flops_share": Column(REAL, "An op_profile's capped flops utilization, times `time_share`."),
+    "bandwidth_share": Column(REAL, "An op_profile's bandwidth utilization, times `time_share`."),
+    "fused_into": Column(TEXT, "The fusion that holds this instruction; NULL if it runs by itself."),
+    "expression": Column(TEXT, "The HLO text."),
+    "layout": Column(TEXT, "The main input's dimensions, minor first, as `meaning size/alignment`."),
+    "padding_fraction": Column(REAL, "The part of the laid-out input that is padding."),
+    "batch_size": Column(INTEGER, "The batch size per core."),
+    # Time
+    "step": Column(INTEGER, "The training step's number."),
+    "start_ps": Column(INTEGER, "The start, from the start of the capture."),
+    "duration_ps": Column(INTEGER, "From start to end."),
+    "period_ps": Column(INTEGER, "From this step's start to the next one's."),
+    "input_wait_ps": Column(INTEGER, "Time spent waiting for input."),
+    "wait_ps": Column(INTEGER, "Other waiting that a TPU reports."),
+    "marked_by": Column(TEXT, "How the step was found: `marker`, `program`, `optimizer` or `file`."),
+    "span_ps": Column(INTEGER, "From the device's first work to its last."),
+    "busy_ps": Column(INTEGER, "Time in which at least one op ran."),
+    "compute_ps": Column(INTEGER, "Time in ops other than communication, copies and infeed."),
+    "communication_ps": Column(INTEGER, "Time in collectives (cross-replica sums included)."),
+    "exposed_communication_ps": Column(INTEGER, "Communication with no compute beside it."),
+    "stage": Column(TEXT, "`input`, `infeed`, `outfeed` or `launch`."),
+    "action": Column(TEXT, "What the host op does."),
+    "step_diff": Column(INTEGER, "The step that the host op serves, minus the step that the device is on."),
+    "collective": Column(TEXT, "`all_reduce`, `all_gather`, `reduce_scatter`, `all_to_all` and so on."),
+    "group_name": Column(TEXT, "The process group."),
+    "group_size": Column(INTEGER, "The number of ranks that take part."),
+    "sequence": Column(INTEGER, "The place among the device's collectives of this kind, group and step."),
+    # Memory
+    "allocator": Column(TEXT, "The allocator's name."),
+    "slot": Column(INTEGER, "Which output of the op it is."),
+    "shape": Column(TEXT, "The tensor's shape."),
+    "allocated_bytes": Column(INTEGER, "Memory handed out, after rounding up."),
+    "time_ps": Column(INTEGER, "When, from the start of the capture."),
+    "freed_ps": Column(INTEGER, "When it was freed; NULL if the capture does not show that."),
+    "held_at_peak": Column(BOOLEAN, "Whether it was alive at its allocator's peak."),
+    "lifetime_peak_bytes": Column(INTEGER, "The peak since the process started, where it is reported."),
+    "in_use_bytes": Column(INTEGER, "Memory held after this allocation or free."),
+    "reserved_bytes": Column(INTEGER, "Memory that the allocator has reserved."),
+    # Events
+    "track": Column(TEXT, "The thread, stream or line."),
+    "id": Column(INTEGER, "Unique within the run."),
+    "parent_id": Column(INTEGER, "The innermost event of the track that contains this one."),
+    "depth": Column(INTEGER, "The number of ancestors."),
+    "arg_members": Column(TEXTS, "The members of the JSON object that holds the event's arguments."),
+    # Embeddings
+    "num_rows": Column(INTEGER, "The number of rows."),
+    "width": Column(INTEGER, "The number of values in a row."),
+    "num_features": Column(INTEGER, "Activation vectors per example."),
+    "optimizer": Column(TEXT, "`adagrad` or `gradient_descent`."),
+    "learning_rate": Column(REAL, "The optimizer's learning rate."),
+    "initial_accumulator": Column(REAL, "Adagrad's starting value."),
+}
+
+# Groups of op measures. Where files describe one capture, each group is taken from one file.
+OP_MEASURES = {
+    "time": (
+        *("total_time_ps", "self_time_ps", "normalized_time_ps", "time_share", "occurrences"),
+        *("unit1_time_ps", "unit2_time_ps", "memory_stall_ps"),
+    ),
+    "flops": ("flops", "normalized_flops", "flops_share"),
+    "traffic": (
+        *("bytes_accessed", "hbm_bytes", "bandwidth_share", "sram_read_bytes", "sram_write_bytes"),
+        *("cmem_read_bytes", "cmem_write_bytes", "vmem_read_bytes", "vmem_write_bytes"),
+    ),
+    "requested": ("requested_bytes",),
+    "peak": ("peak_bytes",),
+    "residual": ("residual_bytes",),
+    "output": ("output_bytes",),
+    "parameters": ("parameters",),
+    "defined": ("defined_count",),
+}
+OP_IDENTITY = "program op op_type kernel category duplicate_group scope layer phase source_line"
+
+
+def _table(row: str, columns: str) -> Table:
+    return Table(row, tuple(columns.split()))
+
+
+TABLES = {
+    "sources": _table("profile file", "path format sha256 size_bytes used"),
+    "problems": _table("finding", "path severity code message line"),
+    "devices": _table(
+        "device that a file describes",
+        "host device device_type peak_flops_per_s peak_bytes_per_s memory_bytes coordinates core",
+    ),
+    "environment": _table("setting that a file states", "host device setting value"),
+    "op_metrics": _table(
+        "op in a file, on a device and side",
+        f"host device side {OP_IDENTITY} " + " ".join(name for group in OP_MEASURES.values() for name in group),
+    ),
+    "framework_ops": _table(
+        "framework op whose device time `op_metrics` holds as HLO instructions",
+        "host device side op op_type category scope layer phase occurrences total_time_ps self_time_ps "
+        "flops bytes_accessed",
+    ),
+    "op_steps": _table(
+        "op in a step",
+        "host device source side step program op op_type kernel category layer phase occurrences "
+        "self_time_ps flops",
+    ),
+    "instructions": _table(
+        "HLO instruction that a file describes",
+        "host device program op op_type category fused_into scope source_line expression layout "
+        "padding_fraction batch_size flops",
+    ),
+    "device_time": _table(
+        "accelerator in a capture",
+        "host device span_ps busy_ps compute_ps communication_ps exposed_communication_ps",
+    ),
+    "steps": _table(
+        "step on a device or host",
+        "host device source side step start_ps duration_ps period_ps input_wait_ps wait_ps "
+        "communication_ps marked_by",
+    ),
+    "host_op_step_diffs": _table(
+        "host op, device, step and difference", "host device step stage action step_diff occurrences"
+    ),
+    "collectives": _table(
+        "collective on a device",
+        "host device source step collective name group_name group_size sequence size_bytes start_ps "
+        "duration_ps",
+    ),
+    "allocations": _table(
+        "allocation or op output",
+        "host device source step allocator op op_type scope layer phase source_line slot shape "
+        "requested_bytes allocated_bytes time_ps freed_ps held_at_peak",
+    ),
+    "memory_peaks": _table(
+        "allocator in a capture", "host device source allocator peak_bytes time_ps lifetime_peak_bytes"
+    ),
+    "memory_usage": _table(
+        "allocation or free", "host device source allocator time_ps in_use_bytes reserved_bytes"
+    ),
+    "events": _table(
+        "timeline event",
+        "host device source track name start_ps duration_ps self_time_ps id parent_id depth step arg_members",
+    ),
+    "embedding_tables": _table(
+        "TPU embedding table",
+        "name num_rows width num_features optimizer learning_rate initial_accumulator",
+    ),
+}
+
+# These grow with the length of a capture and no comparison needs them, so a store may drop them.
+TIMELINE_TABLES = ("events", "memory_usage")

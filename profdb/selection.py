@@ -1,0 +1,55 @@
+"""Choosing runs by name, glob and tag."""
+
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+
+from profdb.errors import ProfdbError, unknown
+from profdb.store.manifest import RunRecord
+
+Runs = str | Iterable[str] | None
+Tags = Mapping[str, object] | None
+
+
+def select_runs(stored: Mapping[str, RunRecord], runs: Runs = None, tags: Tags = None) -> dict[str, RunRecord]:
+    """The runs that match any pattern and every tag, oldest first. Matching nothing is an error."""
+    if runs is None:
+        names = list(stored)
+    else:
+        patterns = [runs] if isinstance(runs, str) else runs
+        names = [name for pattern in patterns for name in _matches(stored, pattern)]
+    records = {name: stored[name] for name in names}
+    for key, value in (tags or {}).items():
+        records = _tagged(records, key, tag_text(value))
+    return dict(sorted(records.items(), key=lambda item: (item[1].started_at, item[0])))
+
+
+def one_run(stored: Mapping[str, RunRecord], pattern: str) -> str:
+    names = _matches(stored, pattern)
+    if len(names) > 1:
+        raise ProfdbError(f"{pattern!r} matches {len(names)} runs, and one is needed.")
+    return names[0]
+
+
+def tag_text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _matches(stored: Mapping[str, RunRecord], pattern: str) -> list[str]:
+    # A name that looks like a glob, such as `lr[1]`, still means itself.
+    if pattern in stored:
+        return [pattern]
+    if not stored:
+        raise ProfdbError(f"No run named {pattern!r}: the store is empty. Add runs with `profdb ingest PATH`.")
+    if names := [name for name in stored if fnmatchcase(name, pattern)]:
+        return names
+    raise unknown("run", pattern, stored)
+
+
+def _tagged(records: dict[str, RunRecord], key: str, pattern: str) -> dict[str, RunRecord]:
+    values = {name: tags[key] for name, record in records.items() if key in (tags := record.tags)}
+    if not values:
+        raise unknown("tag", key, sorted({key for record in records.values() for key in record.tags}))
+    kept = {name: records[name] for name, value in values.items() if value == pattern or fnmatchcase(value, pattern)}
+    if not kept:
+        raise unknown(f"value of the tag {key}", pattern, sorted(set(values.values())))
+    return kept

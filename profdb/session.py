@@ -1,0 +1,144 @@
+"""DuckDB over one state of the store, narrowed to some of its runs."""
+
+import re
+import tempfile
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import msgspec
+
+from profdb.catalog.reports import find_report
+from profdb.catalog.views import all_views, public_views
+from profdb.errors import ProfdbError, QueryError, unknown
+from profdb.results import Presentation, QueryResult, Result
+from profdb.schema import TABLES
+from profdb.store.layout import Layout
+from profdb.store.manifest import RunRecord
+from profdb.store.snapshot import literal, scan_sql
+
+_RUNS_TYPE = (
+    '[{"run": "varchar", "started_at": "timestamp", "ingested_at": "timestamp", "framework": "varchar", '
+    '"device_type": "varchar", "side": "varchar", "steps": "bigint", "step_time_ps": "bigint", '
+    '"errors": "bigint", "tags": "map(varchar, varchar)", "paths": "varchar[]"}]'
+)
+_NAME = re.compile(r'(?:stored"?\s*\.\s*"?)?\w+')
+_READS_CATALOG = re.compile(r"\b(show|information_schema|duckdb_\w+|pg_\w+|sqlite_\w+)\b", re.IGNORECASE)
+
+
+class Session:
+    def __init__(self, layout: Layout, records: dict[str, RunRecord]) -> None:
+        self.layout = layout
+        self.records = records
+        self._defined: set[str] = set()
+        self._connection = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "python_enable_replacements": False,
+                "temp_directory": str(Path(tempfile.gettempdir()) / f"profdb-{uuid.uuid4().hex}"),
+            }
+        )
+        self._connection.execute("set enable_progress_bar = false; create schema stored; create schema results")
+
+    def narrowed(self, runs: list[str]) -> "Session":
+        return Session(self.layout, {run: self.records[run] for run in runs})
+
+    def query(self, sql: str, params: Mapping[str, Any] | None = None) -> Result:
+        """Run one or more statements, and return the rows of the last."""
+        with self._explained():
+            relation = self._relation(sql, params or {})
+            if relation is None:
+                return Result([], presentation=Presentation(empty="Done."))
+            table = f"results.r{uuid.uuid4().hex}"
+            relation.to_table(table)
+            return QueryResult(self._connection, table)
+
+    def dicts(self, sql: str, **params: Any) -> list[dict[str, Any]]:
+        with self._explained():
+            relation = self._relation(sql, params)
+            return [dict(zip(relation.columns, row, strict=True)) for row in relation.fetchall()]
+
+    def report(self, name: str, options: Mapping[str, Any] | None = None) -> Result:
+        report = find_report(name)
+        result = self.query(*report.render(options or {}))
+        result.presentation = Presentation(
+            empty=report.directives.get("empty", "No rows."),
+            section=report.directives.get("section"),
+            tree=report.directives.get("tree"),
+            hidden=report.directives.get("hide", "").split(),
+            hide_unknown=True,
+        )
+        return result
+
+    def copy(self, sql: str, path: Path, options: str) -> None:
+        with self._explained():
+            self._define_named(sql)
+            self._connection.execute(f"copy ({sql}) to {literal(str(path))} ({options})")
+
+    def _relation(self, sql: str, params: Mapping[str, Any]) -> duckdb.DuckDBPyRelation:
+        statements = self._connection.extract_statements(sql)
+        if not statements:
+            raise QueryError("The query is empty.")
+        self._define_named(" ".join(all_views()) + " " + sql if _READS_CATALOG.search(sql) else sql)
+        if missing := {name for each in statements for name in each.named_parameters} - set(params):
+            raise QueryError(f"The query needs a value for ${min(missing)}: add --param {min(missing)}=VALUE.")
+        # PIVOT expands to statements without text of their own, so unbound SQL goes in whole.
+        if not any(each.named_parameters for each in statements):
+            return self._connection.sql(sql)
+        for each in statements[:-1]:
+            self._connection.execute(each, {name: params[name] for name in each.named_parameters})
+        last = statements[-1]
+        return self._connection.sql(last.query, params={name: params[name] for name in last.named_parameters})
+
+    def _define_named(self, sql: str) -> None:
+        """Create only the views that the SQL may name: file lists are long in a large store."""
+        for word in _NAME.findall(sql.lower()):
+            name = re.sub(r'["\s]', "", word)
+            if name in self._defined:
+                continue
+            table = name.removeprefix("stored.")
+            if name in all_views():
+                definition = all_views()[name].sql
+            elif name == "stored.runs":
+                self._defined.add(name)
+                self._create_runs()
+                continue
+            elif table != name and table in TABLES:
+                definition = scan_sql(self.layout, table, self.records)
+            else:
+                continue
+            self._defined.add(name)
+            if table == name:
+                self._define_named(re.sub(r"--.*", "", definition))
+            self._connection.execute(f"create view {name} with (defer_binding) as\n{definition}")
+
+    def _create_runs(self) -> None:
+        rows = [
+            msgspec.structs.asdict(record.summary)
+            | {"run": run, "started_at": record.started_at, "tags": record.tags, "paths": record.origin.paths}
+            for run, record in self.records.items()
+        ]
+        self._connection.execute(
+            f"create table stored.runs as select unnest(from_json($rows, '{_RUNS_TYPE}'), max_depth := 2)",
+            {"rows": msgspec.json.encode(rows).decode()},
+        )
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except duckdb.InterruptException:
+            raise KeyboardInterrupt from None
+        except duckdb.Error as error:
+            raise self._explain(str(error)) from error
+
+    def _explain(self, message: str) -> ProfdbError:
+        # DuckDB can only suggest among the views that were created.
+        if table := re.match(r"Catalog Error: Table with name (.+) does not exist", message):
+            return QueryError(str(unknown("view", table[1].strip('"'), public_views())))
+        if ".parquet" in message and self.layout.root.name in message:
+            return QueryError(f"{message.splitlines()[0]}\n`profdb vacuum` lists missing and damaged files.")
+        return QueryError(message)

@@ -1,0 +1,99 @@
+"""Arrow tables in the shapes that `schema` defines."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from profdb import schema
+
+Row = dict[str, Any]
+Ints = NDArray[np.signedinteger[Any]]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+# Stands for NULL in numpy columns of integers.
+MISSING = np.iinfo(np.int64).min
+
+# Text is dictionary-encoded: names repeat, and what depends on a name is worked out once for each.
+CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
+_ARROW_TYPES = {
+    schema.TEXT: CODED_TEXT,
+    schema.INTEGER: pa.int64(),
+    schema.REAL: pa.float64(),
+    schema.BOOLEAN: pa.bool_(),
+    schema.TEXTS: pa.list_(CODED_TEXT),
+}
+
+
+def arrow_type(column: str) -> pa.DataType:
+    return _ARROW_TYPES[schema.COLUMNS[column].type]
+
+
+def coded(codes: Ints, texts: Sequence[str | None]) -> pa.DictionaryArray:
+    """`texts[code]` for each code; a negative code gives NULL."""
+    return pick(pa.array(texts, pa.string()).dictionary_encode(), codes)
+
+
+def pick(values: pa.Array, codes: Ints) -> pa.Array:
+    """`values[code]` for each code; a negative code gives NULL."""
+    return values.take(pa.array(codes, mask=codes < 0))
+
+
+def nullable(values: Ints | Floats) -> pa.Array:
+    """An Arrow column with NULL for MISSING or NaN."""
+    return pa.array(values, mask=np.isnan(values) if values.dtype.kind == "f" else values == MISSING)
+
+
+def text_codes(column: pa.Array | pa.ChunkedArray) -> tuple[Ints, list[str]]:
+    """The reverse of `coded`."""
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
+    return column.indices.fill_null(-1).to_numpy(), column.dictionary.to_pylist()
+
+
+def from_rows(rows: Iterable[Row]) -> pa.Table:
+    """A table of the columns that any row has."""
+    rows = list(rows)
+    names = dict.fromkeys(name for row in rows for name in row)
+    return pa.table({name: pa.array([row.get(name) for row in rows], arrow_type(name)) for name in names})
+
+
+def from_columns(length: int, columns: Mapping[str, Any]) -> pa.Table:
+    """A table from Arrow or numpy columns, and from single values that hold for every row."""
+    return pa.table({name: _column(name, values, length) for name, values in columns.items()})
+
+
+def with_columns(table: pa.Table, columns: Mapping[str, Any]) -> pa.Table:
+    return from_columns(len(table), dict(zip(table.column_names, table.columns, strict=True)) | dict(columns))
+
+
+def conform(name: str, table: pa.Table, defaults: Row) -> pa.Table:
+    """All the stored table's columns, in order. Those that `table` lacks come from `defaults`."""
+    present = set(table.column_names)
+    columns = schema.TABLES[name].columns
+    return from_columns(len(table), {c: table[c] if c in present else defaults.get(c) for c in columns})
+
+
+def has_values(table: pa.Table, column: str) -> bool:
+    return column in table.column_names and table[column].null_count < len(table)
+
+
+def rows_where(table: pa.Table, column: str, text: str) -> pa.Table:
+    return table.filter(pc.equal(table[column], text))
+
+
+def _column(name: str, values: Any, length: int) -> pa.Array | pa.ChunkedArray:
+    kind = arrow_type(name)
+    if isinstance(values, np.ndarray):
+        values = nullable(values) if values.dtype.kind in "if" else pa.array(values)
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values if values.type == kind else values.cast(kind)
+    if values is None:
+        return pa.nulls(length, kind)
+    if isinstance(values, str):
+        return pa.DictionaryArray.from_arrays(np.zeros(length, np.int32), [values], safe=False)
+    return pa.repeat(pa.scalar(values, kind), length)
