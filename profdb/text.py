@@ -21,6 +21,11 @@ def read_text(path: Path) -> str:
         raise ProfdbError(f"Cannot read {path}: {error.strerror}.") from error
 
 
+def os_cause(error: Exception) -> str:
+    """The system's words for a failure, without the number and the path."""
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__
+
+
 def storable(text: str) -> str:
     """A file name or argument with its undecodable bytes spelled out."""
     return text.encode("utf-8", "backslashreplace").decode()

@@ -26,7 +26,6 @@ class Summary(msgspec.Struct, omit_defaults=True):
 class SourceRecord(msgspec.Struct, array_like=True):
     path: str
     size_bytes: int
-    modified_ns: int
     sha256: str | None
     # `whole`, `cut` or `unreadable`
     state: str

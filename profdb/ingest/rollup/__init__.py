@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from profdb.ingest.rollup.attribution import attribute
-from profdb.ingest.rollup.device_time import collective_table, device_time_table
+from profdb.ingest.rollup.device_time import collective_table, device_time_table, with_time_split
 from profdb.ingest.rollup.event_rows import event_shards
 from profdb.ingest.rollup.memory import memory_tables
 from profdb.ingest.rollup.naming import with_names
@@ -41,6 +41,8 @@ class Rollup:
 
     def tables(self) -> dict[str, pa.Table]:
         tables = {name: with_names(name, table) for name, table in self.profile.tables.items()}
+        if "device_time" in tables:
+            tables["device_time"] = with_time_split(tables["device_time"], tables["op_metrics"])
         context = None
         if (events := self._events) is not None:
             places = attribute(events)

@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+from profdb.readers.shared.timeline import Label
+
 COMMUNICATION = "communication"
 
 _COLLECTIVES = {
@@ -56,6 +58,12 @@ def infer_category(op_type: str | None, kernel: str | None) -> str | None:
         if category := _first_match(_CATEGORIES, name.lower()):
             return category
     return "other" if op_type or kernel else None
+
+
+def category_of(label: Label) -> str | None:
+    # Where a format has no op types, a node's own name is mostly its type's.
+    op_type = label.op_type or (label.op or "").rpartition("/")[2]
+    return label.category or infer_category(op_type, label.kernel)
 
 
 def is_communication(category: str | None, op: str | None) -> bool:

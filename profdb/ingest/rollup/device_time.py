@@ -4,19 +4,15 @@ import numpy as np
 import pyarrow as pa
 
 from profdb.arrays import Cover, group, members, rank_within
-from profdb.ingest.rollup.categories import collective_kind, infer_category, is_communication, is_compute
+from profdb.ingest.rollup.categories import category_of, collective_kind, is_communication, is_compute
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.steps import Steps
 from profdb.readers.shared.timeline import Collective, Label, Role
-from profdb.tables import Ints, Mask, coded, from_columns, from_rows
-
-
-def _category(label: Label) -> str | None:
-    return label.category or infer_category(label.op_type, label.kernel)
+from profdb.tables import Ints, Mask, coded, from_columns, from_rows, rows_where, with_columns
 
 
 def communicates(label: Label) -> bool:
-    return label.role in (Role.OP, Role.KERNEL, Role.ASYNC) and is_communication(_category(label), label.op)
+    return label.role in (Role.OP, Role.KERNEL, Role.ASYNC) and is_communication(category_of(label), label.op)
 
 
 def device_time_table(events: Events) -> pa.Table:
@@ -24,7 +20,7 @@ def device_time_table(events: Events) -> pa.Table:
     if not on_device.any():
         return pa.table({})
     ops, self_ps = events.ops[on_device], events.op_self_ps[on_device]
-    computes = events.labelled(lambda label: is_compute(_category(label), label.op))[ops]
+    computes = events.labelled(lambda label: is_compute(category_of(label), label.op))[ops]
     transfers = np.flatnonzero(events.labelled(communicates) & events.on_device)
     markers = np.array([event for event in events.timeline.markers if events.on_device[event]], np.int64)
     rows = []
@@ -46,6 +42,19 @@ def device_time_table(events: Events) -> pa.Table:
             }
         )
     return from_rows(rows)
+
+
+def with_time_split(device_time: pa.Table, ops: pa.Table) -> pa.Table:
+    """Split a summary's busy time by its ops' categories. A TPU core runs one op at a time."""
+    if "self_time_ps" not in ops.column_names:
+        return device_time
+    rows = rows_where(ops, "side", "device").select(["category", "op", "self_time_ps"]).to_pylist()
+    compute_ps, communication_ps = (
+        sum(row["self_time_ps"] or 0 for row in rows if test(row["category"], row["op"]))
+        for test in (is_compute, is_communication)
+    )
+    split = {"communication_ps": communication_ps, "exposed_communication_ps": communication_ps}
+    return with_columns(device_time, {"compute_ps": compute_ps, **split})
 
 
 def _cover(events: Events, chosen: Ints) -> Cover:

@@ -84,9 +84,8 @@ def _peak_row(memory: MemoryEvents, at: int) -> dict[str, Any]:
 
 
 def _enclosing_ops(events: Events, places: Attribution, instants: Ints) -> dict[str, pa.Array]:
-    # `aten::empty` does most of the allocating, so the op that asked for it says more.
     op = places.op[instants]
-    only_allocates = events.labelled(lambda label: (label.op_type or "").startswith(("aten::empty", "aten::resize_")))
+    only_allocates = events.labelled(lambda label: label.only_allocates)
     for _ in range(2):
         above = follow(places.op, follow(events.up, op))
         op = np.where((op >= 0) & only_allocates[op] & (above >= 0), above, op)

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from profdb.arrays import Cover, follow, group, sum_by
 from profdb.ingest.rollup.attribution import Attribution
-from profdb.ingest.rollup.categories import infer_category
+from profdb.ingest.rollup.categories import category_of
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.steps import HOST, Steps
 from profdb.readers.shared.profile import OTHER
@@ -101,7 +101,7 @@ def _as_op(label: Label, launcher: Label | None) -> Label:
             label = label._replace(op=label.name, op_type=label.op_type or _function_name(label.name))
         else:
             label = label._replace(op=launcher.op, op_type=launcher.op_type, scope=launcher.scope)
-    return label._replace(category=label.category or infer_category(label.op_type, label.kernel))
+    return label._replace(category=category_of(label))
 
 
 def _function_name(kernel: str) -> str:

@@ -8,6 +8,7 @@ from enum import IntEnum, auto
 
 import pyarrow as pa
 
+from profdb.errors import ReadError
 from profdb.readers.shared.source import Source
 from profdb.readers.shared.timeline import MemoryEvents, Timeline
 from profdb.tables import Row, from_rows
@@ -71,8 +72,10 @@ class Reader:
     recognises: Callable[[Source], object] = lambda _: False
     # A file that no reader recognises still belongs to this one if its name matches.
     file_names: str | None = None
-    # A last, costlier look at a text file that nothing has claimed.
-    finds_inside: Callable[[Source], bool] = lambda _: False
+    # Shows the format anywhere inside a log that nothing else has claimed.
+    finds_inside: re.Pattern[str] | None = None
+    # Where an empty file means that data was lost.
+    when_empty: ReadError | None = None
     # The names of files that are made from a file with the given name, and add nothing to it.
     derived_names: Callable[[str], Iterable[str]] = lambda _: ()
 
@@ -87,6 +90,12 @@ def settings(values: Mapping[str, object], **place: str | None) -> list[Row]:
         for name, value in values.items()
         if value is not None and value != ""
     ]
+
+
+def traced_step(file_name: str) -> int:
+    """The number that ends a name such as `timeline_at_step_61.json`; else zero."""
+    found = re.search(r"[_\-](\d{1,15})(\.[a-z]+)*$", file_name)
+    return int(found[1]) if found else 0
 
 
 def digest(content: object) -> str:

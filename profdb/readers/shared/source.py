@@ -1,33 +1,26 @@
 """A file as readers see it: unpacked, decoded, and with a place for its problems."""
 
+import gzip
 import io
 import lzma
 import zlib
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import PurePosixPath
-from typing import BinaryIO, Literal, NamedTuple
+from typing import BinaryIO
 
 import webencodings
+from isal.igzip_lib import IsalError
 from xopen import xopen
 
 from profdb import limits
 from profdb.errors import ReadError
-from profdb.text import decode
+from profdb.problems import Problem, Severity
+from profdb.text import decode, os_cause
 
 HEAD_BYTES = 2**16
 BLOCK_BYTES = 2**22
 _PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
-
-Severity = Literal["error", "warning", "info"]
-
-
-class Problem(NamedTuple):
-    path: str
-    severity: Severity
-    code: str
-    message: str
-    line: int | None = None
 
 
 class Source:
@@ -66,12 +59,17 @@ class Source:
 
     def blocks(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
         unpacked = 0
-        with self._open_raw() as raw, xopen(raw, "rb", threads=0) as file:
-            while block := self._read_block(file, size):
-                unpacked += len(block)
-                if unpacked > limits.UNPACKED_BYTES:
-                    raise _too_large(limits.UNPACKED_BYTES)
-                yield block
+        try:
+            with self._open_raw() as raw, xopen(raw, "rb", threads=0) as file:
+                while block := self._read_block(file, size):
+                    unpacked += len(block)
+                    if unpacked > limits.UNPACKED_BYTES:
+                        raise _too_large(limits.UNPACKED_BYTES)
+                    yield block
+        except (zlib.error, lzma.LZMAError, IsalError, gzip.BadGzipFile) as error:
+            raise ReadError(f"has damaged compressed data ({error}). Copy it again.") from error
+        except (OSError, ImportError) as error:
+            raise unreadable(error) from error
 
     def text_blocks(self) -> Iterator[str]:
         blocks: Iterator[str] = webencodings.iter_decode(self.blocks(), "utf-8")[0]
@@ -116,9 +114,11 @@ class Source:
         except EOFError:
             self._packing_is_cut = True
             self.report("warning", "cut", "is cut short: its compressed data ends early.")
-        except (zlib.error, lzma.LZMAError) as error:
-            raise ReadError(f"has damaged compressed data ({error}). Copy it again.") from error
         return b"".join(pieces)
+
+
+def unreadable(error: Exception) -> ReadError:
+    return ReadError(f"cannot be read: {os_cause(error)}.", "unreadable")
 
 
 def _too_large(limit: int) -> ReadError:

@@ -8,6 +8,8 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from profdb import limits
+from profdb.errors import ReadError
 from profdb.tables import Floats, Ints
 
 NONE = -1
@@ -74,6 +76,8 @@ class Label(NamedTuple):
     # Columns of `op_metrics`, and their amounts for one execution.
     costs: tuple[tuple[str, float], ...] = ()
     collective: Collective | None = None
+    # Allocates for the op around it, which therefore owns the memory.
+    only_allocates: bool = False
     # Steps wait for this event even though it runs on another thread.
     blocks_step: bool = False
     # The stage and action under which `host_op_step_diffs` lists the event.
@@ -177,6 +181,15 @@ class MemoryEvents:
     event: Ints | None = None
     # Further columns of `allocations`.
     details: dict[str, pa.Array] = field(default_factory=dict)
+
+
+def since_first(start: Ints, duration: Ints, unit_ps: int, origin: int | None = None) -> tuple[Ints, Ints]:
+    """Starts and durations in picoseconds, counted from `origin` or else from the first start."""
+    first, last, most = int(start.min()), int(start.max()), limits.SPAN_PS // unit_ps
+    origin = first if origin is None else origin
+    if last - origin > most or origin - first > most:
+        raise ReadError("is damaged: its times lie more than 53 days apart.")
+    return (start - origin) * unit_ps, np.clip(duration, -most, most - 1) * unit_ps
 
 
 def no_links(length: int) -> Ints:

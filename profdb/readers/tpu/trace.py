@@ -1,0 +1,47 @@
+"""The `Trace` message: a timeline of devices and their resources."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from profdb.errors import ReadError
+from profdb.readers.shared import messages, wire
+from profdb.readers.shared.profile import Profile, Reader, Richness
+from profdb.readers.shared.source import Source
+from profdb.readers.shared.timeline import Codes, Timeline, since_first
+from profdb.readers.shared.viewer import STEPS, viewer_label, viewer_track
+
+
+def _read(source: Source) -> Iterator[Profile]:
+    trace = messages.parse(source, "tpu.Trace")
+    if not trace.trace_events:
+        raise ReadError("is empty as a TPU trace: it has no events.", "empty")
+    resources: Codes[tuple[int, int]] = Codes()
+    names: Codes[tuple[int, str]] = Codes()
+    rows = []
+    for event in trace.trace_events:
+        track = resources((event.device_id, event.resource_id))
+        rows.append((track, names((track, event.name)), event.timestamp_ps, event.duration_ps))
+    tracks = [
+        viewer_track(trace.devices[device].name, trace.devices[device].resources[resource].name or str(resource))
+        for device, resource in resources.items
+    ]
+    track_codes, label, start, duration = np.array(rows, np.uint64).astype(np.int64).T
+    labels = [viewer_label(tracks[track], name) for track, name in names.items]
+    timeline = Timeline(tracks, labels, track_codes, label, *since_first(start, duration, 1, 0))
+    numbers = {code: int(name) for code, (track, name) in enumerate(names.items) if tracks[track].name == STEPS and name.isdecimal() and len(name) < 18}
+    timeline.markers = {at: numbers[label[at]] for at in np.flatnonzero(np.isin(label, list(numbers))).tolist()}
+    profile = Profile(Richness.TPU_TRACE, "tensorflow", timeline=timeline)
+    devices = dict.fromkeys(track.device for track in tracks if track.side == "device")
+    profile.add("devices", ({"device": name, "device_type": name.partition(":")[0]} for name in devices))
+    yield profile
+
+
+def _recognises(source: Source) -> bool:
+    if messages.opens_with(source, "devices trace_events"):
+        return messages.mentions(source, "resources") or messages.mentions(source, "timestamp_ps")
+    # A plane of an XSpace has its name where this has a whole message.
+    return wire.first_content(source.head, 1, 2, 1).startswith((b"/device:", b"/host:", b"/job:"))
+
+
+READER = Reader("tpu-trace", _read, _recognises)
