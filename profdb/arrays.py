@@ -55,7 +55,10 @@ def members(codes: Ints) -> Iterator[tuple[int, Ints]]:
     ordered = codes if order is None else codes[order]
     edges = [0, *(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist(), len(codes)]
     for first, last in zip(edges[:-1], edges[1:], strict=True):
-        yield int(ordered[first]), np.arange(first, last, dtype=np.int32) if order is None else order[first:last]
+        yield (
+            int(ordered[first]),
+            np.arange(first, last, dtype=np.int32) if order is None else order[first:last],
+        )
 
 
 def rank_within(groups: Ints) -> Ints:

@@ -30,6 +30,8 @@ class Presentation:
     hide_unknown: bool = False
     # The column to draw bars for.
     bars: str | None = None
+    # The column of prose, which is wrapped where others are shortened.
+    wrapped: str | None = None
 
 
 class Result:

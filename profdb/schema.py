@@ -164,7 +164,8 @@ TABLES = {
     "environment": _table("setting that a file states", "host device setting value"),
     "op_metrics": _table(
         "op in a file, on a device and side",
-        f"host device side {OP_IDENTITY} " + " ".join(name for group in OP_MEASURES.values() for name in group),
+        f"host device side {OP_IDENTITY} "
+        + " ".join(name for group in OP_MEASURES.values() for name in group),
     ),
     "framework_ops": _table(
         "framework op whose device time `op_metrics` holds as HLO instructions",

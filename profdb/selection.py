@@ -5,12 +5,15 @@ from fnmatch import fnmatchcase
 
 from profdb.errors import ProfdbError, unknown
 from profdb.store.manifest import RunRecord
+from profdb.text import storable
 
 Runs = str | Iterable[str] | None
 Tags = Mapping[str, object] | None
 
 
-def select_runs(stored: Mapping[str, RunRecord], runs: Runs = None, tags: Tags = None) -> dict[str, RunRecord]:
+def select_runs(
+    stored: Mapping[str, RunRecord], runs: Runs = None, tags: Tags = None
+) -> dict[str, RunRecord]:
     """The runs that match any pattern and every tag, oldest first. Matching nothing is an error."""
     if runs is None:
         names = list(stored)
@@ -30,6 +33,12 @@ def one_run(stored: Mapping[str, RunRecord], pattern: str) -> str:
     return names[0]
 
 
+def checked_tags(tags: Tags) -> dict[str, str]:
+    if not all(tags or ()):
+        raise ProfdbError("A tag needs a key.")
+    return {storable(key): storable(tag_text(value)) for key, value in (tags or {}).items()}
+
+
 def tag_text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
@@ -39,7 +48,9 @@ def _matches(stored: Mapping[str, RunRecord], pattern: str) -> list[str]:
     if pattern in stored:
         return [pattern]
     if not stored:
-        raise ProfdbError(f"No run named {pattern!r}: the store is empty. Add runs with `profdb ingest PATH`.")
+        raise ProfdbError(
+            f"No run named {pattern!r}: the store is empty. Add runs with `profdb ingest PATH`."
+        )
     if names := [name for name in stored if fnmatchcase(name, pattern)]:
         return names
     raise unknown("run", pattern, stored)
@@ -49,7 +60,11 @@ def _tagged(records: dict[str, RunRecord], key: str, pattern: str) -> dict[str, 
     values = {name: tags[key] for name, record in records.items() if key in (tags := record.tags)}
     if not values:
         raise unknown("tag", key, sorted({key for record in records.values() for key in record.tags}))
-    kept = {name: records[name] for name, value in values.items() if value == pattern or fnmatchcase(value, pattern)}
+    kept = {
+        name: records[name]
+        for name, value in values.items()
+        if value == pattern or fnmatchcase(value, pattern)
+    }
     if not kept:
         raise unknown(f"value of the tag {key}", pattern, sorted(set(values.values())))
     return kept

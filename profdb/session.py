@@ -11,6 +11,7 @@ from typing import Any
 import duckdb
 import msgspec
 
+from profdb.catalog.peaks import device_peaks
 from profdb.catalog.reports import find_report
 from profdb.catalog.views import all_views, public_views
 from profdb.errors import ProfdbError, QueryError, unknown
@@ -20,11 +21,14 @@ from profdb.store.layout import Layout
 from profdb.store.manifest import RunRecord
 from profdb.store.snapshot import literal, scan_sql
 
-_RUNS_TYPE = (
-    '[{"run": "varchar", "started_at": "timestamp", "ingested_at": "timestamp", "framework": "varchar", '
+# The tables that come from no Parquet file, with their types.
+_LISTED = {
+    "stored.runs": '[{"run": "varchar", "started_at": "timestamp", "ingested_at": "timestamp", "framework": "varchar", '
     '"device_type": "varchar", "side": "varchar", "steps": "bigint", "step_time_ps": "bigint", '
-    '"errors": "bigint", "tags": "map(varchar, varchar)", "paths": "varchar[]"}]'
-)
+    '"errors": "bigint", "tags": "map(varchar, varchar)", "paths": "varchar[]"}]',
+    "stored.device_peaks": '[{"device_type": "varchar", "peak_flops_per_s": "double", '
+    '"peak_bytes_per_s": "double", "is_users": "boolean"}]',
+}
 _NAME = re.compile(r'(?:stored"?\s*\.\s*"?)?\w+')
 _READS_CATALOG = re.compile(r"\b(show|information_schema|duckdb_\w+|pg_\w+|sqlite_\w+)\b", re.IGNORECASE)
 
@@ -41,7 +45,9 @@ class Session:
                 "temp_directory": str(Path(tempfile.gettempdir()) / f"profdb-{uuid.uuid4().hex}"),
             }
         )
-        self._connection.execute("set enable_progress_bar = false; create schema stored; create schema results")
+        self._connection.execute(
+            "set enable_progress_bar = false; create schema stored; create schema results"
+        )
 
     def narrowed(self, runs: list[str]) -> "Session":
         return Session(self.layout, {run: self.records[run] for run in runs})
@@ -69,6 +75,7 @@ class Session:
             section=report.directives.get("section"),
             tree=report.directives.get("tree"),
             hidden=report.directives.get("hide", "").split(),
+            wrapped=report.directives.get("wrap"),
             hide_unknown=True,
         )
         return result
@@ -84,7 +91,9 @@ class Session:
             raise QueryError("The query is empty.")
         self._define_named(" ".join(all_views()) + " " + sql if _READS_CATALOG.search(sql) else sql)
         if missing := {name for each in statements for name in each.named_parameters} - set(params):
-            raise QueryError(f"The query needs a value for ${min(missing)}: add --param {min(missing)}=VALUE.")
+            raise QueryError(
+                f"The query needs a value for ${min(missing)}: add --param {min(missing)}=VALUE."
+            )
         # PIVOT expands to statements without text of their own, so unbound SQL goes in whole.
         if not any(each.named_parameters for each in statements):
             return self._connection.sql(sql)
@@ -102,9 +111,9 @@ class Session:
             table = name.removeprefix("stored.")
             if name in all_views():
                 definition = all_views()[name].sql
-            elif name == "stored.runs":
+            elif name in _LISTED:
                 self._defined.add(name)
-                self._create_runs()
+                self._create_listed(name)
                 continue
             elif table != name and table in TABLES:
                 definition = scan_sql(self.layout, table, self.records)
@@ -115,15 +124,24 @@ class Session:
                 self._define_named(re.sub(r"--.*", "", definition))
             self._connection.execute(f"create view {name} with (defer_binding) as\n{definition}")
 
-    def _create_runs(self) -> None:
-        rows = [
-            msgspec.structs.asdict(record.summary)
-            | {"run": run, "started_at": record.started_at, "tags": record.tags, "paths": record.origin.paths}
-            for run, record in self.records.items()
-        ]
+    def _create_listed(self, name: str) -> None:
+        if name == "stored.device_peaks":
+            rows = device_peaks(self.layout.peaks)
+        else:
+            rows = [
+                msgspec.structs.asdict(record.summary)
+                | {
+                    "run": run,
+                    "started_at": record.started_at,
+                    "tags": record.tags,
+                    "paths": record.origin.paths,
+                }
+                for run, record in self.records.items()
+            ]
+        # Quoted and not bound: binding makes DuckDB import numpy, which doubles a simple query's time.
+        values = literal(msgspec.json.encode(rows).decode())
         self._connection.execute(
-            f"create table stored.runs as select unnest(from_json($rows, '{_RUNS_TYPE}'), max_depth := 2)",
-            {"rows": msgspec.json.encode(rows).decode()},
+            f"create table {name} as select unnest(from_json({values}, '{_LISTED[name]}'), max_depth := 2)"
         )
 
     @contextmanager

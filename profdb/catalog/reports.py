@@ -11,7 +11,7 @@ from profdb.errors import ProfdbError, QueryError, unknown
 from profdb.text import parse_scalar, read_text
 
 _OPTION = re.compile(r"option (\w+)(?: = (\S+))?(?: \[(\S+)\])?: (.+)")
-_DIRECTIVE = re.compile(r"(empty|section|tree|hide): (.+)")
+_DIRECTIVE = re.compile(r"(empty|section|tree|hide|wrap): (.+)")
 
 
 @dataclass
@@ -95,7 +95,9 @@ def _load(path: Path) -> Report:
                 default and parse_scalar(default), choices.split("|") if choices else [], meaning
             )
         elif directive := _DIRECTIVE.fullmatch(line):
-            report.directives[directive[1]] = f"{report.directives.get(directive[1], '')} {directive[2]}".strip()
+            report.directives[directive[1]] = (
+                f"{report.directives.get(directive[1], '')} {directive[2]}".strip()
+            )
         else:
             report.description = f"{report.description} {line}".strip()
     return report

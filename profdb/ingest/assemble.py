@@ -15,7 +15,12 @@ from profdb.store.manifest import Origin, RunRecord, SourceRecord, Summary
 from profdb.tables import Row, conform, from_rows
 from profdb.text import count, utc_text
 
-_COUNTED = {"op_metrics": "op", "events": "event", "allocations": "allocation", "embedding_tables": "embedding table"}
+_COUNTED = {
+    "op_metrics": "op",
+    "events": "event",
+    "allocations": "allocation",
+    "embedding_tables": "embedding table",
+}
 
 
 def assemble(
@@ -29,7 +34,9 @@ def assemble(
     brought = {id(part): set(part.files) for part in parts}
     problems += count_once(parts, staging)
     parts = [
-        part for part in parts if set(part.files) - set(DESCRIPTIVE_TABLES) or set(part.files) == brought[id(part)]
+        part
+        for part in parts
+        if set(part.files) - set(DESCRIPTIVE_TABLES) or set(part.files) == brought[id(part)]
     ]
     used = {part.path for part in parts}
     files: dict[str, list[str]] = defaultdict(list)
@@ -53,7 +60,13 @@ def assemble(
 
 def _source_row(result: FileResult, used: bool) -> Row:
     file = result.file
-    return {"path": file.path, "format": result.format, "sha256": result.sha256, "size_bytes": file.size_bytes, "used": used}
+    return {
+        "path": file.path,
+        "format": result.format,
+        "sha256": result.sha256,
+        "size_bytes": file.size_bytes,
+        "used": used,
+    }
 
 
 def _summary(parts: list[Part], results: list[FileResult], problems: list[Problem]) -> Summary:

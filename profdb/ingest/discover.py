@@ -47,7 +47,7 @@ def discover(request: Request, store: Path) -> Iterator[RunFiles | Outcome]:
     groups = [list(arguments.values())] if request.run else [[each] for each in arguments.values()]
     taken: dict[str, str] = {}
     for group in filter(None, groups):
-        name = request.run or _name(group[0])
+        name = storable(request.run or _name(group[0]))
         if taken.setdefault(name, group[0]) != group[0]:
             reason = f"{taken[name]} and {group[0]} have the same name. Ingest one of them with --run NAME."
             yield Outcome(name, "refused", storable(reason))
@@ -91,6 +91,8 @@ def _listed(name: str, arguments: list[str], store: Path) -> RunFiles:
     for prefix, (files, unlisted) in zip(prefixes, listings, strict=True):
         by_path |= {prefix + file.path: file._replace(path=prefix + file.path) for file in files}
         for folder, cause in unlisted.items():
-            run.problems.append(Problem(prefix + folder, "error", "unreadable", f"cannot be listed: {cause}."))
+            run.problems.append(
+                Problem(prefix + folder, "error", "unreadable", f"cannot be listed: {cause}.")
+            )
     run.files = [by_path[path] for path in sorted(by_path)]
     return run

@@ -88,7 +88,9 @@ def dask_cluster(address: str, staging: Path) -> Iterator[Workers]:
     try:
         import distributed
     except ImportError as error:
-        raise ProfdbError('--scheduler needs the dask extra: run `pip install ".[dask]"` in the checkout.') from error
+        raise ProfdbError(
+            '--scheduler needs the dask extra: run `pip install ".[dask]"` in the checkout.'
+        ) from error
     try:
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -102,7 +104,9 @@ def dask_cluster(address: str, staging: Path) -> Iterator[Workers]:
         executor = client.get_executor(pure=False)
         deaths = distributed.KilledWorker, CancelledError
         try:
-            yield Workers(lambda task: executor.submit(run_task, task), 4 * sum(client.nthreads().values()), deaths)
+            yield Workers(
+                lambda task: executor.submit(run_task, task), 4 * sum(client.nthreads().values()), deaths
+            )
         finally:
             executor.shutdown(wait=False)
 

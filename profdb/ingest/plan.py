@@ -56,7 +56,9 @@ def conflict(stored: RunRecord, run: RunFiles, states: dict[str, str]) -> str | 
         state = states.get(source.path, "gone")
         if _SOUNDNESS[state] < _SOUNDNESS[source.state]:
             fault = "gone" if state == "gone" else "damaged"
-            return f"Its stored source {source.path} is now {fault}. The stored run stays; --replace overrides."
+            return (
+                f"Its stored source {source.path} is now {fault}. The stored run stays; --replace overrides."
+            )
     return None
 
 
@@ -81,7 +83,9 @@ def _formats(files: list[File], forced: str | None) -> tuple[list[tuple[File, st
     reads, problems = [], []
     for file in files:
         try:
-            name = DERIVED if file.path in derived else readers.format_of(file.path, file.open, file.size_bytes)
+            name = (
+                DERIVED if file.path in derived else readers.format_of(file.path, file.open, file.size_bytes)
+            )
         except ReadError as error:
             problems.append(Problem(file.path, "warning", "unreadable", str(error)))
             continue

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
-from profdb.errors import ProfdbError
+from profdb.errors import ProfdbError, unknown
 from profdb.problems import Problem
 
 INPUT_PATTERN = (
@@ -21,6 +21,11 @@ class ReadOptions:
     input_pattern: str = INPUT_PATTERN
 
     def __post_init__(self) -> None:
+        if self.reader is not None:
+            from profdb.readers import READERS
+
+            if self.reader not in READERS:
+                raise unknown("reader", self.reader, READERS)
         try:
             re.compile(self.input_pattern)
         except re.error as error:
@@ -34,7 +39,13 @@ class Request:
     tags: dict[str, str] = field(default_factory=dict)
     date: str | None = None
     replace: bool = False
-    options: ReadOptions = ReadOptions()
+    options: ReadOptions = field(default_factory=ReadOptions)
+
+    def __post_init__(self) -> None:
+        if not self.paths:
+            raise ProfdbError("There is no path to ingest.")
+        if self.run is not None and not self.run.strip():
+            raise ProfdbError("A run's name cannot be empty.")
 
 
 @dataclass
@@ -53,7 +64,9 @@ class Outcome:
     @property
     def messages(self) -> list[str]:
         """Each problem, and the refusal if there was one, as sentences."""
-        refusal = [f"Run {self.run} was not stored. {self.detail}".strip()] if self.status == "refused" else []
+        refusal = (
+            [f"Run {self.run} was not stored. {self.detail}".strip()] if self.status == "refused" else []
+        )
         return [problem.sentence for problem in self.problems] + refusal
 
 

@@ -113,7 +113,9 @@ def _commit(layout: Layout, batch: list[_Finished], request: Request, staging: P
     with commit.transaction(layout) as changes:
         for plan, outcome, record in batch:
             # Another writer may have come first, so the run is judged again under the lock.
-            if outcome.status != "refused" and (new := _reconciled(changes.manifest, plan, outcome, record, request)):
+            if outcome.status != "refused" and (
+                new := _reconciled(changes.manifest, plan, outcome, record, request)
+            ):
                 changes.put(outcome.run, new, staging)
     return [each.outcome for each in batch]
 

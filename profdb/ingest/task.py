@@ -105,7 +105,13 @@ def _require_settled(file: File) -> None:
 
 def _write(profile: Profile, source: Source, task: Task, threads: ThreadPoolExecutor) -> Part:
     part = Part(
-        source.path, profile.richness, profile.framework, profile.host, profile.clock, profile.piece, _identity(profile)
+        source.path,
+        profile.richness,
+        profile.framework,
+        profile.host,
+        profile.clock,
+        profile.piece,
+        _identity(profile),
     )
     defaults = {"host": profile.host, "source": source.path}
     rollup = Rollup(profile, source, re.compile(task.options.input_pattern))
@@ -135,7 +141,9 @@ def _identity(profile: Profile) -> str | None:
 
 def _describe(part: Part, tables: dict[str, pa.Table]) -> None:
     if (ops := tables.get("op_metrics")) is not None:
-        part.measures = {name for name, group in OP_MEASURES.items() if any(has_values(ops, c) for c in group)}
+        part.measures = {
+            name for name, group in OP_MEASURES.items() if any(has_values(ops, c) for c in group)
+        }
         part.measures.discard("time")
         for side in ("device", "host"):
             timed = rows_where(ops.select(["side", "self_time_ps", "time_share"]), "side", side)
@@ -145,7 +153,9 @@ def _describe(part: Part, tables: dict[str, pa.Table]) -> None:
         part.device_types = devices["device_type"].drop_null().to_pylist()
     if (steps := tables.get("steps")) is not None:
         names = ("side", "host", "device", "step", "period_ps", "duration_ps")
-        for side, host, device, step, period, duration in zip(*(steps[n].to_pylist() for n in names), strict=True):
+        for side, host, device, step, period, duration in zip(
+            *(steps[n].to_pylist() for n in names), strict=True
+        ):
             part.steps.setdefault((side, host, device), Counter())[step] += 1
             periods, durations = part.step_times_ps.setdefault(side, ([], []))
             periods += [period] if period else []

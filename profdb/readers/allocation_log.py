@@ -36,12 +36,16 @@ class _Log:
         is_node, is_output = _kinds(words, first, length)
         if (~is_node & ~is_output & (length > 1)).any():
             lines = pc.replace_substring_regex(lines, r"\x1b\[[\d;]*[mK]", "")
-            words, first, length = _words(pc.replace_substring_regex(pc.ascii_trim_whitespace(lines), _PREFIXED, r"\1"))
+            words, first, length = _words(
+                pc.replace_substring_regex(pc.ascii_trim_whitespace(lines), _PREFIXED, r"\1")
+            )
             is_node, is_output = _kinds(words, first, length)
         self.foreign_lines += int((~is_node & ~is_output & (length > 1)).sum())
         nodes, outputs = np.flatnonzero(is_node), np.flatnonzero(is_output)
         self._require(length[nodes] == 3, nodes, "a SrcNode line needs a name and a count")
-        self._require((length[outputs] >= 4) & (length[outputs] <= 6), outputs, "an Output line has 4 to 6 words")
+        self._require(
+            (length[outputs] >= 4) & (length[outputs] <= 6), outputs, "an Output line has 4 to 6 words"
+        )
 
         def numbers(rows: Ints, place: Ints | int) -> Ints:
             texts = words.take(first[rows] + place)
@@ -60,7 +64,9 @@ class _Log:
         names = pa.concat_arrays([pa.array([self.open_node[1]]), words.take(first[nodes] + 1)])
         self._check_counts(nodes, names, numbers(nodes, 2), owner)
         columns = {"op": names.take(owner), "allocator": allocator, "slot": slot, "time_ps": time_us}
-        self.blocks.append(from_columns(len(slot), columns | {"requested_bytes": requested, "allocated_bytes": allocated}))
+        self.blocks.append(
+            from_columns(len(slot), columns | {"requested_bytes": requested, "allocated_bytes": allocated})
+        )
         self.lines_read += len(lines)
 
     def add_unterminated(self, line: str) -> None:
@@ -70,8 +76,10 @@ class _Log:
         if "Output" in line and earlier is not None:
             latest = pc.max(earlier["time_ps"]).as_py()
             allocators = text_codes(earlier["allocator"])[1]
-            whole = len(last_word) == len(str(latest)) and last_word.isdigit() if latest else (
-                last_word in allocators or line.endswith((" 0 0", " "))
+            whole = (
+                len(last_word) == len(str(latest)) and last_word.isdigit()
+                if latest
+                else (last_word in allocators or line.endswith((" 0 0", " ")))
             )
             whole &= len(line.partition("Output")[2].split()) >= (4 if latest else 3)
         else:
@@ -83,7 +91,9 @@ class _Log:
 
     def _check_counts(self, nodes: Ints, names: pa.Array, declared: Ints, owner: Ints) -> None:
         lines = np.append(self.open_node[0], self.lines_read + nodes + 1)
-        missing = np.append(self.open_node[2], declared) - sum_by(owner, np.ones(len(owner), np.int64), len(lines))
+        missing = np.append(self.open_node[2], declared) - sum_by(
+            owner, np.ones(len(owner), np.int64), len(lines)
+        )
         wrong = np.flatnonzero(np.append(missing[:-1] != 0, missing[-1] < 0))
         if len(wrong):
             at = int(wrong[0])
@@ -112,7 +122,9 @@ def _kinds(words: pa.Array, first: Ints, length: Ints) -> tuple[np.ndarray, np.n
 
 
 def _is_number(texts: pa.Array) -> np.ndarray:
-    digits: np.ndarray = pc.ascii_is_decimal(texts).to_numpy(False) & (pc.binary_length(texts).to_numpy() <= 18)
+    digits: np.ndarray = pc.ascii_is_decimal(texts).to_numpy(False) & (
+        pc.binary_length(texts).to_numpy() <= 18
+    )
     return digits
 
 
@@ -128,7 +140,9 @@ def _read(source: Source) -> Iterator[Profile]:
     if log.open_node[2]:
         source.report("warning", "cut", "is cut short: its last node is incomplete.", log.open_node[0])
     if log.foreign_lines:
-        source.report("warning", "skipped_lines", f"has {count(log.foreign_lines, 'other line')}, which were skipped.")
+        source.report(
+            "warning", "skipped_lines", f"has {count(log.foreign_lines, 'other line')}, which were skipped."
+        )
     yield _profile(source, pa.concat_tables(log.blocks).unify_dictionaries().combine_chunks())
 
 
@@ -156,7 +170,9 @@ def _profile(source: Source, outputs: pa.Table) -> Profile:
 READER = Reader(
     "allocation-log",
     _read,
-    recognises=lambda source: _OPENING.search(source.head_text) or re.match(r"SrcNode \S+ \d", source.head_text),
+    recognises=lambda source: (
+        _OPENING.search(source.head_text) or re.match(r"SrcNode \S+ \d", source.head_text)
+    ),
     file_names=r"^(gpu_\d+|cpu)_outputs(_\d+)?\.txt$",
     finds_inside=_OPENING,
 )

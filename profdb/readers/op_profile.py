@@ -42,7 +42,9 @@ class _Walk:
         # Writers leave out zeros, so only the root shows which metrics the file has.
         self.known = [name for name, amount in self._totals(self.root).items() if amount]
         if "hbm_bytes" in self.known:
-            self.known += ["sram_read_bytes", "sram_write_bytes"] if self.root.metrics.raw_bytes_accessed_array else []
+            self.known += (
+                ["sram_read_bytes", "sram_write_bytes"] if self.root.metrics.raw_bytes_accessed_array else []
+            )
         self.known += ["flops_share"]
         self._visit(self.root, {}, 0)
 
@@ -59,7 +61,9 @@ class _Walk:
             place = {"program": node.name}
         elif depth and not is_op and self._is_category(node, depth):
             place = place | {"category": node.name}
-        timed = [child for child in node.children if child.metrics.raw_time or child.metrics.time or not is_op]
+        timed = [
+            child for child in node.children if child.metrics.raw_time or child.metrics.time or not is_op
+        ]
         for child in timed:
             self._visit(child, place, depth + 1)
         totals = self._totals(node)
@@ -70,14 +74,18 @@ class _Walk:
         if is_op:
             names = place | self._instruction(node, place, None)
             total_ps = round(node.metrics.raw_time) if "self_time_ps" in own else None
-            self.ops.append(names | own | {"total_time_ps": total_ps, "occurrences": node.metrics.occurrences or None})
+            self.ops.append(
+                names | own | {"total_time_ps": total_ps, "occurrences": node.metrics.occurrences or None}
+            )
         elif own.get("self_time_ps", own.get("time_share", 0) > 1e-9) or own.get("flops", 0) >= 1:
             other = {"op": OTHER, "op_type": OTHER, "category": place.get("category") or OTHER}
             self.ops.append(place | other | own | {"total_time_ps": own.get("self_time_ps")})
 
     def _is_category(self, node: Any, depth: int) -> bool:
         holds_ops = any(child.xla.category == node.name for child in node.children)
-        return bool(holds_ops or node.HasField("category") or (not node.children and depth <= 1 + self.has_programs))
+        return bool(
+            holds_ops or node.HasField("category") or (not node.children and depth <= 1 + self.has_programs)
+        )
 
     def _instruction(self, node: Any, place: Row, fused_into: str | None) -> Row:
         xla, name = node.xla, instruction_name(node.name)
@@ -91,7 +99,11 @@ class _Walk:
             "scope": scope,
             "source_line": f"{line.file_name}:{line.line_number}" if line.file_name else None,
         }
-        details = {"fused_into": fused_into, "expression": xla.expression or None, "flops": node.metrics.raw_flops or None}
+        details = {
+            "fused_into": fused_into,
+            "expression": xla.expression or None,
+            "flops": node.metrics.raw_flops or None,
+        }
         self.instructions.append(names | details | _layout(xla.layout.dimensions))
         for child in node.children:
             if not (child.metrics.raw_time or child.metrics.time):
@@ -114,7 +126,9 @@ class _Walk:
             "bandwidth_share": _bandwidth_utilization(metrics) * share,
             "bytes_accessed": metrics.raw_bytes_accessed or sum(by_memory[:3]),
         }
-        if not all(0 <= amount < (2**62 if name in _WHOLE_NUMBERS else math.inf) for name, amount in totals.items()):
+        if not all(
+            0 <= amount < (2**62 if name in _WHOLE_NUMBERS else math.inf) for name, amount in totals.items()
+        ):
             raise ReadError(f"is damaged: the node {node.name[:80]!r} has a negative or impossible metric.")
         return totals
 
@@ -133,9 +147,14 @@ def _bandwidth_utilization(metrics: Any) -> float:
 def _layout(dimensions: Any) -> Row:
     if not dimensions:
         return {}
-    padded = [-(-each.size // each.alignment) * each.alignment if each.alignment else each.size for each in dimensions]
+    padded = [
+        -(-each.size // each.alignment) * each.alignment if each.alignment else each.size
+        for each in dimensions
+    ]
     used = math.prod(each.size / size for each, size in zip(dimensions, padded, strict=True) if size)
-    texts = [f"{each.semantics} {each.size}{f'/{each.alignment}' if each.alignment else ''}" for each in dimensions]
+    texts = [
+        f"{each.semantics} {each.size}{f'/{each.alignment}' if each.alignment else ''}" for each in dimensions
+    ]
     return {"layout": ", ".join(texts), "padding_fraction": 1 - used}
 
 
@@ -146,7 +165,9 @@ def _peaks(root: Any) -> Row:
     flops, moved = metrics.bf16_flops or metrics.raw_flops, _hbm_bytes(metrics) or metrics.raw_bytes_accessed
     seconds, scaled_seconds = metrics.raw_time / 1e12, (metrics.normalized_time_ps or metrics.raw_time) / 1e12
     return {
-        "peak_flops_per_s": flops / scaled_seconds / utilization if flops and utilization and seconds else None,
+        "peak_flops_per_s": flops / scaled_seconds / utilization
+        if flops and utilization and seconds
+        else None,
         "peak_bytes_per_s": moved / seconds / bandwidth if moved and bandwidth and seconds else None,
     }
 
@@ -171,25 +192,36 @@ def _read(source: Source) -> Iterator[Profile]:
     ]
     walks = [(name, walk) for name, walk in walks if walk.ops]
     if not walks:
-        raise ReadError("is an empty op_profile: it lists no ops. A CPU-only capture has none; ingest its .xplane.pb.", "empty")
-    name, walk = max(walks, key=lambda each: (not each[0].endswith("idle"), each[1].has_programs, len(each[1].ops)))
+        raise ReadError(
+            "is an empty op_profile: it lists no ops. A CPU-only capture has none; ingest its .xplane.pb.",
+            "empty",
+        )
+    name, walk = max(
+        walks, key=lambda each: (not each[0].endswith("idle"), each[1].has_programs, len(each[1].ops))
+    )
     device_type = message.device_type or "TPU"
     place = {"device": "GPU" if "GPU" in device_type.upper() else "TPU"}
     scopes = [op["scope"] for op in walk.ops if op.get("scope")]
     framework = "jax" if any("jit(" in scope for scope in scopes) else None
-    profile = Profile(Richness.OP_PROFILE, framework, identity=digest(walk.root.metrics.raw_time - walk.idle_ps or walk.ops))
+    profile = Profile(
+        Richness.OP_PROFILE, framework, identity=digest(walk.root.metrics.raw_time - walk.idle_ps or walk.ops)
+    )
     profile.add("op_metrics", (op | place | {"side": "device"} for op in walk.ops))
     profile.add("instructions", (row | place for row in walk.instructions))
     profile.add("devices", [place | {"device_type": device_type} | _peaks(walk.root)])
     total_ps = round(walk.root.metrics.raw_time) or None
     span_ps = None if name.endswith("idle") else total_ps
-    profile.add("device_time", [place | {"span_ps": span_ps, "busy_ps": total_ps and total_ps - round(walk.idle_ps)}])
+    profile.add(
+        "device_time", [place | {"span_ps": span_ps, "busy_ps": total_ps and total_ps - round(walk.idle_ps)}]
+    )
     profile.describe(settings({"dvfs_multiplier": message.agg_dvfs_time_scale_multiplier or None}, **place))
     yield profile
 
 
 def _recognises(source: Source) -> bool:
-    if messages.opens_with(source, " ".join(_TREES) + " per_program device_type agg_dvfs_time_scale_multiplier"):
+    if messages.opens_with(
+        source, " ".join(_TREES) + " per_program device_type agg_dvfs_time_scale_multiplier"
+    ):
         return any(messages.mentions(source, name) for name in (*_TREES, "per_program"))
     return any(wire.first_content(source.head, number, 1).startswith(b"by_") for number in _TREES.values())
 

@@ -88,7 +88,10 @@ def _discard(layout: Layout, folder: Path) -> None:
 def _refuse_foreign_folder(layout: Layout) -> None:
     if not layout.root.exists():
         return
-    names = {path.name for path in layout.root.iterdir() if not path.name.startswith(".")} - {"lost+found"}
+    names = {path.name for path in layout.root.iterdir() if not path.name.startswith(".")} - {
+        "lost+found",
+        layout.peaks.name,
+    }
     if names and names.isdisjoint({layout.manifest.name, layout.private.name}):
         raise StoreError(
             f"{layout.root} is not a profdb store, and it holds other files. "

@@ -21,6 +21,11 @@ class Layout:
         return self.root / "manifest"
 
     @property
+    def peaks(self) -> Path:
+        """The user's own peaks for accelerators."""
+        return self.root / "peaks.csv"
+
+    @property
     def private(self) -> Path:
         return self.root / "_private"
 

@@ -34,7 +34,9 @@ def scan_sql(layout: Layout, table: str, records: Mapping[str, RunRecord]) -> st
     types = {name: COLUMNS[name].type for name in TABLES[table].columns}
     folder = glob.escape(os.fspath(layout.root / table))
     partitions = {run: partition_name(run) for run, record in records.items() if table in record.files}
-    files = [f"{folder}/{name}/{file}" for run, name in partitions.items() for file in records[run].files[table]]
+    files = [
+        f"{folder}/{name}/{file}" for run, name in partitions.items() for file in records[run].files[table]
+    ]
     if not files:
         nulls = ", ".join(f'null::{kind} as "{name}"' for name, kind in types.items())
         return f"select null::varchar as run, {nulls} where false"

@@ -35,10 +35,12 @@ def clear_leftovers(layout: Layout) -> tuple[list[int], bool]:
 
 def find_faults(layout: Layout) -> list[Fault]:
     with locks.shared(layout.readers_lock):
-        return [fault for run, record in manifest.load(layout).items() for fault in _faults(layout, run, record)]
+        return [
+            fault for run, record in manifest.load(layout).items() for fault in _faults(layout, run, record)
+        ]
 
 
-def rebuild(layout: Layout) -> int | None:
+def rebuild_manifest(layout: Layout) -> int | None:
     """Restore a lost manifest from the runs' own records. Returns their number; None if it was sound."""
     with commit.writing(layout):
         try:

@@ -70,7 +70,9 @@ def _contexts(events: Events) -> tuple[list[Context], Ints]:
         key = code_of.get(around, outside), label, mirrored
         if key not in inner:
             entered = contexts.items[key[0]].inside(events.labels[label])
-            inner[key] = contexts(entered if mirrored == NONE else contexts.items[mirrored]._replace(phase="backward"))
+            inner[key] = contexts(
+                entered if mirrored == NONE else contexts.items[mirrored]._replace(phase="backward")
+            )
         code_of[event] = inner[key]
     codes = np.zeros(len(events) + 1, np.int32)
     codes[spans] = list(code_of.values())

@@ -70,7 +70,9 @@ def _occupied(events: Events, ops: Ints, self_ps: Ints, chosen: Mask) -> tuple[C
 
 
 def collective_table(events: Events, steps: Steps) -> pa.Table:
-    found = np.flatnonzero(events.labelled(communicates) & events.on_device) if events.on_device.any() else None
+    found = (
+        np.flatnonzero(events.labelled(communicates) & events.on_device) if events.on_device.any() else None
+    )
     if found is None:
         # Without an accelerator, collectives run in the host's own threads.
         found = np.flatnonzero(events.labelled(lambda label: label.collective))
@@ -80,7 +82,10 @@ def collective_table(events: Events, steps: Steps) -> pa.Table:
     codes, label = np.unique(events.label[found], return_inverse=True)
     details = from_rows(_details(events.labels[code]) for code in codes.tolist()).take(label)
     unit, step = events.unit(found), steps.number_of(found)
-    kind, group_name = (details[name].combine_chunks().indices.fill_null(-1).to_numpy() for name in ("collective", "group_name"))
+    kind, group_name = (
+        details[name].combine_chunks().indices.fill_null(-1).to_numpy()
+        for name in ("collective", "group_name")
+    )
     columns = {name: details[name] for name in details.column_names} | {
         "device": coded(unit, [device for device, _ in events.units]),
         "step": step,

@@ -14,7 +14,9 @@ from profdb.readers.shared.timeline import NONE, Label, MemoryEvents
 from profdb.tables import MISSING, Ints, coded, from_columns, from_rows, has_values
 
 
-def memory_tables(memory: MemoryEvents, context: tuple[Events, Attribution, Steps] | None) -> dict[str, pa.Table]:
+def memory_tables(
+    memory: MemoryEvents, context: tuple[Events, Attribution, Steps] | None
+) -> dict[str, pa.Table]:
     freed_by, peak_at = _freed_by(memory), _peaks(memory)
     made = np.flatnonzero(memory.is_free == 0)
     peak, freed_by = peak_at[memory.allocator[made]], freed_by[made]
@@ -57,7 +59,11 @@ def _freed_by(memory: MemoryEvents) -> Ints:
     block = group(memory.allocator, memory.address)[0]
     order = np.argsort(block, kind="stable")
     this, following = order[:-1], order[1:]
-    paired = (block[this] == block[following]) & (memory.is_free[following] != 0) & (memory.address[this] != MISSING)
+    paired = (
+        (block[this] == block[following])
+        & (memory.is_free[following] != 0)
+        & (memory.address[this] != MISSING)
+    )
     freed_by = np.full(len(block), NONE)
     freed_by[this[paired]] = following[paired]
     return freed_by
@@ -78,7 +84,11 @@ def _peak_row(memory: MemoryEvents, at: int) -> dict[str, Any]:
     lifetime = MISSING
     if memory.lifetime_peak_bytes is not None:
         lifetime = memory.lifetime_peak_bytes[memory.allocator == memory.allocator[at]].max()
-    numbers = {"peak_bytes": memory.in_use_bytes[at], "time_ps": memory.time_ps[at], "lifetime_peak_bytes": lifetime}
+    numbers = {
+        "peak_bytes": memory.in_use_bytes[at],
+        "time_ps": memory.time_ps[at],
+        "lifetime_peak_bytes": lifetime,
+    }
     known = {name: None if value == MISSING else int(value) for name, value in numbers.items()}
     return {"device": allocator.device, "allocator": allocator.name, **known}
 

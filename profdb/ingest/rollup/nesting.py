@@ -64,7 +64,9 @@ class Events:
     def op_self_ps(self) -> Ints:
         """For each of `ops`, its time less that of the ops inside it."""
         takes_time = self.with_role(Role.OP, Role.KERNEL, Role.RUNTIME, Role.UNLISTED)
-        return self.exclusive(takes_time, self.duration_ps[takes_time])[self.role[takes_time] != Role.UNLISTED]
+        return self.exclusive(takes_time, self.duration_ps[takes_time])[
+            self.role[takes_time] != Role.UNLISTED
+        ]
 
     def exclusive(self, among: Mask, amounts: Ints) -> Ints:
         """For each event in `among`, its amount less those of the nearest such events inside it."""
@@ -91,7 +93,9 @@ def _marked_as_input(label: Label, pattern: re.Pattern[str]) -> Label:
     if label.role == Role.OP and pattern.search(label.op_type or ""):
         return label._replace(phase="input", host_action=("input", "get next batch"))
     if label.role in (Role.SCOPE, Role.OTHER) and pattern.search(label.name):
-        return label._replace(role=Role.SCOPE, scope=None, phase="input", host_action=("input", "get next batch"))
+        return label._replace(
+            role=Role.SCOPE, scope=None, phase="input", host_action=("input", "get next batch")
+        )
     return label
 
 

@@ -39,7 +39,10 @@ def op_tables(events: Events, places: Attribution, steps: Steps) -> dict[str, pa
     counts = np.ones(len(row), np.int64) if occurrences is None else np.maximum(occurrences[work.event], 1)
     names = from_columns(
         len(identities),
-        {name: pa.array(texts, pa.string()) for name, texts in zip(_IDENTITY, zip(*identities, strict=True), strict=True)},
+        {
+            name: pa.array(texts, pa.string())
+            for name, texts in zip(_IDENTITY, zip(*identities, strict=True), strict=True)
+        },
     )
     totals = {
         "occurrences": sum_by(row, counts, len(names)),
@@ -128,7 +131,9 @@ def _costs(
         known = ~np.isnan(amounts[costs])
         total = np.bincount(row[known], (amounts[costs] * counts)[known], length).astype(np.float64)
         total[np.bincount(row[known], minlength=length) == 0] = np.nan
-        sums[name] = nullable(total).cast(pa.int64(), safe=False) if COLUMNS[name].type == INTEGER else nullable(total)
+        sums[name] = (
+            nullable(total).cast(pa.int64(), safe=False) if COLUMNS[name].type == INTEGER else nullable(total)
+        )
     return sums
 
 
@@ -139,7 +144,9 @@ def _normalized_time(events: Events, work: _Work, row: Ints, length: int) -> dic
     return {"normalized_time_ps": sum_by(row, (work.self_ps * scale).astype(np.int64), length)}
 
 
-def _per_step(events: Events, steps: Steps, work: _Work, counts: Ints, row: Ints, names: pa.Table) -> pa.Table:
+def _per_step(
+    events: Events, steps: Steps, work: _Work, counts: Ints, row: Ints, names: pa.Table
+) -> pa.Table:
     stepped = np.flatnonzero(steps.index[work.event] >= 0)
     groups, first = group(steps.index[work.event[stepped]], row[stepped])
     first = stepped[first]

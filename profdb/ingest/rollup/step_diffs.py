@@ -33,7 +33,9 @@ def _linked_host_ops(events: Events, steps: Steps, has_devices: bool) -> tuple[I
     on_device = on_device[group(events.cause[on_device], events.unit(on_device))[1]]
     launches = events.cause[on_device].astype(np.int64)
 
-    others = np.flatnonzero(events.labelled(lambda label: label.host_action) & ~events.on_device & (steps.index >= 0))
+    others = np.flatnonzero(
+        events.labelled(lambda label: label.host_action) & ~events.on_device & (steps.index >= 0)
+    )
     cause = events.cause[others]
     # Without a link only the time tells the step. That is sound for a fetch inside the host's own step,
     # and says something only where there is a device to be ahead of.
@@ -48,7 +50,9 @@ def _diffs(events: Events, steps: Steps, host_ops: Ints, device: str, rows: pa.T
     numbers = rows["step"].to_numpy()
     ends = np.maximum.accumulate(rows["start_ps"].to_numpy() + rows["duration_ps"].to_numpy())
     # A device is on the first step that it has not finished: when idle, on the one that it waits for.
-    current = np.append(numbers, numbers[-1] + 1)[np.searchsorted(ends, events.start_ps[host_ops], side="right")]
+    current = np.append(numbers, numbers[-1] + 1)[
+        np.searchsorted(ends, events.start_ps[host_ops], side="right")
+    ]
     diff = steps.number_of(host_ops) - current
     actions: Codes[tuple[str, str]] = Codes()
     labels, label_of_op = np.unique(events.label[host_ops], return_inverse=True)

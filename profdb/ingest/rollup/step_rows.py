@@ -76,7 +76,9 @@ def _waits_for_input(label: Label) -> bool:
     return label.host_action == ("input", "get next batch")
 
 
-def _rows(device: str, side: str, steps: Steps, marks: Marks, wait: Ints, communication: Ints | None) -> pa.Table:
+def _rows(
+    device: str, side: str, steps: Steps, marks: Marks, wait: Ints, communication: Ints | None
+) -> pa.Table:
     columns = {
         "device": device,
         "side": side,

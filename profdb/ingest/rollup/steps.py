@@ -53,7 +53,9 @@ def find_steps(events: Events, source: Source) -> Steps:
     for marked_by, infer in (("program", _from_main_program), ("optimizer", _from_optimizer)):
         if marks := infer(events):
             name = events.labels[events.label[next(iter(marks.values())).events[0]]].name
-            source.report("info", "steps_inferred", f"has no step markers, so each run of {name} counts as a step.")
+            source.report(
+                "info", "steps_inferred", f"has no step markers, so each run of {name} counts as a step."
+            )
             if marked_by == "optimizer":
                 marks[HOST].events = marks[HOST].events[:0]
             return _assigned(events, marked_by, marks)
@@ -64,7 +66,9 @@ def _by_clock(events: Events, found: Ints) -> dict[int, Ints]:
     """The outermost of these events, for the host and for each device."""
     clocks = np.where(events.on_device[found], events.unit(found), HOST)
     groups = {clock: found[positions] for clock, positions in members(clocks)}
-    return {clock: each[outermost(events.start_ps[each], events.end_ps(each))] for clock, each in groups.items()}
+    return {
+        clock: each[outermost(events.start_ps[each], events.end_ps(each))] for clock, each in groups.items()
+    }
 
 
 def _marks(events: Events, found: Ints, numbers: Ints | None = None, fills_gaps: bool = False) -> Marks:
@@ -87,7 +91,9 @@ def _from_markers(events: Events) -> dict[int, Marks]:
 
 
 def _from_starts(events: Events) -> Marks:
-    numbers, starts = map(np.array, zip(*sorted(events.timeline.step_starts.items(), key=lambda s: s[1]), strict=True))
+    numbers, starts = map(
+        np.array, zip(*sorted(events.timeline.step_starts.items(), key=lambda s: s[1]), strict=True)
+    )
     return Marks(numbers, starts, starts, fills_gaps=True)
 
 
@@ -177,7 +183,9 @@ def _adopt_host_numbers(own: Marks, held: Ints, host_position: Ints, host_marks:
     """A device counts steps from zero. Shift its count to match the host steps that launched them."""
     both = (held >= 0) & (host_position >= 0)
     if both.any():
-        shifts, votes = np.unique(host_marks.number[host_position[both]] - own.number[held[both]], return_counts=True)
+        shifts, votes = np.unique(
+            host_marks.number[host_position[both]] - own.number[held[both]], return_counts=True
+        )
         own.number = own.number + shifts[votes.argmax()]
 
 

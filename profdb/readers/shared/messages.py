@@ -48,15 +48,21 @@ def parse(source: Source, name: str) -> Any:
     except json_format.ParseError as error:
         raise ReadError(f"is damaged: {str(error)[-200:]}") from error
     except RecursionError as error:
-        raise ReadError(f"is nested deeper than the limit of {limits.MESSAGE_DEPTH} levels.", "too_deep") from error
+        raise ReadError(
+            f"is nested deeper than the limit of {limits.MESSAGE_DEPTH} levels.", "too_deep"
+        ) from error
     return parsed
 
 
 def undecodable(content: bytes, source: Source) -> ReadError:
     # A binary file that went through a text tool has its high bytes replaced.
     if content.count("\ufffd".encode(), 0, 2**16) > 8:
-        return ReadError("is corrupt: it was handled as text, which replaced some bytes. Copy it again as binary.")
-    return ReadError(f"is cut short or damaged: its {source.size_bytes:,} bytes are no whole message. Copy it again.")
+        return ReadError(
+            "is corrupt: it was handled as text, which replaced some bytes. Copy it again as binary."
+        )
+    return ReadError(
+        f"is cut short or damaged: its {source.size_bytes:,} bytes are no whole message. Copy it again."
+    )
 
 
 def optional(message: Any, name: str) -> Any:
@@ -65,7 +71,9 @@ def optional(message: Any, name: str) -> Any:
 
 def stated(message: Any) -> dict[str, Any]:
     """The scalar fields that are set, by name."""
-    return {field.name: value for field, value in message.ListFields() if isinstance(value, str | int | float)}
+    return {
+        field.name: value for field, value in message.ListFields() if isinstance(value, str | int | float)
+    }
 
 
 def _plain(name: str) -> str:

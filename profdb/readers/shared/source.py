@@ -24,7 +24,9 @@ _PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
 
 
 class Source:
-    def __init__(self, path: str, open_raw: Callable[[], BinaryIO], size_bytes: int, ordinal: int = 0) -> None:
+    def __init__(
+        self, path: str, open_raw: Callable[[], BinaryIO], size_bytes: int, ordinal: int = 0
+    ) -> None:
         self.path = path
         self.size_bytes = size_bytes
         # The file's place in its run, which numbers a traced step that has no number.
@@ -122,4 +124,6 @@ def unreadable(error: Exception) -> ReadError:
 
 
 def _too_large(limit: int) -> ReadError:
-    return ReadError(f"is larger than the limit of {limit // 10**9} GB unpacked. Profile fewer steps.", "too_large")
+    return ReadError(
+        f"is larger than the limit of {limit // 10**9} GB unpacked. Profile fewer steps.", "too_large"
+    )

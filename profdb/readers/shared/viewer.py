@@ -7,27 +7,44 @@ from profdb.readers.shared.timeline import Label, Role, Track, TrackKind
 STEPS = "Steps"
 # These repeat the time of the ops under other names.
 _DERIVED = (
-    *(STEPS, "TensorFlow Ops", "TensorFlow Name Scope", "Framework Ops", "Framework Name Scope", "Name Scope"),
+    *(
+        STEPS,
+        "TensorFlow Ops",
+        "TensorFlow Name Scope",
+        "Framework Ops",
+        "Framework Name Scope",
+        "Name Scope",
+    ),
     *("Source code", "Launch Stats", "XLA TraceMe", "Host Offload Ops", "Scalar Unit", "TC Overlay"),
 )
 
 
 def viewer_track(process: str, thread: str) -> Track:
-    device = device_name(process) if "/device:" in process or process.startswith(("TPU", "/gpu:", "/tpu:")) else None
+    device = (
+        device_name(process)
+        if "/device:" in process or process.startswith(("TPU", "/gpu:", "/tpu:"))
+        else None
+    )
     if device in (None, CPU):
         return Track(CPU, "host", thread)
     if thread.startswith("Stream #"):
         return Track(device, "device", thread, TrackKind.SERIAL)
-    return Track(device, "device", thread, TrackKind.OVERLAPPING if thread.startswith("Async") else TrackKind.NESTED)
+    return Track(
+        device, "device", thread, TrackKind.OVERLAPPING if thread.startswith("Async") else TrackKind.NESTED
+    )
 
 
-def viewer_label(track: Track, name: str, tf_op: str | None = None, hlo_op: str | None = None, category: str | None = None) -> Label:
+def viewer_label(
+    track: Track, name: str, tf_op: str | None = None, hlo_op: str | None = None, category: str | None = None
+) -> Label:
     scope, op_type = framework_op(tf_op or (name if is_framework_op(name) else None))
     if track.side == "host":
         if name.startswith("$"):
             return Label(name, Role.FRAME)
         op = hlo_op or scope or name
-        return Label(name, Role.OP, op=op, op_type=op_type or (opcode(hlo_op, None) if hlo_op else name), scope=scope)
+        return Label(
+            name, Role.OP, op=op, op_type=op_type or (opcode(hlo_op, None) if hlo_op else name), scope=scope
+        )
     if track.name == "XLA Modules":
         return Label(name, Role.PROGRAM, program=name)
     if track.kind == TrackKind.SERIAL:

@@ -36,7 +36,9 @@ def _view(table: Table) -> Richness:
         return Richness.TFPROF_OP
     if any(_FRAME.match(row.name) for row in table.rows[1:2]):
         return Richness.TFPROF_CODE
-    nested = all(row.name.startswith(f"{above[-1].name}/") for row, above in _with_ancestors(table) if len(above) > 1)
+    nested = all(
+        row.name.startswith(f"{above[-1].name}/") for row, above in _with_ancestors(table) if len(above) > 1
+    )
     return Richness.TFPROF_SCOPE if nested else Richness.TFPROF_GRAPH
 
 
@@ -54,7 +56,10 @@ def _type_ops(table: Table) -> Iterator[Columns]:
         yield from _ops(row, _values(row.own), {"op": row.name, "op_type": row.name})
     hidden = {}
     for measure in table.rows[0].own if table.rows else ():
-        listed, share = (sum(values) for values in zip(*((r.own[measure].value, r.share[measure]) for r in table.rows), strict=True))
+        listed, share = (
+            sum(values)
+            for values in zip(*((r.own[measure].value, r.share[measure]) for r in table.rows), strict=True)
+        )
         # Each share is rounded, so only a larger gap shows that rows were filtered out or cut off.
         if 0 < share < 99.9 - 0.005 * len(table.rows):
             hidden[measure] = round(listed * (100 - share) / share)
@@ -71,7 +76,9 @@ def _tree_ops(table: Table, view: Richness) -> Iterator[Columns]:
     # The graph view can show a node under each of its consumers.
     nodes = list({row.name: row for row in reversed(table.rows[1:])}.values())[::-1]
     for row in nodes:
-        op_type = next((name for name in row.op_types.split("|") if name and not name.startswith(_NOT_A_TYPE)), None)
+        op_type = next(
+            (name for name in row.op_types.split("|") if name and not name.startswith(_NOT_A_TYPE)), None
+        )
         if op_type or any(_values(row.own).values()) or row.counts.get("occurrences"):
             yield from _ops(row, _values(row.own), {"op": row.name, "op_type": op_type, "scope": row.name})
     other = {"op": OTHER, "op_type": OTHER, "category": OTHER}
@@ -119,13 +126,21 @@ def _ops(row: Row, values: dict[str, int], names: dict[str, str | None]) -> Iter
     elif device_ps is None and total is not None and host_ps is not None and row.name != OTHER:
         device_ps = total - host_ps
     accelerator = device_name(row.devices)
-    sides = [("device", accelerator if accelerator not in (None, CPU) else "GPU", device_ps)] if device_ps else []
+    sides = (
+        [("device", accelerator if accelerator not in (None, CPU) else "GPU", device_ps)] if device_ps else []
+    )
     sides += [("host", CPU, host_ps)] if host_ps or not sides else []
     once = values | {"defined_count": row.counts.get("defined_count")}
     for side, device, time_ps in sides:
-        times = {"self_time_ps": time_ps, "total_time_ps": time_ps, "occurrences": row.counts.get("occurrences")}
+        times = {
+            "self_time_ps": time_ps,
+            "total_time_ps": time_ps,
+            "occurrences": row.counts.get("occurrences"),
+        }
         yield {"side": side, "device": device, **names, **times, **once}
         once = {}
 
 
-READER = Reader("tfprof", _read, recognises=lambda source: LEGEND.search(source.head_text), finds_inside=LEGEND)
+READER = Reader(
+    "tfprof", _read, recognises=lambda source: LEGEND.search(source.head_text), finds_inside=LEGEND
+)

@@ -30,7 +30,9 @@ _ALL_CORES = "TPU"
 
 def _read(source: Source) -> Iterator[Profile]:
     stats = messages.parse(source, "tpu.TfOpStats")
-    profile = Profile(Richness.TPU_STATS, "tensorflow", identity=digest(stats.SerializeToString(deterministic=True)))
+    profile = Profile(
+        Richness.TPU_STATS, "tensorflow", identity=digest(stats.SerializeToString(deterministic=True))
+    )
     cores = _cores(stats)
     framework_ops = [_framework_op(op) for op in stats.tf_metrics_db.metrics_db if op.name != "IDLE"]
     hlo_ops = [_hlo_op(op, stats) for op in stats.hlo_metrics_db.metrics_db if op.name != "IDLE"]
@@ -39,7 +41,10 @@ def _read(source: Source) -> Iterator[Profile]:
         # Both databases hold the same device time, so only one of them can be summed.
         ops = hlo_ops + [op for op in framework_ops if op["side"] == "host"]
         kept = TABLES["framework_ops"].columns
-        profile.add("framework_ops", ({k: op[k] for k in op if k in kept} for op in framework_ops if op["side"] == "device"))
+        profile.add(
+            "framework_ops",
+            ({k: op[k] for k in op if k in kept} for op in framework_ops if op["side"] == "device"),
+        )
     steps = list(_steps(stats, cores))
     profile.add("op_metrics", ops)
     profile.add("steps", steps)
@@ -48,7 +53,9 @@ def _read(source: Source) -> Iterator[Profile]:
     if not profile.tables:
         raise ReadError("is empty as a TfOpStats message: it has no ops and no steps.", "empty")
     if busy_ps := sum(op["self_time_ps"] or 0 for op in ops if op["side"] == "device"):
-        profile.add("device_time", [{"device": _ALL_CORES, "busy_ps": busy_ps, "span_ps": _span(stats, busy_ps)}])
+        profile.add(
+            "device_time", [{"device": _ALL_CORES, "busy_ps": busy_ps, "span_ps": _span(stats, busy_ps)}]
+        )
     device_type = stats.run_environment.tpu_type or "TPU"
     places = list(cores.values()) or [{"device": _ALL_CORES}]
     profile.add("devices", (place | {"device_type": device_type} for place in places))
@@ -93,7 +100,11 @@ def _framework_op(op: Any) -> Row:
 
 def _hlo_op(op: Any, stats: Any) -> Row:
     name, details = instruction_name(op.name), stats.hlo_extrainfo_map.hlo_extrainfo_map.get(op.name)
-    names = {"op": name, "op_type": opcode(name, details and details.long_name), "category": (details and details.category) or None}
+    names = {
+        "op": name,
+        "op_type": opcode(name, details and details.long_name),
+        "category": (details and details.category) or None,
+    }
     return names | _measures(op, optional(op, "on_device") is not False)
 
 
@@ -136,7 +147,9 @@ def _span(stats: Any, busy_ps: int) -> int | None:
     span_ps = 0
     for sequence in stats.step_db.step_sequence_per_core.values():
         if steps := sequence.step_sequence:
-            extent = max(step.begin_ps + step.duration_ps for step in steps) - min(step.begin_ps for step in steps)
+            extent = max(step.begin_ps + step.duration_ps for step in steps) - min(
+                step.begin_ps for step in steps
+            )
             span_ps += max(extent, sum(step.duration_ps for step in steps))
     return _whole(max(span_ps, busy_ps)) if span_ps else None
 
@@ -147,13 +160,22 @@ def _step_diffs(stats: Any, cores: dict[int, Row], source: Source) -> Iterator[R
         for host, of_host in sorted(details.host_map.items()):
             for core, record in sorted(of_host.core_map.items()):
                 invalid += not record.valid
-                place = {"host": host, "device": cores[core]["device"], "step": record.tpu_step_num, "occurrences": 1}
+                place = {
+                    "host": host,
+                    "device": cores[core]["device"],
+                    "step": record.tpu_step_num,
+                    "occurrences": 1,
+                }
                 for key, diff in sorted(record.step_diffs.items()):
                     if record.valid and 1 <= key <= len(_STAGES) * len(_ACTIONS):
                         stage, action = divmod(key - 1, len(_ACTIONS))
                         yield place | {"stage": _STAGES[stage], "action": _ACTIONS[action], "step_diff": diff}
     if invalid:
-        source.report("info", "invalid_records", f"marks {invalid} of its host-op records as invalid; they are left out.")
+        source.report(
+            "info",
+            "invalid_records",
+            f"marks {invalid} of its host-op records as invalid; they are left out.",
+        )
 
 
 def _environment(stats: Any) -> list[Row]:
@@ -167,7 +189,9 @@ def _environment(stats: Any) -> list[Row]:
             values["infeed_enqueue_ratio"] = database.total_host_infeed_enq_duration_ps / gaps_ps
     rows = settings(values)
     for job in run.host_dependent_job_info:
-        rows += settings({name: optional(job, name) for name in ("command_line", "start_time")}, host=job.host_id or None)
+        rows += settings(
+            {name: optional(job, name) for name in ("command_line", "start_time")}, host=job.host_id or None
+        )
     return rows
 
 
@@ -176,4 +200,6 @@ def _recognises(source: Source) -> bool:
     return opens and any(messages.mentions(source, name) for name in _FIELDS.split())
 
 
-READER = Reader("tf-op-stats", _read, _recognises, file_names=r"tf_?op_?stats[\w\-]*(\.(pb|binpb|bin|pbtxt|json))?$")
+READER = Reader(
+    "tf-op-stats", _read, _recognises, file_names=r"tf_?op_?stats[\w\-]*(\.(pb|binpb|bin|pbtxt|json))?$"
+)

@@ -13,11 +13,18 @@ def _read_topology(source: Source) -> Iterator[Profile]:
     axes, flat = len(topology.mesh_shape), list(topology.device_coordinates)
     cores = topology.num_tasks * topology.num_tpu_devices_per_task
     if not flat or len(flat) != cores * axes:
-        raise ReadError(f"is damaged as a TPU topology: {len(flat)} coordinates do not fit {cores} cores on {axes} axes.")
+        raise ReadError(
+            f"is damaged as a TPU topology: {len(flat)} coordinates do not fit {cores} cores on {axes} axes."
+        )
     profile = Profile(Richness.TPU_STATS)
     points = (",".join(map(str, flat[at : at + axes])) for at in range(0, len(flat), axes))
-    profile.add("devices", ({"device": f"TPU:{core}", "core": core, "coordinates": at} for core, at in enumerate(points)))
-    profile.describe(settings({"mesh_shape": "x".join(map(str, topology.mesh_shape))} | messages.stated(topology)))
+    profile.add(
+        "devices",
+        ({"device": f"TPU:{core}", "core": core, "coordinates": at} for core, at in enumerate(points)),
+    )
+    profile.describe(
+        settings({"mesh_shape": "x".join(map(str, topology.mesh_shape))} | messages.stated(topology))
+    )
     yield profile
 
 
@@ -29,7 +36,11 @@ def _read_embeddings(source: Source) -> Iterator[Profile]:
     for table in config.table_config:
         optimizer = table.WhichOneof("optimizer")
         # These are 32-bit floats, so 0.1 would otherwise read as 0.10000000149.
-        rates = {k: float(f"{v:.7g}") for k, v in messages.stated(getattr(table, optimizer)).items()} if optimizer else {}
+        rates = (
+            {k: float(f"{v:.7g}") for k, v in messages.stated(getattr(table, optimizer)).items()}
+            if optimizer
+            else {}
+        )
         rows.append(messages.stated(table) | {"optimizer": optimizer} | rates)
     profile = Profile(Richness.TPU_STATS, "tensorflow", identity=digest(rows))
     profile.add("embedding_tables", rows)
@@ -41,14 +52,18 @@ def _read_embeddings(source: Source) -> Iterator[Profile]:
 TOPOLOGY_READER = Reader(
     "tpu-topology",
     _read_topology,
-    lambda source: all(messages.mentions(source, name) for name in ("mesh_shape", "device_coordinates"))
-    and messages.opens_with(source, "mesh_shape num_tasks num_tpu_devices_per_task device_coordinates"),
+    lambda source: (
+        all(messages.mentions(source, name) for name in ("mesh_shape", "device_coordinates"))
+        and messages.opens_with(source, "mesh_shape num_tasks num_tpu_devices_per_task device_coordinates")
+    ),
     file_names=r"topology\.(pb|binpb|bin)$",
 )
 EMBEDDING_READER = Reader(
     "tpu-embedding",
     _read_embeddings,
-    lambda source: messages.opens_with(source, "model_mode num_hosts num_tensornodes batch_size table_config")
-    and all(messages.mentions(source, name) for name in ("table_config", "num_rows")),
+    lambda source: (
+        messages.opens_with(source, "model_mode num_hosts num_tensornodes batch_size table_config")
+        and all(messages.mentions(source, name) for name in ("table_config", "num_rows"))
+    ),
     file_names=r"embedding_?config\w*\.(pb|binpb|bin)$",
 )

@@ -23,14 +23,22 @@ def _read(source: Source) -> Iterator[Profile]:
         track = resources((event.device_id, event.resource_id))
         rows.append((track, names((track, event.name)), event.timestamp_ps, event.duration_ps))
     tracks = [
-        viewer_track(trace.devices[device].name, trace.devices[device].resources[resource].name or str(resource))
+        viewer_track(
+            trace.devices[device].name, trace.devices[device].resources[resource].name or str(resource)
+        )
         for device, resource in resources.items
     ]
     track_codes, label, start, duration = np.array(rows, np.uint64).astype(np.int64).T
     labels = [viewer_label(tracks[track], name) for track, name in names.items]
     timeline = Timeline(tracks, labels, track_codes, label, *since_first(start, duration, 1, 0))
-    numbers = {code: int(name) for code, (track, name) in enumerate(names.items) if tracks[track].name == STEPS and name.isdecimal() and len(name) < 18}
-    timeline.markers = {at: numbers[label[at]] for at in np.flatnonzero(np.isin(label, list(numbers))).tolist()}
+    numbers = {
+        code: int(name)
+        for code, (track, name) in enumerate(names.items)
+        if tracks[track].name == STEPS and name.isdecimal() and len(name) < 18
+    }
+    timeline.markers = {
+        at: numbers[label[at]] for at in np.flatnonzero(np.isin(label, list(numbers))).tolist()
+    }
     profile = Profile(Richness.TPU_TRACE, "tensorflow", timeline=timeline)
     devices = dict.fromkeys(track.device for track in tracks if track.side == "device")
     profile.add("devices", ({"device": name, "device_type": name.partition(":")[0]} for name in devices))

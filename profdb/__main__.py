@@ -1,0 +1,3 @@
+from profdb.cli import main
+
+main()

@@ -1,0 +1,51 @@
+"""The views and reports as rows, for `schema`, `report` and the generated reference."""
+
+from profdb.catalog.reports import Report, canned_reports
+from profdb.catalog.views import public_views
+from profdb.errors import unknown
+from profdb.results import Presentation, Result
+from profdb.session import Session
+from profdb.store.layout import Layout
+
+
+def list_views() -> Result:
+    rows = [(name, view.description) for name, view in public_views().items()]
+    return Result(["view", "description"], rows, Presentation(wrapped="description"))
+
+
+def describe_view(layout: Layout, name: str) -> Result:
+    if name not in public_views():
+        raise unknown("view", name, public_views())
+    view = public_views()[name]
+    columns = Session(layout, {}).dicts(f"describe {name}")
+    rows = [(each["column_name"], each["column_type"], view.meaning(each["column_name"])) for each in columns]
+    return Result(["column", "type", "meaning"], rows, Presentation([view.description], wrapped="meaning"))
+
+
+def list_reports() -> Result:
+    rows = [(report.name, " ".join(_flags(report)), report.description) for report in canned_reports()]
+    notes = ["`profdb report NAME --help` explains a report's options."]
+    return Result(
+        ["report", "options", "description"],
+        rows,
+        Presentation(notes, hidden=["options"], wrapped="description"),
+    )
+
+
+def describe_report(report: Report) -> Result:
+    rows = [
+        (f"--{name}", option.default, " ".join([option.meaning, *_choices(option.choices)]))
+        for name, option in report.options.items()
+    ]
+    presentation = Presentation(
+        [report.description], empty="It has no options of its own.", wrapped="meaning"
+    )
+    return Result(["option", "default", "meaning"], rows, presentation)
+
+
+def _flags(report: Report) -> list[str]:
+    return [f"--{name}" for name in report.options]
+
+
+def _choices(choices: list[str]) -> list[str]:
+    return [f"One of {', '.join(choices)}."] if choices else []

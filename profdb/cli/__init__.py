@@ -1,0 +1,63 @@
+"""The `profdb` command: thin commands over the Python interface."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from profdb.cli import reading, storing
+from profdb.cli.options import Store
+from profdb.cli.output import say
+from profdb.errors import ProfdbError
+
+app = typer.Typer(
+    name="profdb",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for commands in (storing, reading):
+    app.add_typer(commands.app)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"profdb {version('profdb')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    store: Store = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Store the profiles of ML training runs, and find what got slower or bigger."""
+    if store:
+        os.environ["PROFDB_STORE"] = os.fspath(store)
+
+
+def main() -> None:
+    # Arrow and DuckDB import pandas if they can, which takes longer than most commands.
+    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
+    # No command does linear algebra, and starting these threads takes time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        app()
+    except (ProfdbError, OSError) as error:
+        say(*str(error).splitlines())
+        sys.exit(2)
+    except Exception as error:
+        if os.environ.get("PROFDB_DEBUG"):
+            raise
+        # Status 1 would read as a regression.
+        say(f"This is a fault in profdb ({type(error).__name__}: {error}). PROFDB_DEBUG=1 shows where.")
+        sys.exit(2)

@@ -1,0 +1,155 @@
+"""The commands that change a store."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+import profdb
+from profdb.cli.options import Output, RunDate, Store, TagFilter, pairs
+from profdb.cli.output import emit, say, show
+from profdb.errors import ProfdbError
+from profdb.ingest.request import INPUT_PATTERN, IngestError, Outcome
+from profdb.render import Format
+from profdb.render.cells import printable
+from profdb.text import count
+
+app = typer.Typer()
+
+_FORMATS = (
+    "xspace, chrome-trace, memory-snapshot, step-stats, op-profile, tf-op-stats, tpu-trace, tpu-topology, "
+    "tpu-embedding, allocation-log, nodetime, tfprof"
+)
+
+
+@app.command()
+def ingest(
+    paths: Annotated[
+        list[str], typer.Argument(metavar="PATH...", help="Folders, files, s3:// or gs:// URLs.")
+    ],
+    run: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Store all paths as one run of this name.")
+    ] = None,
+    tag: Annotated[
+        list[str] | None, typer.Option("--tag", "-t", metavar="KEY=VALUE", help="Tag the runs.")
+    ] = None,
+    date: RunDate = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Overwrite a stored run of the same name.")
+    ] = False,
+    reader: Annotated[
+        str | None,
+        typer.Option(metavar="FORMAT", help=f"For files that cannot identify themselves: {_FORMATS}."),
+    ] = None,
+    events: Annotated[
+        bool, typer.Option(help="Keep the timeline. Reports and comparisons do not need it.")
+    ] = True,
+    input_pattern: Annotated[
+        str, typer.Option(metavar="REGEX", show_default=False, help="The names of spans that wait for input.")
+    ] = INPUT_PATTERN,
+    jobs: Annotated[
+        int | None,
+        typer.Option("--jobs", "-j", min=1, help="Worker processes. By default, as many as pay off."),
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Read on this Dask cluster.")
+    ] = None,
+    store: Store = None,
+) -> None:
+    """Store each PATH as one run, named after it."""
+    try:
+        with _progress_bar() as progress:
+            profdb.open(store).ingest(
+                paths,
+                run=run,
+                tags=pairs(tag),
+                date=date,
+                replace=replace,
+                reader=reader,
+                events=events,
+                input_pattern=input_pattern,
+                jobs=jobs,
+                scheduler=scheduler,
+                progress=progress,
+                on_outcome=_announce,
+            )
+    except IngestError as error:
+        if len(error.outcomes) > 1:
+            statuses = Counter(outcome.status for outcome in error.outcomes)
+            say(
+                f"Of {len(error.outcomes)} runs: {', '.join(f'{n} {status}' for status, n in statuses.items())}."
+            )
+        raise typer.Exit(2) from None
+
+
+@app.command()
+def tag(
+    run: Annotated[str, typer.Argument(metavar="GLOB", help="The runs.")],
+    tags: Annotated[
+        list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="The tags to set.")
+    ] = None,
+    unset: Annotated[list[str] | None, typer.Option(metavar="KEY", help="A tag to take off.")] = None,
+    date: RunDate = None,
+    store: Store = None,
+) -> None:
+    """Set or unset the tags of runs, or set their date."""
+    if not (tags or unset or date):
+        raise ProfdbError("Give KEY=VALUE, --unset KEY or --date DATE. `profdb runs` shows the tags.")
+    names = profdb.open(store).tag(run, pairs(tags), unset=unset or (), date=date)
+    say(f"Changed {_listed(names)}.")
+
+
+@app.command()
+def remove(
+    runs: Annotated[list[str], typer.Argument(metavar="GLOB...", help="The runs.")],
+    tag: TagFilter = None,
+    events_only: Annotated[
+        bool, typer.Option("--events-only", help="Drop only the timelines; the runs still compare.")
+    ] = False,
+    store: Store = None,
+) -> None:
+    """Delete runs from the store. Their source files stay."""
+    names = profdb.open(store).remove(runs, tags=pairs(tag), events_only=events_only)
+    say(f"Removed {'the timelines of ' if events_only else ''}{_listed(names)}.")
+
+
+@app.command()
+def vacuum(
+    rebuild: Annotated[bool, typer.Option("--rebuild", help="Restore a lost or damaged manifest.")] = False,
+    output: Output = Format.table,
+    store: Store = None,
+) -> None:
+    """Clear leftovers, and list missing or damaged files (status 2)."""
+    faults = profdb.open(store).vacuum(rebuild=rebuild)
+    show(faults, output)
+    raise typer.Exit(2 if len(faults) else 0)
+
+
+def _announce(outcome: Outcome) -> None:
+    say(*outcome.messages)
+    if outcome.status != "refused":
+        emit(
+            [printable(f"{outcome.run}: {outcome.status}{f' ({outcome.detail})' if outcome.detail else ''}")]
+        )
+
+
+def _listed(names: list[str]) -> str:
+    return f"{count(len(names), 'run')}: {', '.join(names[:10])}{', …' if len(names) > 10 else ''}"
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[int, int], None]]:
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+    from rich.progress import DownloadColumn, Progress
+
+    columns = *Progress.get_default_columns(), DownloadColumn()
+    console = Console(stderr=True, soft_wrap=True)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+        task = bar.add_task("Reading", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

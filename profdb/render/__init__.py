@@ -1,0 +1,23 @@
+"""Results as text: for terminals, CSV, JSON and Markdown."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+
+from profdb.results import Result
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+    markdown = "markdown"
+
+
+def lines(result: Result, form: Format, width: int) -> Iterator[str]:
+    from profdb.render import data, markdown, terminal
+
+    if form == Format.table:
+        return terminal.table_lines(result, width)
+    return {Format.csv: data.csv_lines, Format.json: data.json_lines, Format.markdown: markdown.lines}[form](
+        result
+    )

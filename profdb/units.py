@@ -1,0 +1,57 @@
+"""Numbers as people read them. A column's name says its unit."""
+
+import math
+import re
+from collections.abc import Callable
+
+_PREFIXES = ("", "k", "M", "G", "T", "P", "E")
+_AGGREGATE = re.compile(r'(?:sum|min|max|avg|mean|median|any_value|first|last)\((?:\w+\.)?"?(\w+)"?\)')
+
+
+def time_text(ps: float) -> str:
+    return _scaled(ps, ("ps", "ns", "µs", "ms", "s")) if ps else "0"
+
+
+def size_text(size: float) -> str:
+    return _scaled(size, tuple(f"{prefix}B" for prefix in _PREFIXES))
+
+
+def flops_text(flops: float) -> str:
+    return _scaled(flops, tuple(f"{prefix}flop" for prefix in _PREFIXES))
+
+
+def percent_text(fraction: float) -> str:
+    return "<0.1%" if 0 < fraction < 0.0005 else f"{fraction:.1%}"
+
+
+def change_text(fraction: float) -> str:
+    return f"{fraction:+,.1%}" if round(fraction, 3) else "0.0%"
+
+
+_UNITS: dict[str, Callable[[float], str]] = {
+    r"(.*_)?ps": time_text,
+    r"(.*_)?bytes_per_s": lambda rate: f"{size_text(rate)}/s",
+    r"(.*_)?flops_per_s": lambda rate: f"{flops_text(rate)}/s",
+    r"(.*_)?bytes|bytes_accessed": size_text,
+    r"(.*_)?flops": flops_text,
+    r"(.*_)?(change|drift)": change_text,
+    r"(.*_)?(fraction|utilization|share)": percent_text,
+}
+
+
+def formatter(column: str) -> Callable[[float], str] | None:
+    """How to print a column's numbers, if its name gives a unit."""
+    name = inner[1] if (inner := _AGGREGATE.fullmatch(column)) else column
+    plain = next((text for pattern, text in _UNITS.items() if re.fullmatch(pattern, name)), None)
+    if plain and name.startswith(("delta_", "net_")) and plain is not change_text:
+        return lambda amount: f"{'+' if amount > 0 else ''}{plain(amount)}"
+    return plain
+
+
+def _scaled(amount: float, units: tuple[str, ...]) -> str:
+    if not math.isfinite(amount):
+        return str(amount)
+    power = 0
+    while power < len(units) - 1 and round(abs(amount) / 1000**power, 2) >= 1000:
+        power += 1
+    return f"{amount / 1000**power:,.{2 if power else 0}f} {units[power]}"

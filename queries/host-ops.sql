@@ -1,0 +1,32 @@
+-- How many steps each stage of the host is ahead of each device.
+-- A stage that feeds the device starves it if it is not ahead in at least half of the steps.
+-- section: run
+-- empty: No host op could be linked to a device's step. That takes a capture with an accelerator and steps.
+with by_step as (
+    select
+        run, stage, host, device, step,
+        min(step_diff) as least_diff,
+        max(step_diff) as most_diff,
+        weighted_avg(step_diff, occurrences) as mean_diff
+    from host_op_step_diffs
+    group by all
+),
+
+by_stage as (
+    select
+        run, stage, host, device,
+        count(*) as steps,
+        min(least_diff) as min_diff,
+        round(avg(mean_diff), 2) as mean_diff,
+        max(most_diff) as max_diff,
+        avg((most_diff > 0)::int) as ahead_fraction
+    from by_step
+    group by all
+)
+
+select
+    *,
+    case when stage = 'outfeed' then 'follows' when ahead_fraction > 0.5 then 'runs ahead' else 'starved' end
+        as verdict
+from by_stage
+order by run, list_position(['input', 'infeed', 'launch', 'outfeed'], stage), host, length(device), device

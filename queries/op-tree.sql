@@ -1,0 +1,66 @@
+-- The op hierarchy, drawn as a tree.
+-- option tree [scope|layer|category|program]: By default `scope` where most time has one, else `category`.
+-- option depth = 2: Levels below the root.
+-- option root: The path to start from, such as `model/encoder`.
+-- option limit = 8: Children for each node; the others are summed in one row.
+-- option side [device|host]: By default the device, where the run has one.
+-- section: run
+-- tree: name
+-- hide: depth path
+-- empty: No such node. `profdb report op-tree` shows the top of the tree.
+with chosen as (
+    select
+        run, side,
+        coalesce(
+            {{ tree }},
+            if(
+                coalesce(weighted_avg((scope is not null)::int, coalesce(self_time_ps, time_share, 0)), 1) >= 0.5
+                or {{ root }} is not null and bool_or(starts_with(scope, {{ root }}::varchar)),
+                'scope', 'category'
+            )
+        ) as tree
+    from _op_costs
+    where side = coalesce({{ side }}, main_side) and for_layers
+    group by run, side
+),
+
+nodes as (select * from op_tree join chosen using (run, side, tree)),
+
+below as (
+    select
+        n.* exclude (depth),
+        n.depth - root.depth as depth,
+        row_number() over (
+            partition by n.run, n.side, n.depth, n.parent_path
+            order by n.time_fraction desc, n.requested_bytes desc, n.name
+        ) as rank
+    from nodes as n
+    join nodes as root
+        on root.run = n.run and root.side = n.side and root.path = trim(coalesce({{ root }}::varchar, ''), '/')
+    where n.names[:root.depth] = root.names and n.depth - root.depth <= {{ depth }}
+),
+
+ordered as (
+    -- A node's ranks from the root down sort it, and say whether an ancestor was folded away.
+    select n.run, n.side, n.names, list(up.rank order by up.depth) as ranks
+    from (select run, side, names, unnest(range(len(names) - depth, len(names) + 1)) as level from below) as n
+    join below as up on up.run = n.run and up.side = n.side and up.names = n.names[:n.level]
+    group by all
+)
+
+select
+    run,
+    if(count(*) > 1, '(' || count(*) || ' more)', min(name)) as name,
+    if(count(*) = 1, min(path), null) as path,
+    depth,
+    sum(total_time_ps) as total_time_ps,
+    sum(time_fraction) as time_fraction,
+    sum(flops) as flops,
+    if(count(*) = 1, min(flops_utilization), null) as flops_utilization,
+    if(count(*) = 1, min(bandwidth_utilization), null) as bandwidth_utilization,
+    sum(requested_bytes) as requested_bytes
+from below
+join ordered using (run, side, names)
+where coalesce(list_max(ranks[:-2]), 0) <= {{ limit }}
+group by run, side, depth, ranks[:-2], least(rank, {{ limit }} + 1)
+order by run, side, min(ranks)

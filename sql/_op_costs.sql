@@ -1,0 +1,48 @@
+-- Everything that an op costs, from whichever table knows it. Rows add up within `for_ops`, and within
+-- `for_layers`: a TfOpStats names its device time once by instruction and once by framework op.
+with has_allocations as (select distinct run, true as has_allocations from stored.allocations),
+
+has_names as (select distinct run, true as has_names from stored.framework_ops),
+
+timed as (
+    select
+        * exclude (requested_bytes, has_allocations, has_names),
+        if(has_allocations, null, requested_bytes) as requested_bytes,
+        true as for_ops,
+        has_names is null or side = 'host' as for_layers
+    from stored.op_metrics
+    left join has_allocations using (run)
+    left join has_names using (run)
+),
+
+allocated as (
+    select
+        a.run, host, device,
+        if(r.side = 'host' or device = 'CPU', 'host', 'device') as side,
+        op, op_type, scope, layer, phase, source_line,
+        sum(requested_bytes)::bigint as requested_bytes,
+        true as for_ops,
+        true as for_layers
+    from stored.allocations as a
+    join stored.runs as r using (run)
+    group by all
+),
+
+costs as (
+    select * from timed
+    union all by name
+    select *, false as for_ops, true as for_layers from stored.framework_ops
+    union all by name
+    select * from allocated
+)
+
+select
+    costs.* exclude (op, op_type),
+    coalesce(op, source_line, '(unknown)') as op,
+    -- Where a format has no op types, a node's own name is mostly its type's.
+    coalesce(op_type, regexp_replace(regexp_extract(costs.op, '([^/]*)(/_\d+)?$', 1), '_\d+$', ''), '(unknown)')
+        as op_type,
+    coalesce(layer, if(phase in ('optimizer', 'input'), '(' || phase || ')', '(no layer)')) as layer_name,
+    coalesce(r.side, costs.side) as main_side
+from costs
+join stored.runs as r using (run)

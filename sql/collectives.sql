@@ -1,0 +1,15 @@
+-- One row per collective on a device.
+--   size_bytes: The larger of its input and output.
+--   bytes_per_s: Its size over its duration, which includes the wait for other ranks.
+--   bus_bytes_per_s: The same, scaled to what each link carries in a ring, as NCCL's tests report it.
+select
+    run, host, device, source, step, collective, name, group_name, group_size, sequence, size_bytes, start_ps,
+    duration_ps,
+    size_bytes * 1e12 / nullif(duration_ps, 0) as bytes_per_s,
+    bytes_per_s * case
+        when collective = 'all_reduce' then 2 * (group_size - 1) / nullif(group_size, 0)
+        when collective in ('all_gather', 'reduce_scatter', 'all_to_all')
+            then (group_size - 1) / nullif(group_size, 0)
+        else 1
+    end as bus_bytes_per_s
+from stored.collectives

@@ -1,0 +1,37 @@
+-- One row per device. Peaks come from the store's `peaks.csv`, else the profile, else a built-in table.
+with merged as (
+    -- A topology knows a core's number but not its host or name.
+    select
+        run,
+        max(host) as host,
+        first(device order by device_type is null, device) as device,
+        max(device_type) as device_type,
+        max(peak_flops_per_s) as peak_flops_per_s,
+        max(peak_bytes_per_s) as peak_bytes_per_s,
+        max(memory_bytes) as memory_bytes,
+        max(coordinates) as coordinates,
+        core
+    from stored.devices as d
+    group by run, core, if(core is null, d.host, null), if(core is null, d.device, null)
+),
+
+listed as (
+    select
+        types.device_type,
+        arg_max(p.peak_flops_per_s, length(p.device_type)) filter (p.is_users) as users_flops,
+        arg_max(p.peak_bytes_per_s, length(p.device_type)) filter (p.is_users) as users_bytes,
+        arg_max(p.peak_flops_per_s, length(p.device_type)) as known_flops,
+        arg_max(p.peak_bytes_per_s, length(p.device_type)) as known_bytes
+    from (select distinct device_type from merged) as types
+    join stored.device_peaks as p
+        on regexp_matches(types.device_type, '(?i)(^|\W)' || regexp_escape(p.device_type) || '($|\W)')
+    group by all
+)
+
+select
+    run, host, device, device_type,
+    coalesce(users_flops, peak_flops_per_s, known_flops) as peak_flops_per_s,
+    coalesce(users_bytes, peak_bytes_per_s, known_bytes) as peak_bytes_per_s,
+    memory_bytes, coordinates, core
+from merged
+left join listed using (device_type)

@@ -1,0 +1,4 @@
+-- One row per step as the host saw it, also in runs that have an accelerator.
+select run, host, device, source, step, start_ps, duration_ps, period_ps, input_wait_ps, marked_by
+from stored.steps
+where side = 'host'

@@ -1,0 +1,32 @@
+-- One row per op on a device and side, and per kernel where that is known. Every measure is a total.
+select
+    run, host, device, side, program, op, op_type, kernel, category, duplicate_group, scope, layer, phase,
+    source_line,
+    sum(occurrences)::bigint as occurrences,
+    sum(total_time_ps)::bigint as total_time_ps,
+    sum(self_time_ps)::bigint as self_time_ps,
+    sum(normalized_time_ps)::bigint as normalized_time_ps,
+    sum(flops) as flops,
+    sum(normalized_flops) as normalized_flops,
+    sum(bytes_accessed) as bytes_accessed,
+    sum(hbm_bytes) as hbm_bytes,
+    sum(sram_read_bytes) as sram_read_bytes,
+    sum(sram_write_bytes) as sram_write_bytes,
+    sum(cmem_read_bytes) as cmem_read_bytes,
+    sum(cmem_write_bytes) as cmem_write_bytes,
+    sum(vmem_read_bytes) as vmem_read_bytes,
+    sum(vmem_write_bytes) as vmem_write_bytes,
+    sum(requested_bytes)::bigint as requested_bytes,
+    sum(peak_bytes)::bigint as peak_bytes,
+    sum(residual_bytes)::bigint as residual_bytes,
+    sum(output_bytes)::bigint as output_bytes,
+    max(parameters) as parameters,
+    max(defined_count) as defined_count,
+    sum(unit1_time_ps)::bigint as unit1_time_ps,
+    sum(unit2_time_ps)::bigint as unit2_time_ps,
+    sum(memory_stall_ps)::bigint as memory_stall_ps,
+    sum(time_share) as time_share,
+    sum(flops_share) as flops_share,
+    sum(bandwidth_share) as bandwidth_share
+from stored.op_metrics
+group by all

@@ -1,0 +1,8 @@
+-- One row per op in a step. A kernel belongs to the step that launched it.
+select
+    run, host, device, source, side, step, program, op, op_type, kernel, category, layer, phase,
+    sum(occurrences)::bigint as occurrences,
+    sum(self_time_ps)::bigint as self_time_ps,
+    sum(flops) as flops
+from stored.op_steps
+group by all

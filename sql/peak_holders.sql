@@ -1,0 +1,29 @@
+-- One row per op that holds memory at an allocator's peak. An allocator's rows add up to its peak.
+--   op: The op; `(before the capture)` is memory whose allocation the capture does not show.
+--   held_bytes: Memory held at the peak.
+--   blocks: The number of allocations.
+--   peak_bytes: The allocator's peak.
+with held as (
+    select
+        p.run, p.host, p.device, p.allocator, p.peak_bytes, op, layer, phase, source_line,
+        sum(allocated_bytes)::bigint as held_bytes,
+        count(allocated_bytes) as blocks
+    from memory_peaks as p
+    left join stored.allocations as a
+        on a.run = p.run and a.source = p.source and a.device = p.device and a.allocator = p.allocator
+        and a.held_at_peak
+    group by all
+),
+
+earlier as (
+    select
+        run, host, device, allocator, peak_bytes,
+        '(before the capture)' as op,
+        (peak_bytes - coalesce(sum(held_bytes), 0))::bigint as held_bytes
+    from held
+    group by run, host, device, allocator, peak_bytes
+)
+
+select run, host, device, allocator, op, layer, phase, source_line, held_bytes, blocks, peak_bytes
+from (select * from held union all by name select * from earlier)
+where held_bytes > 0

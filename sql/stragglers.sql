@@ -1,0 +1,41 @@
+-- One row per device in a run that has several, with how long the others wait for it.
+-- A collective ends on all ranks at once, so the rank that spends least time in it came last.
+-- Without collectives that match, the devices' compute time is compared.
+--   evidence: `collectives` or `compute time`.
+--   late_ps: How much later than the median device it joins the collectives, or how much longer it computes.
+--   late_fraction: `late_ps` as a part of the mean span.
+--   is_straggler: Whether it is at least 5% of the span late, and half as late as the latest device.
+with matched as (
+    select
+        run, host, device,
+        -- With two ranks the median would halve the gap.
+        if(count(*) over one = 2, max(duration_ps) over one, median(duration_ps) over one) - duration_ps as late_ps
+    from stored.collectives
+    where collective not in ('send_recv', 'permute')
+    window one as (partition by run, step, collective, group_name, sequence)
+    qualify count(*) over one > 1 and count(distinct (host, device)) over one = count(*) over one
+),
+
+by_collectives as (select run, host, device, sum(late_ps) as late_ps from matched group by all),
+
+judged as (
+    select
+        u.run, u.host, u.device, compute_ps, communication_ps, exposed_communication_ps,
+        if(count(c.late_ps) over run > 0, 'collectives', 'compute time') as evidence,
+        if(
+            count(c.late_ps) over run > 0,
+            c.late_ps,
+            compute_ps - if(count(*) over run = 2, min(compute_ps) over run, median(compute_ps) over run)
+        )::bigint as late_ps,
+        avg(span_ps) over run as mean_span_ps
+    from utilization as u
+    left join by_collectives as c on c.run = u.run and c.host is not distinct from u.host and c.device = u.device
+    window run as (partition by u.run)
+    qualify count(*) over run > 1
+)
+
+select
+    run, host, device, compute_ps, communication_ps, exposed_communication_ps, evidence, late_ps,
+    late_ps / nullif(mean_span_ps, 0) as late_fraction,
+    coalesce(late_fraction >= 0.05 and 2 * late_ps >= max(late_ps) over (partition by run), false) as is_straggler
+from judged

@@ -1,0 +1,37 @@
+-- One row per accelerator that did work. An op_profile is one device that stands for all its cores.
+--   idle_ps: The span less the busy time.
+--   flops_utilization: Flops against the peak, over the whole span, scaled by DVFS where recorded.
+--   bandwidth_utilization: Main-memory traffic against the peak, over the whole span.
+with spans as (
+    select
+        run, host, device,
+        sum(span_ps)::bigint as span_ps,
+        sum(busy_ps)::bigint as busy_ps,
+        sum(compute_ps)::bigint as compute_ps,
+        sum(communication_ps)::bigint as communication_ps,
+        sum(exposed_communication_ps)::bigint as exposed_communication_ps
+    from stored.device_time
+    group by all
+),
+
+work as (
+    select
+        run, host, device,
+        sum(flops_ideal) as flops_ideal,
+        sum(bandwidth_ideal) as bandwidth_ideal,
+        sum(flops_weight) / nullif(sum(weight), 0) as clock_scale,
+        -- Shares are of all time already.
+        if(count(self_time_ps) = 0, 1, null) as whole_share
+    from _op_rates
+    where side = 'device' and for_ops
+    group by all
+)
+
+select
+    s.run, s.host, s.device, span_ps, busy_ps,
+    span_ps - busy_ps as idle_ps,
+    compute_ps, communication_ps, exposed_communication_ps,
+    flops_ideal / nullif(coalesce(span_ps, whole_share) * clock_scale, 0) as flops_utilization,
+    bandwidth_ideal / nullif(coalesce(span_ps, whole_share), 0) as bandwidth_utilization
+from spans as s
+left join work as w on w.run = s.run and w.host is not distinct from s.host and w.device = s.device
