@@ -10,6 +10,7 @@ from profdb.cli import reading, storing
 from profdb.cli.options import Store
 from profdb.cli.output import say
 from profdb.errors import ProfdbError
+from profdb.startup import do_without_pandas
 
 app = typer.Typer(
     name="profdb",
@@ -44,8 +45,7 @@ def _options(
 
 
 def main() -> None:
-    # Arrow and DuckDB import pandas if they can, which takes longer than most commands.
-    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
+    do_without_pandas()
     # No command does linear algebra, and starting these threads takes time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):

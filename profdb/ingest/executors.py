@@ -1,7 +1,6 @@
 """Where tasks run: in this process, in local workers, or on a Dask cluster."""
 
 import os
-import sys
 import threading
 import time
 from collections import deque
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple
 from profdb.errors import ProfdbError, ReadError
 from profdb.ingest.parts import FileResult
 from profdb.ingest.task import Task, fail, run_task
+from profdb.startup import do_without_pandas
 
 
 class Workers(NamedTuple):
@@ -115,8 +115,7 @@ def _prepare_worker(parent: int) -> None:
     import signal
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # Arrow would import pandas, which takes longer than most files.
-    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
+    do_without_pandas()
 
     def end_with_parent() -> None:
         while os.getppid() == parent:

@@ -1,5 +1,6 @@
 """The work for one file, wherever it runs: read it, roll it up, and write Parquet to staging."""
 
+import os
 import re
 import shutil
 import tempfile
@@ -60,6 +61,8 @@ def run_task(task: Task) -> FileResult:
     except OSError:
         raise
     except Exception as error:
+        if os.environ.get("PROFDB_DEBUG"):
+            raise
         message = f"could not be read as {task.format} ({type(error).__name__}: {str(error)[:200]})."
         fail(result, ReadError(f"{message} If the file is sound, this is a fault in profdb.", "unexpected"))
     return result
