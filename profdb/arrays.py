@@ -79,6 +79,22 @@ def match(keys: Ints, wanted: Ints) -> Ints:
     return np.where(keys[found] == wanted, found, -1)
 
 
+def match_in_time(keys: Ints, times: Ints, wanted: Ints, wanted_times: Ints) -> Ints:
+    """Like `match`, where keys can be reused: the last use that is no later, else the first."""
+    if not len(keys) or not len(wanted):
+        return np.full(len(wanted), -1)
+    codes = _hashed(np.concatenate((keys, wanted)))
+    if codes[len(keys) - 1] == len(keys) - 1:
+        return np.where(codes[len(keys) :] < len(keys), codes[len(keys) :], -1)
+    ranks = np.unique(np.concatenate((times, wanted_times)), return_inverse=True)[1]
+    moments = codes.astype(np.int64) * len(codes) + ranks
+    order = np.argsort(moments[: len(keys)], kind="stable")
+    after = np.searchsorted(moments[order], moments[len(keys) :], side="right")
+    earlier, later = order[after - 1], order[after % len(keys)]
+    is_earlier = (keys[earlier] == wanted) & (after > 0)
+    return np.where(is_earlier, earlier, np.where(keys[later] == wanted, later, -1))
+
+
 def follow(values: Ints, positions: Ints) -> Ints:
     """`values[position]`, and -1 for position -1."""
     return np.where(positions >= 0, values[positions], -1) if len(values) else np.full_like(positions, -1)

@@ -6,7 +6,8 @@ from typing import BinaryIO
 
 from profdb import limits
 from profdb.errors import ReadError
-from profdb.readers import allocation_log, nodetime, op_profile, tfprof
+from profdb.readers import allocation_log, chrome, memory_snapshot, nodetime, op_profile, tfprof, xspace
+from profdb.readers.tf1 import step_stats
 from profdb.readers.shared.profile import Profile
 from profdb.readers.shared.source import HEAD_BYTES, Source
 from profdb.readers.tpu import op_stats, pod, trace
@@ -14,6 +15,10 @@ from profdb.readers.tpu import op_stats, pod, trace
 READERS = {
     reader.name: reader
     for reader in (
+        xspace.READER,
+        chrome.READER,
+        memory_snapshot.READER,
+        step_stats.READER,
         op_profile.READER,
         op_stats.READER,
         trace.READER,

@@ -69,6 +69,7 @@ class Label(NamedTuple):
     duplicate_group: str | None = None
     scope: str | None = None
     source_line: str | None = None
+    expression: str | None = None
     # Holds for everything inside the event too.
     phase: str | None = None
     # Recorded by autograd, so forward work unless something around it says otherwise.

@@ -6,7 +6,7 @@ from profdb.readers.shared.timeline import Label, Role, Track, TrackKind
 
 STEPS = "Steps"
 # These repeat the time of the ops under other names.
-_DERIVED = (
+DERIVED_LINES = (
     *(
         STEPS,
         "TensorFlow Ops",
@@ -50,7 +50,7 @@ def viewer_label(
     if track.kind == TrackKind.SERIAL:
         op_type = op_type or (hlo_op and opcode(hlo_op, None))
         return Label(name, Role.KERNEL, op=hlo_op or scope, op_type=op_type, kernel=name, scope=scope)
-    if track.name.startswith(_DERIVED) or track.device.startswith("GPU"):
+    if track.name.startswith(DERIVED_LINES) or track.device.startswith("GPU"):
         return Label(name)
     op, role = instruction_name(name), Role.ASYNC if track.kind == TrackKind.OVERLAPPING else Role.OP
     return Label(name, role, op=op, op_type=op_type or opcode(op, name), scope=scope, category=category)

@@ -1,0 +1,197 @@
+"""Gathering the events of all planes into one timeline, with the stats that later relate them."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from profdb import limits
+from profdb.arrays import group
+from profdb.errors import ReadError
+from profdb.readers.shared.profile import CPU, PS_PER_NS
+from profdb.readers.shared.timeline import NONE, Codes, Label, PackedArgs, Timeline, Track, TrackKind
+from profdb.readers.xspace.columns import RawEvents, decode_events
+from profdb.readers.xspace.hlo import Programs
+from profdb.readers.xspace.labels import NAMING_STATS, Labeller, Line, line_kind
+from profdb.readers.xspace.planes import Plane, text
+from profdb.readers.xspace.stats import Sparse, Stats
+from profdb.tables import MISSING, Floats, Ints
+
+_BATCH_EVENTS = 2**16
+_MOST_NS = limits.SPAN_PS // PS_PER_NS // 2
+_TRACK_KINDS = {Line.STREAM: TrackKind.SERIAL, Line.ASYNC_OPS: TrackKind.OVERLAPPING}
+_KEPT_INTEGERS = (
+    *("step_num", "correlation_id", "run_id", "element_id", "device_offset_ps", "device_duration_ps"),
+    *("addr", "index_on_host", "requested_bytes", "allocation_bytes", "bytes_allocated", "bytes_reserved"),
+    "peak_bytes_in_use",
+)
+_KEPT_MEMORY_TEXTS = ("allocator_name", "tf_op", "shape")
+_CLOCK_SCALE = "Time Scale Multiplier"
+
+
+class _Batch(NamedTuple):
+    track: Ints
+    raw: RawEvents
+    stats: Stats
+    args: PackedArgs
+
+
+class Gathered:
+    def __init__(self, planes: list[Plane], programs: Programs, start_ns: int | None) -> None:
+        self.tracks: list[Track] = []
+        self.lines: list[Line] = []
+        self.labels: Codes[Label] = Codes()
+        self.texts: Codes[str] = Codes()
+        # Where lines count from if their own timestamps are dates.
+        self.origin_ns = start_ns
+        self._line_start_ns: list[int] = []
+        self._length = 0
+        self._columns: dict[str, list[Ints]] = defaultdict(list)
+        self._kept: dict[str, list[Sparse]] = defaultdict(list)
+        self._args: list[PackedArgs] = []
+        self._clock_scales: list[tuple[int, Floats]] = []
+        with ThreadPoolExecutor(2) as threads:
+            for plane in planes:
+                labeller, known = Labeller(plane, programs), dict[tuple[int, ...], int]()
+                for batch in self._decoded(plane, threads):
+                    self._add(batch, labeller, known)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def stat(self, name: str) -> Sparse:
+        if len(self._kept[name]) != 1:
+            self._kept[name] = [Sparse.joined(self._kept[name])]
+        return self._kept[name][0]
+
+    def timeline(self) -> Timeline:
+        track, label, start, duration = (
+            np.concatenate(self._columns.pop(name)) for name in ("track", "label", "offset", "duration")
+        )
+        if start.min() < -_MOST_NS * PS_PER_NS or start.max() > _MOST_NS * PS_PER_NS:
+            raise ReadError("is damaged: its times lie more than 26 days apart.")
+        start += self._line_starts_ps().take(track)
+        exact = self.stat("device_duration_ps")
+        duration[exact.event] = exact.value
+        np.clip(duration, -limits.SPAN_PS, limits.SPAN_PS // 2, out=duration)
+        timeline = Timeline(self.tracks, self.labels.items, track, label, start, duration, self._args)
+        if len((exact := self.stat("device_offset_ps")).event):
+            timeline.device_start_ps = start.copy()
+            timeline.device_start_ps[exact.event] = np.clip(exact.value, 0, limits.SPAN_PS)
+        if len((repeats := self.stat("occurrences")).event):
+            timeline.occurrences = repeats.dense(len(self), 1)
+        if self._clock_scales:
+            timeline.clock_scale = np.full(len(self), np.nan)
+            for first, scales in self._clock_scales:
+                timeline.clock_scale[first : first + len(scales)] = np.clip(scales, 0, 100)
+        return timeline
+
+    def _line_starts_ps(self) -> Ints:
+        dates = [start for start in self._line_start_ns if abs(start) > _MOST_NS]
+        if dates and self.origin_ns is None:
+            self.origin_ns = min(dates)
+        starts = [s - (self.origin_ns or 0) if abs(s) > _MOST_NS else s for s in self._line_start_ns]
+        if max(map(abs, starts)) > _MOST_NS:
+            raise ReadError("is damaged: its times lie more than 26 days apart.")
+        return np.array(starts, np.int64) * PS_PER_NS
+
+    def _decoded(self, plane: Plane, threads: ThreadPoolExecutor) -> Iterator[_Batch]:
+        def decode(tracks: list[int], counts: list[int], messages: list[bytes]) -> _Batch:
+            raw = decode_events(messages)
+            stats = Stats(raw.stats, plane.stat_names, len(messages))
+            track = np.repeat(np.array(tracks, np.int32), counts)
+            return _Batch(track, raw, stats, PackedArgs(stats.json_members()))
+
+        running: deque[Future[_Batch]] = deque()
+        for batch in self._batches(plane):
+            running.append(threads.submit(decode, *batch))
+            if len(running) > 2:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+    def _batches(self, plane: Plane) -> Iterator[tuple[list[int], list[int], list[bytes]]]:
+        """Events of one or more lines: the tracks, how many events each has, and their bytes."""
+        tracks: list[int] = []
+        counts: list[int] = []
+        messages: list[bytes] = []
+        for line in plane.lines():
+            taken = 0
+            if line.events:
+                name = text(line.name or line.display_name)
+                kind = line_kind(plane, line.id, name)
+                side = "device" if plane.device else "host"
+                nesting = _TRACK_KINDS.get(kind, TrackKind.NESTED)
+                self.tracks.append(Track(plane.device or CPU, side, name or str(line.id), nesting))
+                self.lines.append(kind)
+                self._line_start_ns.append(line.timestamp_ns)
+            while piece := line.events[taken : taken + _BATCH_EVENTS - len(messages)]:
+                taken += len(piece)
+                tracks.append(len(self.tracks) - 1)
+                counts.append(len(piece))
+                messages += piece
+                if len(messages) == _BATCH_EVENTS:
+                    yield tracks, counts, messages
+                    tracks, counts, messages = [], [], []
+        if messages:
+            yield tracks, counts, messages
+
+    def _add(self, batch: _Batch, labeller: Labeller, known: dict[tuple[int, ...], int]) -> None:
+        track, raw, stats, args = batch
+        kept = {name: stats.integers(name) for name in _KEPT_INTEGERS if name in stats}
+        if "bytes_allocated" in stats:
+            kept |= {name: stats.texts(name, self.texts) for name in _KEPT_MEMORY_TEXTS}
+        repeated = np.flatnonzero(raw.occurrences > 1).astype(np.int32)
+        kept["occurrences"] = Sparse(repeated, np.minimum(raw.occurrences[repeated], 2**40))
+        label = self._labels(batch, kept.get("correlation_id"), labeller, known)
+        for side in ("_p", "_c"):
+            if side in stats:
+                kept[side] = self._link_keys(batch, side, label)
+        if "device_ordinal" in stats and "hlo_op" not in stats:
+            kept["device_ordinal"] = stats.integers("device_ordinal")
+        for name, (event, value) in kept.items():
+            self._kept[name].append(Sparse(event + self._length, value))
+        if _CLOCK_SCALE in stats:
+            self._clock_scales.append((self._length, stats.reals(_CLOCK_SCALE)))
+        columns = {"track": track, "label": label, "offset": raw.offset_ps, "duration": raw.duration_ps}
+        for name, column in columns.items():
+            self._columns[name].append(column)
+        self._args.append(args)
+        self._length += len(track)
+
+    def _labels(
+        self, batch: _Batch, correlation: Sparse | None, labeller: Labeller, known: dict[tuple[int, ...], int]
+    ) -> Ints:
+        length = len(batch.track)
+        is_launch = np.zeros(length, np.int8)
+        if correlation is not None:
+            is_launch[correlation.event] = 1
+        named = {
+            name: batch.stats.texts(name, self.texts).dense(length, NONE)
+            for name in NAMING_STATS
+            if name in batch.stats
+        }
+        line = np.array(self.lines, np.int8).take(batch.track)
+        groups, first = group(line, batch.raw.metadata_id, is_launch, *named.values())
+        columns = [line, batch.raw.metadata_id, is_launch]
+        columns += [named.get(name, np.broadcast_to(NONE, length)) for name in NAMING_STATS]
+        codes = []
+        for key in zip(*(column[first].tolist() for column in columns), strict=True):
+            if key not in known:
+                own = {n: self.texts.items[c] for n, c in zip(NAMING_STATS, key[3:], strict=True) if c != NONE}
+                known[key] = self.labels(labeller.label(Line(key[0]), key[1], bool(key[2]), own))
+            codes.append(known[key])
+        return np.array(codes, np.int32).take(groups)
+
+    def _link_keys(self, batch: _Batch, side: str, label: Ints) -> Sparse:
+        """One number for a link's type and id. Most links end in an instant, where they explain nothing."""
+        event, link_id = batch.stats.integers(side)
+        link_type = batch.stats.integers(f"{side}t").dense(len(label))[event]
+        useful = (link_type != MISSING) & (batch.raw.duration_ps[event] > 0)
+        if side == "_c":
+            codes = np.flatnonzero(np.bincount(label[event]))
+            ends = [code for code in codes.tolist() if self.labels.items[code].name.startswith("end: ")]
+            useful &= ~np.isin(label[event], ends)
+        return Sparse(event[useful], link_id[useful] ^ link_type[useful] << 56)

@@ -1,0 +1,216 @@
+"""The programs that an XSpace embeds: each instruction's scope, source line and cost."""
+
+import math
+import re
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from google.protobuf.message import DecodeError
+
+from profdb.readers.protos import message_class
+from profdb.readers.shared.source import Source
+from profdb.readers.xspace.planes import Plane, signed
+
+_ELEMENT_BYTES = {
+    **dict.fromkeys((1, 2, 6, 19, 20, 23, 24, 25, 28, 29, 33), 1),
+    **dict.fromkeys((3, 7, 10, 16), 2),
+    **dict.fromkeys((4, 8, 11), 4),
+    **dict.fromkeys((5, 9, 12, 15), 8),
+    18: 16,
+}
+# These touch only a part of an operand, so its size says nothing about the traffic.
+_PARTIAL = {"slice", "dynamic-slice", "dynamic-update-slice", "gather", "scatter"}
+_TOUCHES_ALL = {"fusion", "copy", "transpose", "reduce", "convert", "concatenate"}
+_CONTRACTED = re.compile(rb'"lhs_contracting_dimensions"\s*:\s*\[([^]]{1,200})]')
+_FUSION_DEPTH = 8
+
+
+class Instruction(NamedTuple):
+    op_type: str
+    category: str | None
+    scope: str | None
+    source_line: str | None
+    duplicate_group: str | None
+    flops: float | None
+    normalized_flops: float | None
+    bytes_accessed: int | None
+    output_bytes: int
+
+
+class _Product(NamedTuple):
+    flops: float
+    category: str
+    instruction: Any
+    has_byte_inputs: bool
+
+
+class Programs:
+    def __init__(self, metadata: Plane | None, source: Source) -> None:
+        self._plane, self._source = metadata, source
+        self._modules: dict[int, _Module | None] = {}
+        self._keys = {
+            signed(int(found[1])): key
+            for key, name in (metadata.event_names if metadata else {}).items()
+            if (found := re.search(r"\((-?\d{1,20})\)$", name))
+        }
+
+    def name(self, program_id: int) -> str | None:
+        key = self._keys.get(program_id)
+        return self._plane.event_names[key] if self._plane and key is not None else None
+
+    def instruction(self, program_id: int | None, name: str) -> Instruction | None:
+        if self._plane is None or program_id is None or program_id not in self._keys:
+            return None
+        if program_id not in self._modules:
+            self._modules[program_id] = self._parse(self._plane, self._keys[program_id])
+        module = self._modules[program_id]
+        return module.describe(name) if module else None
+
+    def _parse(self, plane: Plane, key: int) -> "_Module | None":
+        metadata = plane.event_metadata(key)
+        content = metadata.stats.get("Hlo Proto")
+        try:
+            return _Module(content) if isinstance(content, bytes) else None
+        except DecodeError:
+            message = f"has damaged HLO for {metadata.name[:80]}, so its ops lack scopes and flops."
+            self._source.report("warning", "damaged_hlo", message)
+            return None
+
+
+class _Module:
+    def __init__(self, content: bytes) -> None:
+        self._module = message_class("hlo.HloProto").FromString(content).hlo_module
+        self._computations = {each.id: each for each in self._module.computations}
+        self._operand_shapes: dict[int, dict[int, Any]] = {}
+
+    @cached_property
+    def _by_name(self) -> dict[str, tuple[int, Any]]:
+        return {
+            instruction.name: (key, instruction)
+            for key, computation in self._computations.items()
+            for instruction in computation.instructions
+        }
+
+    def describe(self, name: str) -> Instruction | None:
+        if name not in self._by_name:
+            return None
+        computation, instruction = self._by_name[name]
+        parts = self._with_fused(computation, instruction)
+        products = [product for home, part in parts if (product := _product(part, self._operands(home, part)))]
+        largest = max(products, key=lambda product: product.flops, default=None)
+        opcodes = {part.opcode for _, part in parts}
+        # A fusion is named after its last instruction, but its time is mostly its product's.
+        described = [*([largest.instruction] if largest else []), instruction, *(p for _, p in parts[::-1])]
+        metadata = next((each.metadata for each in described if each.metadata.op_name), instruction.metadata)
+        touches_all = (products or instruction.opcode in _TOUCHES_ALL) and not opcodes & _PARTIAL
+        output_bytes = _bytes(_result(instruction) if instruction.custom_call_target else instruction.shape)
+        operand_bytes = sum(map(_bytes, self._operands(computation, instruction)))
+        return Instruction(
+            op_type=instruction.custom_call_target or instruction.opcode,
+            category=largest.category if largest else _fusion_category(opcodes),
+            scope=metadata.op_name or None,
+            source_line=self._source_line(metadata),
+            duplicate_group=instruction.metadata.deduplicated_name or None,
+            flops=sum(product.flops for product in products) if products else None,
+            normalized_flops=sum(p.flops / (1 + p.has_byte_inputs) for p in products) if products else None,
+            bytes_accessed=output_bytes + operand_bytes if touches_all else None,
+            output_bytes=output_bytes,
+        )
+
+    def _with_fused(self, computation: int, instruction: Any) -> list[tuple[int, Any]]:
+        """Loops and calls are not entered: the ops in them have events of their own."""
+        level = parts = [(computation, instruction)]
+        for _ in range(_FUSION_DEPTH):
+            called = {key for _, each in level if each.opcode == "fusion" for key in each.called_computation_ids}
+            known = sorted(called & self._computations.keys())
+            level = [(key, each) for key in known for each in self._computations[key].instructions]
+            parts = parts + level
+        return parts
+
+    def _operands(self, computation: int, instruction: Any) -> list[Any]:
+        if computation not in self._operand_shapes:
+            # Newer XLA puts the computation in an id's high bits, but not in the ids of its operands.
+            self._operand_shapes[computation] = {
+                each.id & 0xFFFFFFFF: each.shape for each in self._computations[computation].instructions
+            }
+        shapes = self._operand_shapes[computation]
+        return [shapes[key & 0xFFFFFFFF] for key in instruction.operand_ids if key & 0xFFFFFFFF in shapes]
+
+    def _source_line(self, metadata: Any) -> str | None:
+        if metadata.source_file:
+            return f"{metadata.source_file}:{metadata.source_line}"
+        index = self._module.stack_frame_index
+        if not 0 < metadata.stack_frame_id <= len(index.stack_frames):
+            return None
+        try:
+            location = index.file_locations[index.stack_frames[metadata.stack_frame_id - 1].file_location_id - 1]
+            return f"{index.file_names[location.file_name_id - 1]}:{location.line}"
+        except IndexError:
+            return None
+
+
+def _fusion_category(opcodes: set[str]) -> str | None:
+    if "fusion" not in opcodes:
+        return None
+    if opcodes & {"reduce", "reduce-window"}:
+        return "reduction"
+    moves = {"fusion", "parameter", "bitcast", "tuple", "copy", "transpose", "reshape", "concatenate", "slice"}
+    return "data movement" if opcodes <= moves else "elementwise"
+
+
+def _product(instruction: Any, operands: list[Any]) -> _Product | None:
+    kind = (instruction.custom_call_target or instruction.opcode).lower()
+    if len(operands) < 2:
+        return None
+    try:
+        if kind == "dot" or re.search(r"\$(gemm|matmul)", kind):
+            steps, category = _dot_steps(instruction, operands), "matmul"
+        elif kind == "convolution" or "$conv" in kind:
+            steps, category = _convolution_steps(instruction, kind, operands), "convolution"
+        else:
+            return None
+    except (IndexError, ZeroDivisionError):
+        return None
+    has_byte_inputs = _ELEMENT_BYTES.get(operands[0].element_type) == 1
+    return _Product(2.0 * steps, category, instruction, has_byte_inputs) if 0 < steps < 1e30 else None
+
+
+def _dot_steps(instruction: Any, operands: list[Any]) -> float:
+    """Multiply-adds; zero if unknown."""
+    left, right, result = operands[0], operands[1], _result(instruction)
+    if instruction.opcode == "dot":
+        contracted = instruction.dot_dimension_numbers.lhs_contracting_dimensions
+    elif stated := _CONTRACTED.search(instruction.backend_config):
+        contracted = map(int, re.findall(rb"\d+", stated[1]))
+    else:
+        # A library multiplies [B, M, K] by [B, K, N], in some order, so the sizes give K.
+        square = _elements(left) * _elements(right) // (_elements(result) * math.prod(result.dimensions[:-2]))
+        return _elements(result) * math.isqrt(square) if math.isqrt(abs(square)) ** 2 == square else 0
+    return _elements(result) * int(math.prod(left.dimensions[axis] for axis in contracted))
+
+
+def _convolution_steps(instruction: Any, kind: str, operands: list[Any]) -> float:
+    # A library's backward calls are described by the forward convolution, whose steps they share.
+    output, kernel = _result(instruction), operands[1]
+    if "backwardinput" in kind:
+        output = operands[0]
+    elif "backwardfilter" in kind:
+        output, kernel = kernel, output
+    features: int = kernel.dimensions[instruction.convolution_dimension_numbers.kernel_output_feature_dimension]
+    # A dilated input is mostly holes, which cost nothing.
+    holes: int = math.prod(max(each.base_dilation, 1) for each in instruction.window.dimensions)
+    return _elements(output) * _elements(kernel) // (features * holes)
+
+
+def _result(instruction: Any) -> Any:
+    """A library call returns its result and its scratch space."""
+    return next(iter(instruction.shape.tuple_shapes), instruction.shape)
+
+
+def _elements(shape: Any) -> int:
+    return min(abs(int(math.prod(shape.dimensions[:64]))), 2**60)
+
+
+def _bytes(shape: Any) -> int:
+    own = _elements(shape) * _ELEMENT_BYTES.get(shape.element_type, 0)
+    return min(own + sum(map(_bytes, shape.tuple_shapes)), 2**60)

@@ -1,0 +1,59 @@
+"""The allocators' events in an XSpace."""
+
+import re
+
+import numpy as np
+
+from profdb.arrays import group
+from profdb.readers.shared.names import framework_op
+from profdb.readers.shared.profile import CPU
+from profdb.readers.shared.timeline import NONE, Allocator, Codes, MemoryEvents, Timeline
+from profdb.readers.xspace.events import Gathered
+from profdb.tables import MISSING, Ints, coded
+
+_ALLOCATION, _FREE = "MemoryAllocation", "MemoryDeallocation"
+
+
+def memory_events(gathered: Gathered, timeline: Timeline) -> MemoryEvents | None:
+    names = np.array([(_ALLOCATION, _FREE, label.name).index(label.name) for label in timeline.labels])
+    events = gathered.stat("bytes_allocated").event
+    events = events[names[timeline.label[events]] < 2]
+    if not len(events):
+        return None
+    events = events[np.argsort(timeline.start_ps[events], kind="stable")]
+
+    def column(name: str) -> Ints:
+        return gathered.stat(name).at(events)
+
+    texts = gathered.texts.items
+    name, core = np.maximum(column("allocator_name"), NONE), np.maximum(column("index_on_host"), NONE)
+    groups, first = group(name, core)
+    allocators: Codes[Allocator] = Codes()
+    codes = [allocators(_allocator(texts[name[at]] if name[at] >= 0 else None, core[at])) for at in first]
+    op = np.maximum(column("tf_op"), NONE)
+    scopes = coded(op, [framework_op(text).scope for text in texts])
+    reserved = np.maximum(column("bytes_reserved"), 0)
+    return MemoryEvents(
+        allocators.items,
+        np.array(codes)[groups],
+        time_ps=timeline.start_ps[events],
+        address=column("addr"),
+        is_free=names[timeline.label[events]],
+        allocated_bytes=column("allocation_bytes"),
+        requested_bytes=column("requested_bytes"),
+        # What a TPU program reserves for its stack is in use too.
+        in_use_bytes=column("bytes_allocated") + reserved,
+        reserved_bytes=np.where(reserved > 0, reserved, MISSING),
+        lifetime_peak_bytes=column("peak_bytes_in_use"),
+        event=events,
+        details={"op": scopes, "scope": scopes, "shape": coded(np.maximum(column("shape"), NONE), texts)},
+    )
+
+
+def _allocator(name: str | None, core: int) -> Allocator:
+    if name is None:
+        return Allocator(f"TPU:{core}", "hbm") if core >= 0 else Allocator(CPU, "unnamed")
+    # On Windows, TensorFlow overwrites the first character of such a value.
+    if found := re.fullmatch(r"(?:XLA_|xla_)?.(?:PU|pu)_(\d+)_\w+", name, re.DOTALL):
+        return Allocator(f"GPU:{found[1]}", name if name.isprintable() else "G" + name[1:])
+    return Allocator("GPU:0" if name.startswith("gpu_async") else CPU, name)

@@ -1,0 +1,73 @@
+"""From an XSpace's bytes to its profile."""
+
+from google.protobuf.message import DecodeError
+
+from profdb.errors import ReadError
+from profdb.readers.shared import messages
+from profdb.readers.shared.profile import PS_PER_NS, Profile, epoch_clock
+from profdb.readers.shared.source import Source
+from profdb.readers.shared.timeline import Label, Role
+from profdb.readers.shared.wire import WireError
+from profdb.readers.xspace.events import Gathered
+from profdb.readers.xspace.hardware import device_rows, setting_rows
+from profdb.readers.xspace.hlo import Programs
+from profdb.readers.xspace.links import Linker
+from profdb.readers.xspace.memory import memory_events
+from profdb.readers.xspace.planes import Space, as_number
+from profdb.tables import Row
+
+
+def read_space(source: Source, profile: Profile) -> None:
+    gathered = _gather(source, profile)
+    if not len(gathered):
+        source.report("warning", "no_events", "has no events. Did any work run while the profiler was on?")
+        return
+    profile.timeline = timeline = gathered.timeline()
+    Linker(gathered, timeline).link()
+    profile.memory = memory_events(gathered, timeline)
+    profile.framework = profile.framework or _framework(timeline.labels)
+    if (origin := gathered.origin_ns) is not None:
+        profile.clock = epoch_clock(origin, origin + int(timeline.start_ps.max()) // PS_PER_NS)
+
+
+def _gather(source: Source, profile: Profile) -> Gathered:
+    """Everything that needs the file's bytes, so that they can go before the events are related."""
+    content = source.read()
+    try:
+        space = Space(content)
+        if not space.planes and not space.errors:
+            raise ReadError("is no XSpace: it has no planes.")
+        environment, metadata = space.plane("Task Environment"), space.plane("/host:metadata")
+        start_ns = as_number(environment.stats.get("profile_start_time")) if environment else None
+        gathered = Gathered(space.planes, Programs(metadata, source), int(start_ns) if start_ns else None)
+    except (WireError, DecodeError) as error:
+        raise messages.undecodable(content, source) from error
+    for code, reports in (("tracer_error", space.errors), ("tracer_warning", space.warnings)):
+        for report in reports[:100]:
+            source.report("warning", code, f"may lack events. The profiler reported: {report[:500]}")
+    named_host = source.name.removesuffix(".xplane.pb") if source.name.endswith(".xplane.pb") else None
+    profile.host = next(iter(space.hostnames), named_host)
+    profile.framework = "jax" if metadata and "jax_version" in metadata.stats else None
+    profile.add("devices", device_rows(space.planes))
+    profile.describe(setting_rows(space.planes))
+    profile.add("instructions", _instructions(gathered.labels.items))
+    return gathered
+
+
+def _instructions(labels: list[Label]) -> list[Row]:
+    """Devices run the same programs, so each instruction is listed once."""
+    columns = ("program", "op", "op_type", "category", "scope", "source_line", "expression")
+    rows = {
+        (label.program, label.op): {name: getattr(label, name) for name in columns}
+        | {"flops": float(flops) if (flops := dict(label.costs).get("flops")) is not None else None}
+        for label in labels
+        if label.role in (Role.OP, Role.KERNEL) and label.program
+    }
+    return list(rows.values())
+
+
+def _framework(labels: list[Label]) -> str | None:
+    if any(label.name.startswith(("PjitFunction", "PmapFunction")) or "jit(" in (label.scope or "") for label in labels):
+        return "jax"
+    runs_graphs = ("ExecutorState::", "EagerExecute", "SessionRun", "FunctionRun")
+    return "tensorflow" if any(label.name.startswith(runs_graphs) for label in labels) else None
