@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from profdb.arrays import Cover, group, members, rank_within
+from profdb.arrays import Cover, follow, group, members, nearest, rank_within
 from profdb.ingest.rollup.categories import category_of, collective_kind, is_communication, is_compute
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.steps import Steps
@@ -70,17 +70,25 @@ def _occupied(events: Events, ops: Ints, self_ps: Ints, chosen: Mask) -> tuple[C
 
 
 def collective_table(events: Events, steps: Steps) -> pa.Table:
-    found = (
-        np.flatnonzero(events.labelled(communicates) & events.on_device) if events.on_device.any() else None
-    )
-    if found is None:
+    is_described = events.labelled(lambda label: label.collective)
+    described = nearest(events.up, is_described)
+    if events.on_device.any():
+        found = np.flatnonzero(events.labelled(communicates) & events.on_device)
+    else:
         # Without an accelerator, collectives run in the host's own threads.
-        found = np.flatnonzero(events.labelled(lambda label: label.collective))
+        found = np.flatnonzero(is_described)
+        found = found[follow(described, events.up[found]) < 0]
     if not len(found):
         return pa.table({})
     found = found[np.argsort(events.start_ps[found], kind="stable")]
-    codes, label = np.unique(events.label[found], return_inverse=True)
-    details = from_rows(_details(events.labels[code]) for code in codes.tolist()).take(label)
+    # A kernel, its launcher and the op around that can each tell a part of the facts.
+    inner = follow(described, events.up[found])
+    chain = [follow(events.label, each) for each in (found, inner, follow(described, follow(events.up, inner)))]
+    groups, first = group(*chain)
+    details = from_rows(
+        _details([events.labels[code] for code in codes if code >= 0])
+        for codes in zip(*(each[first].tolist() for each in chain), strict=True)
+    ).take(groups)
     unit, step = events.unit(found), steps.number_of(found)
     kind, group_name = (
         details[name].combine_chunks().indices.fill_null(-1).to_numpy()
@@ -96,8 +104,10 @@ def collective_table(events: Events, steps: Steps) -> pa.Table:
     return from_columns(len(found), columns)
 
 
-def _details(label: Label) -> dict[str, object]:
-    stated = label.collective or Collective()
+def _details(chain: list[Label]) -> dict[str, object]:
+    label = chain[0]
+    facts = zip(*(each.collective or Collective() for each in chain), strict=True)
+    stated = Collective(*(next((fact for fact in told if fact is not None), None) for told in facts))
     kinds = [collective_kind(name) for name in (stated.kind, label.name, label.op, label.category) if name]
     return {
         "collective": next((kind for kind in kinds if kind not in (None, "other")), stated.kind or "other"),

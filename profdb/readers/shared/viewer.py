@@ -3,6 +3,7 @@
 from profdb.readers.shared.names import device_name, framework_op, instruction_name, is_framework_op, opcode
 from profdb.readers.shared.profile import CPU
 from profdb.readers.shared.timeline import Label, Role, Track, TrackKind
+from profdb.tables import Row
 
 STEPS = "Steps"
 # These repeat the time of the ops under other names.
@@ -32,6 +33,12 @@ def viewer_track(process: str, thread: str) -> Track:
     return Track(
         device, "device", thread, TrackKind.OVERLAPPING if thread.startswith("Async") else TrackKind.NESTED
     )
+
+
+def device_rows(tracks: list[Track]) -> list[Row]:
+    """For formats that name their devices and say no more about them."""
+    devices = dict.fromkeys(track.device for track in tracks if track.side == "device") or [CPU]
+    return [{"device": name, "device_type": name.partition(":")[0]} for name in devices]
 
 
 def viewer_label(

@@ -9,7 +9,7 @@ from profdb.readers.shared import messages, wire
 from profdb.readers.shared.profile import Profile, Reader, Richness
 from profdb.readers.shared.source import Source
 from profdb.readers.shared.timeline import Codes, Timeline, since_first
-from profdb.readers.shared.viewer import STEPS, viewer_label, viewer_track
+from profdb.readers.shared.viewer import STEPS, device_rows, viewer_label, viewer_track
 
 
 def _read(source: Source) -> Iterator[Profile]:
@@ -40,8 +40,7 @@ def _read(source: Source) -> Iterator[Profile]:
         at: numbers[label[at]] for at in np.flatnonzero(np.isin(label, list(numbers))).tolist()
     }
     profile = Profile(Richness.TPU_TRACE, "tensorflow", timeline=timeline)
-    devices = dict.fromkeys(track.device for track in tracks if track.side == "device")
-    profile.add("devices", ({"device": name, "device_type": name.partition(":")[0]} for name in devices))
+    profile.add("devices", device_rows(tracks))
     yield profile
 
 

@@ -1,0 +1,37 @@
+"""Chrome trace JSON: PyTorch's Kineto traces, TF1 timelines, and any other."""
+
+import re
+from collections.abc import Iterator
+
+from profdb.errors import ReadError
+from profdb.readers.shared.profile import Profile, Reader
+from profdb.readers.shared.source import Source
+
+_TRACE = re.compile(r'"traceEvents"\s*:\s*\[|"schemaVersion"\s*:\s*1\s*,\s*"deviceProperties"')
+_BARE_ARRAY = re.compile(r'\s*\[\s*\{.{0,2000}?"ph"\s*:', re.DOTALL)
+_EXECUTION_TRACE = re.compile(r'\s*\{\s*"schema"\s*:.{0,500}?"nodes"\s*:', re.DOTALL)
+
+
+def _read(source: Source) -> Iterator[Profile]:
+    from profdb.readers.chrome import kineto, tf1_timeline, viewer_trace
+    from profdb.readers.chrome.trace import read_trace
+
+    if _EXECUTION_TRACE.match(source.head_text):
+        raise ReadError(
+            "is a PyTorch execution trace, which lists ops but no times. "
+            "Give the file that the profiler's export_chrome_trace writes.",
+            "foreign",
+        )
+    trace = read_trace(source)
+    dialect = next((each for each in (tf1_timeline, kineto) if each.wrote(trace)), viewer_trace)
+    yield dialect.profile_of(trace, source)
+
+
+def _recognises(source: Source) -> bool:
+    text = source.head_text
+    if source.name.endswith((".py", ".ipynb", ".html", ".js", ".md")):
+        return False
+    return bool(_TRACE.search(text) or _BARE_ARRAY.match(text) or _EXECUTION_TRACE.match(text))
+
+
+READER = Reader("chrome-trace", _read, _recognises, file_names=r"(\.trace|^trace|^timeline[-_\d]*)\.json$")

@@ -1,0 +1,109 @@
+"""What each kind of event in a PyTorch trace is, and which track it lies on."""
+
+import re
+
+from profdb.readers.chrome.trace import Kind, Trace
+from profdb.readers.shared.profile import CPU
+from profdb.readers.shared.timeline import Label, Role, Track, TrackKind
+
+_DEVICE_WORK = ("kernel", "gpu_memcpy", "gpu_memset", "memcpy", "memset", "mtia_ccp_events", "concurrent_kernel")
+_DEVICE_SPANS = ("gpu_user_annotation", "cuda_sync", "cuda_profiler_range")
+_HOST_WORK = ("cpu_op", "operator", "user_annotation", "")
+_STEP = re.compile(r"ProfilerStep#(\d{1,18})")
+_BACKWARD_OP = re.compile(r"autograd::engine::|torch::autograd::|.*Backward\d*$")
+_ONLY_ALLOCATES = re.compile(r"aten::(empty|new_empty|resize_|_?alloc)")
+_COLLECTIVE = re.compile(r"(nccl|gloo|mpi|ucc|xccl|hccl):")
+_UPDATE = re.compile(r"Optimizer\.(step|zero_grad)#")
+# Annotations that name a part of the step, and no part of the model.
+_PHASES = {
+    "forward": re.compile(r"(forward|fwd)( ?pass)?|\w*DataParallel\.forward", re.IGNORECASE),
+    "backward": re.compile(r"(backward|bwd)( ?pass)?|loss\.backward", re.IGNORECASE),
+    "optimizer": re.compile(r"(optimizer|optim|opt)([ .]?step)?|zero grad", re.IGNORECASE),
+}
+_PLUMBING = re.compile(
+    r"FSDP::|FullyShardedDataParallel\.|Torch-Compiled Region|CompiledFunction|TorchDynamo |## Call |"
+    r"torch\.distributed\.|Pregraph |nn\.Module: (DistributedDataParallel|OptimizedModule|FullySharded)|"
+    r"(train(ing)?[_ ]?)?(step|iter(ation)?|batch)[_ #]*\d*$"
+)
+
+
+def is_device_work(kind: Kind) -> bool:
+    return kind.ph == "X" and kind.cat.lower() in _DEVICE_WORK
+
+
+def is_runtime(kind: Kind) -> bool:
+    return kind.is_span and kind.cat.lower().endswith(("runtime", "driver"))
+
+
+def is_host_work(kind: Kind) -> bool:
+    return kind.is_span and kind.cat.lower() in _HOST_WORK
+
+
+def is_host_collective(kind: Kind) -> bool:
+    return is_host_work(kind) and (kind.name == "record_param_comms" or bool(_COLLECTIVE.match(kind.name)))
+
+
+def step_number(kind: Kind) -> int | None:
+    found = _STEP.fullmatch(kind.name) if is_host_work(kind) else None
+    return int(found[1]) if found else None
+
+
+class Labeller:
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        # Before 2022, annotations were listed as ops.
+        self._marks_annotations = any(kind.cat == "user_annotation" for kind in trace.kinds)
+
+    def track(self, kind: Kind) -> Track:
+        thread = self._trace.thread(kind)
+        if not is_device_work(kind) and kind.cat not in _DEVICE_SPANS:
+            return Track(CPU, "host", thread, TrackKind.OVERLAPPING if kind.is_async else TrackKind.NESTED)
+        stated = re.fullmatch(r"(\w+) (\d+)", self._trace.names.get(("process_labels", kind.pid), ""))
+        device = f"{stated[1].upper()}:{stated[2]}" if stated else f"GPU:{kind.pid.rpartition(' ')[2] or 0}"
+        stream = f"stream {thread}" if thread.isdecimal() else thread
+        if is_device_work(kind):
+            return Track(device, "device", stream, TrackKind.SERIAL)
+        return Track(device, "device", f"{stream} ({kind.cat})", TrackKind.OVERLAPPING)
+
+    def label(self, kind: Kind) -> Label:
+        name = kind.name
+        if is_device_work(kind):
+            is_copy = kind.cat.lower().endswith(("memcpy", "memset"))
+            return Label(name, Role.KERNEL, kernel=name, category="memory copy" if is_copy else None)
+        if is_runtime(kind):
+            return Label(name, Role.RUNTIME, op=name, op_type=name, category="runtime")
+        if kind.cat == "python_function":
+            return _annotation(name) if name.startswith("nn.Module: ") else Label(name, Role.FRAME)
+        if not is_host_work(kind) or step_number(kind) is not None:
+            return Label(name)
+        if self._is_annotation(kind) and not is_host_collective(kind):
+            return _annotation(name)
+        return Label(
+            name,
+            Role.OP,
+            op=name,
+            op_type=name,
+            phase="backward" if _BACKWARD_OP.match(name) else None,
+            only_allocates=_ONLY_ALLOCATES.match(name) is not None,
+        )
+
+    def _is_annotation(self, kind: Kind) -> bool:
+        if self._marks_annotations:
+            return kind.cat == "user_annotation"
+        name = kind.name
+        return bool(_UPDATE.match(name) or _phase(name) or name.startswith(("enumerate(", "##", "nn.Module: ")))
+
+
+def _annotation(name: str) -> Label:
+    if phase := _phase(name):
+        return Label(name, Role.SCOPE, phase=phase)
+    if _PLUMBING.match(name):
+        return Label(name, Role.SCOPE)
+    return Label(name, Role.SCOPE, scope=name.removeprefix("nn.Module: ").strip("# ") or None)
+
+
+def _phase(name: str) -> str | None:
+    if _UPDATE.match(name):
+        return "optimizer"
+    words = name.strip("# ").replace("_", " ")
+    return next((phase for phase, pattern in _PHASES.items() if pattern.fullmatch(words)), None)

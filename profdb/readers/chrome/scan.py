@@ -1,0 +1,198 @@
+"""Cutting a trace's text into batches of events, so that no file is ever whole in memory."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+
+from profdb import limits
+from profdb.errors import ReadError
+from profdb.readers.chrome.repair import repairs
+from profdb.readers.shared.source import Source
+from profdb.text import count
+
+_ARRAY_START = re.compile(r'"traceEvents"\s*:\s*\[')
+_BARE_ARRAY_START = re.compile(r"\s*\[(?=\s*[{\]])")
+# Arguments can hold this too. Only a parse shows that it lies between two events.
+_BETWEEN = re.compile(r'\}(?=\s*+,\s*+\{\s*+"(?:ph|name|cat|pid|tid|ts|dur|args|id)")')
+_LAST_EVENT_END = re.compile(r"\}(?=\s*+,?\s*+\])")
+_SEPARATORS = re.compile(r"[\s,]*+")
+_KEPT_OUTSIDE = 2**20
+_MOST_LOST_EVENTS = 1000
+
+Name = int | float | str | None
+
+
+class Event(msgspec.Struct, gc=False):
+    ph: str | None = None
+    cat: str | None = None
+    name: Name = None
+    pid: Name = None
+    tid: Name = None
+    id: Name = None
+    ts: float | None = None
+    dur: float | None = None
+    args: msgspec.Raw = msgspec.Raw(b"{}")
+
+
+class Batch(NamedTuple):
+    events: list[Event]
+    # The events as a JSON array.
+    text: str
+
+
+_DECODER = msgspec.json.Decoder(list[Event], strict=False)
+
+
+class Scanner:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._blocks = source.text_blocks()
+        self._text = ""
+        self._at_end = self._in_array = self._is_bare = False
+        # The text around the array of events.
+        self.outside = ""
+        self._consumed = 0
+        self._repaired: list[int] = []
+        self._lost: list[int] = []
+
+    def batches(self) -> Iterator[Batch]:
+        self._read_more()
+        if not self._find_array():
+            raise ReadError('is no Chrome trace: it has no "traceEvents" array. Is it cut short?')
+        while self._in_array:
+            is_last = self._at_end
+            yield self._whole_events() or self._event_by_event()
+            if not self._in_array:
+                self._find_array()
+            elif is_last:
+                break
+            elif len(self._text) > limits.JSON_EVENT_BYTES:
+                limit = limits.JSON_EVENT_BYTES // 10**6
+                raise ReadError(f"has an event longer than the limit of {limit} MB.", "too_large")
+            else:
+                self._read_more()
+        self._report()
+
+    def _read_more(self) -> None:
+        block = next(self._blocks, None)
+        self._at_end = block is None
+        if block and "\ufffd" in block:
+            self._source.report("warning", "repaired", "has bytes that are not UTF-8. Each is now \ufffd.")
+        self._text += block or ""
+
+    def _consume(self, length: int) -> None:
+        self._consumed += length
+        self._text = self._text[length:]
+
+    def _find_array(self) -> bool:
+        start = None if self._consumed else _BARE_ARRAY_START.match(self._text)
+        self._is_bare = self._is_bare or start is not None
+        while not (start := start or _ARRAY_START.search(self._text)) and not self._at_end:
+            self._pass_over(max(len(self._text) - 100, 0))
+            self._read_more()
+        self._pass_over(start.end() if start else len(self._text))
+        self._in_array = start is not None
+        return self._in_array
+
+    def _pass_over(self, length: int) -> None:
+        self.outside += self._text[:length]
+        if len(self.outside) > 2 * _KEPT_OUTSIDE:
+            self.outside = self.outside[:_KEPT_OUTSIDE] + self.outside[-_KEPT_OUTSIDE:]
+        self._consume(length)
+
+    def _whole_events(self) -> Batch | None:
+        ends = [found.end() for found in _BETWEEN.finditer(self._text, max(len(self._text) - 2**14, 0))]
+        if not ends or self._at_end:
+            return None
+        batch = _decoded(self._text[self._next_event(0) : ends[-1]])
+        if batch is not None:
+            self._consume(ends[-1])
+        return batch
+
+    def _next_event(self, at: int) -> int:
+        return _SEPARATORS.match(self._text, at).end()  # type: ignore[union-attr]
+
+    def _event_by_event(self) -> Batch:
+        pieces, at = [], self._next_event(0)
+        while at < len(self._text) and self._text[at] != "]":
+            between = _BETWEEN.search(self._text, at)
+            piece, end = self._event_at(at, between.end() if between else None)
+            if piece is None and between is None:
+                break
+            if piece is None:
+                self._lose(at)
+            else:
+                pieces.append(piece)
+            at = self._next_event(end)
+        if self._text[at : at + 1] == "]":
+            self._in_array = False
+        self._consume(at)
+        return Batch([event for piece in pieces for event in piece.events], _joined(pieces))
+
+    def _event_at(self, at: int, likely_end: int | None) -> tuple[Batch | None, int]:
+        text = self._text
+        ends = [likely_end] if likely_end else []
+        if likely_end and (batch := _decoded(text[at:likely_end])):
+            return batch, likely_end
+        if last := _LAST_EVENT_END.search(text, at, likely_end or len(text)):
+            ends.insert(0, last.end())
+        # A window, since a failure costs the library time in proportion to its position.
+        window = text[at : (likely_end or len(text)) + 2**16]
+        if (end := _value_end(window)) and (batch := _decoded(window[:end])):
+            return batch, at + end
+        for end in ends:
+            if batch := next(filter(None, map(_decoded, repairs(text[at:end]))), None):
+                self._repaired.append(self._consumed + at)
+                return batch, end
+        if (end := _value_end(text[at:])) and (batch := _decoded(text[at : at + end])):
+            return batch, at + end
+        return None, likely_end or at
+
+    def _lose(self, at: int) -> None:
+        self._lost.append(self._consumed + at)
+        if len(self._lost) > _MOST_LOST_EVENTS:
+            message = f"is damaged: more than {_MOST_LOST_EVENTS:,} of its events are not JSON."
+            raise ReadError(message, line=self._line_at(self._lost[0]))
+
+    def _line_at(self, position: int) -> int:
+        line = 1
+        for block in self._source.text_blocks():
+            line += block.count("\n", 0, position)
+            if (position := position - len(block)) <= 0:
+                break
+        return line
+
+    def _report(self) -> None:
+        report = self._source.report
+        if self._repaired:
+            message = f"has invalid JSON in {count(len(self._repaired), 'event')}, now repaired."
+            report("warning", "repaired", message, self._line_at(self._repaired[0]))
+        if self._lost:
+            message = f"has {count(len(self._lost), 'damaged event')} that could not be repaired or kept."
+            report("error", "damaged", message, self._line_at(self._lost[0]))
+        # The format allows a bare array to stay open.
+        if self._in_array and (self._text or not self._is_bare):
+            message = "is cut short. Every whole event before the cut is kept."
+            report("warning", "cut", message, self._line_at(self._consumed))
+
+
+def _decoded(events: str) -> Batch | None:
+    text = f"[{events}]"
+    try:
+        return Batch(_DECODER.decode(text), text)
+    except (msgspec.MsgspecError, RecursionError):
+        return None
+
+
+def _joined(batches: list[Batch]) -> str:
+    return f"[{','.join(batch.text[1:-1] for batch in batches)}]"
+
+
+def _value_end(text: str) -> int | None:
+    try:
+        return json.JSONDecoder().raw_decode(text)[1]
+    except (ValueError, RecursionError):
+        return None

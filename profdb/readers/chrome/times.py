@@ -1,0 +1,60 @@
+"""Microseconds, as JSON writes them, to exact picoseconds."""
+
+from decimal import Decimal
+from operator import attrgetter
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from profdb import limits
+from profdb.readers.chrome.scan import Batch
+from profdb.readers.shared.profile import PS_PER_US
+from profdb.tables import MISSING, Floats, Ints
+
+# Below these, a float still holds six and three decimals.
+_EXACT_TO_PS, _EXACT_TO_NS = 2**33, 2**43
+_MOST_US = 2**60
+
+
+class _Stamp(msgspec.Struct, gc=False):
+    ts: Decimal | None = None
+
+
+class Stamps(NamedTuple):
+    """Dates in picoseconds do not fit 64 bits, so the fraction stands apart until the origin is known."""
+
+    us: Ints
+    fraction_ps: Ints
+
+    def since(self, origin_us: int) -> Ints:
+        most = limits.SPAN_PS // PS_PER_US
+        return np.clip(self.us - origin_us, -most, most) * PS_PER_US + self.fraction_ps
+
+
+def stamps(batch: Batch) -> Stamps:
+    times = _floats(batch, "ts")
+    us, fraction_ps = _split(np.nan_to_num(times).clip(-_MOST_US, _MOST_US))
+    if len(inexact := np.flatnonzero((us >= _EXACT_TO_NS) & (us < _MOST_US))):
+        written = msgspec.json.decode(batch.text, type=list[_Stamp])
+        exact = [divmod(int((written[at].ts or 0) * PS_PER_US), PS_PER_US) for at in inexact.tolist()]
+        us[inexact], fraction_ps[inexact] = np.array(exact, np.int64).T
+    us[np.isnan(times)] = MISSING
+    return Stamps(us, fraction_ps)
+
+
+def durations_ps(batch: Batch) -> Ints:
+    most = limits.SPAN_PS // PS_PER_US - 1
+    us, fraction_ps = _split(np.nan_to_num(_floats(batch, "dur")).clip(-most, most))
+    return us * PS_PER_US + fraction_ps
+
+
+def _floats(batch: Batch, field: str) -> Floats:
+    return np.array(list(map(attrgetter(field), batch.events)), np.float64)
+
+
+def _split(microseconds: Floats) -> tuple[Ints, Ints]:
+    whole = np.floor(microseconds)
+    fraction = microseconds - whole
+    fraction_ps = np.where(whole < _EXACT_TO_PS, np.rint(fraction * 1e6), np.rint(fraction * 1e3) * 1e3)
+    return whole.astype(np.int64), fraction_ps.astype(np.int64)

@@ -1,0 +1,242 @@
+"""A Chrome trace as columns, before any dialect says what its events mean."""
+
+import itertools
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from profdb import limits
+from profdb.errors import ReadError
+from profdb.readers.chrome import arguments
+from profdb.readers.chrome.scan import Batch, Event, Name, Scanner
+from profdb.readers.chrome.times import Stamps, durations_ps, stamps
+from profdb.readers.shared.profile import PS_PER_NS, PS_PER_US, epoch_clock
+from profdb.readers.shared.source import Source
+from profdb.readers.shared.timeline import Codes, Label, PackedArgs, Timeline, Track
+from profdb.tables import MISSING, Ints
+from profdb.text import count
+
+_ENDS = {"E": "B", "e": "b", "F": "S"}
+_FLOWS = ("s", "t", "f")
+_HOUR_US = 3600 * 10**6
+
+
+class Kind(NamedTuple):
+    """What events with one name on one thread share."""
+
+    ph: str
+    cat: str
+    name: str
+    pid: str
+    tid: str
+
+    @property
+    def is_span(self) -> bool:
+        return self.ph in ("X", "B")
+
+    @property
+    def is_async(self) -> bool:
+        return self.ph in ("b", "S")
+
+
+class Flows(NamedTuple):
+    kind: Ints
+    id: Ints
+    time_ps: Ints
+
+
+@dataclass
+class Trace:
+    kinds: list[Kind]
+    kind: Ints
+    start_ps: Ints
+    duration_ps: Ints
+    args: list[PackedArgs]
+    flows: Flows
+    origin_us: int
+    # By the metadata event's name and the process, or the process and thread.
+    names: dict[tuple[str, ...], str]
+    outside: str
+    # Events whose time is unknown. They hold no time.
+    strays: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    def where(self, test: Callable[[Kind], object]) -> Ints:
+        return np.flatnonzero(np.array([bool(test(kind)) for kind in self.kinds])[self.kind])
+
+    def arguments(self, events: Ints, kind: type[arguments.Wanted]) -> Iterator[tuple[int, arguments.Wanted]]:
+        for own, values in arguments.parsed(self.args, events, kind):
+            yield from zip(own.tolist(), values, strict=True)
+
+    def header(self, key: str) -> Any:
+        """A top-level value. Each is parsed alone, since any other may be invalid or cut."""
+        for found in itertools.islice(re.finditer(rf'"{key}"\s*:\s*', self.outside), 3):
+            try:
+                return json.JSONDecoder(strict=False).raw_decode(self.outside, found.end())[0]
+            except (ValueError, RecursionError):
+                continue
+        return None
+
+    def process(self, kind: Kind) -> str:
+        return self.names.get(("process_name", kind.pid), kind.pid)
+
+    def thread(self, kind: Kind) -> str:
+        return self.names.get(("thread_name", kind.pid, kind.tid), kind.tid)
+
+    def clock(self, base_ns: int = 0) -> tuple[int, int] | None:
+        first_ns = base_ns + self.origin_us * 1000
+        return epoch_clock(first_ns, first_ns + int(self.start_ps.max()) // PS_PER_NS)
+
+    def timeline(self, track_of: Callable[[Kind], Track], labels: Codes[Label], label: Ints) -> Timeline:
+        tracks: Codes[tuple[Track, str, str]] = Codes()
+        track = np.zeros(len(self.kinds), np.int32)
+        for code in np.flatnonzero(np.bincount(self.kind)).tolist():
+            kind = self.kinds[code]
+            track[code] = tracks((track_of(kind), kind.pid, kind.tid))
+        label[self.strays] = [labels(Label(self.kinds[code].name)) for code in self.kind[self.strays].tolist()]
+        named = [each[0] for each in tracks.items]
+        return Timeline(named, labels.items, track[self.kind], label, self.start_ps, self.duration_ps, self.args)
+
+    def label_codes(self, label_of: Callable[[Kind], Label], labels: Codes[Label]) -> Ints:
+        codes = np.zeros(len(self.kinds), np.int32)
+        used = np.flatnonzero(np.bincount(self.kind))
+        codes[used] = [labels(label_of(self.kinds[code])) for code in used.tolist()]
+        return codes[self.kind]
+
+
+def read_trace(source: Source) -> Trace:
+    scanner = Scanner(source)
+    with ThreadPoolExecutor(1) as thread:
+        columns = _Columns(thread)
+        for batch in scanner.batches():
+            if batch.events:
+                columns.add(batch)
+        return columns.trace(scanner.outside, source)
+
+
+class _Columns:
+    def __init__(self, thread: ThreadPoolExecutor) -> None:
+        self._thread = thread
+        self._codes: dict[tuple[Name, ...], int] = defaultdict(itertools.count().__next__)
+        self._ids: dict[Name, int] = defaultdict(itertools.count().__next__)
+        self._kinds: list[Kind] = []
+        self._phases = bytearray()
+        self._names: dict[tuple[str, ...], str] = {}
+        self._events: list[tuple[Ints, ...]] = []
+        self._flows: list[tuple[Ints, ...]] = []
+        self._args: list[Future[PackedArgs]] = []
+        # Starts and ends that come apart: what pairs them, the time, and a start's event.
+        self._halves: list[tuple[tuple[Name, ...], int, int | None]] = []
+        self._length = 0
+
+    def add(self, batch: Batch) -> None:
+        events = batch.events
+        kind = self._kind_codes(events)
+        phase = np.frombuffer(bytes(self._phases), "S1")[kind]
+        us, fraction_ps = stamps(batch)
+        for at in np.flatnonzero(phase == b"M").tolist():
+            self._name(self._kinds[kind[at]], events[at].args)
+        timed = us != MISSING
+        is_flow = np.isin(phase, np.array(_FLOWS, "S1"))
+        flows = np.flatnonzero(is_flow & timed)
+        ids = np.array([self._ids[events[at].id] for at in flows.tolist()], np.int64)
+        self._flows.append((kind[flows], ids, us[flows], fraction_ps[flows]))
+        duration_ps = durations_ps(batch)
+        kept = (timed | (duration_ps != 0)) & ~is_flow & ~np.isin(phase, np.array([*_ENDS, "M"], "S1"))
+        position = self._length + np.cumsum(kept) - 1
+        for at in np.flatnonzero(np.isin(phase, np.array([*_ENDS, *_ENDS.values()], "S1")) & timed).tolist():
+            time_ps = int(us[at]) * PS_PER_US + int(fraction_ps[at])
+            self._halves.append((_pairing(events[at]), time_ps, int(position[at]) if kept[at] else None))
+        if kept.any():
+            self._events.append((kind[kept], us[kept], fraction_ps[kept], duration_ps[kept]))
+            self._length += int(kept.sum())
+            args = list(map(attrgetter("args"), itertools.compress(events, kept.tolist())))
+            lengths = np.fromiter(map(len, args), np.int64, len(args))
+            self._args.append(self._thread.submit(arguments.packed, b"".join(args), lengths))
+
+    def _kind_codes(self, events: list[Event]) -> Ints:
+        keys = map(attrgetter(*Kind._fields), events)
+        codes = np.fromiter(map(self._codes.__getitem__, keys), np.int32, len(events))
+        for key in reversed(list(itertools.islice(reversed(self._codes), len(self._codes) - len(self._kinds)))):
+            kind = Kind(*("" if part is None else str(part) for part in key))
+            self._kinds.append(kind._replace(ph=kind.ph or "X"))
+            self._phases += self._kinds[-1].ph.encode()[:1]
+        return codes
+
+    def _name(self, kind: Kind, raw: msgspec.Raw) -> None:
+        args = msgspec.json.Decoder(float_hook=float).decode(raw)
+        if isinstance(args, dict) and (name := arguments.text(args.get("name") or args.get("labels"))):
+            owner = (kind.pid, kind.tid) if kind.name.startswith("thread") else (kind.pid,)
+            self._names[kind.name, *owner] = name.strip()
+
+    def trace(self, outside: str, source: Source) -> Trace:
+        if not self._events:
+            if damage := next((each for each in source.problems if each.code != "repaired"), None):
+                raise ReadError(f"has no whole event: it is {damage.code}. Capture it again.", line=damage.line)
+            raise ReadError("is a trace with no events. Did any work run while the profiler was on?", "empty")
+        kind, us, fraction_ps, duration_ps = map(np.concatenate, zip(*self._events, strict=True))
+        strays = _strays(us)
+        origin_us = int(np.delete(us, strays).min()) if len(strays) < len(us) else 0
+        us[strays] = origin_us
+        start_ps = Stamps(us, fraction_ps).since(origin_us)
+        self._close_halves(start_ps, duration_ps, origin_us, source)
+        if len(strays):
+            duration_ps[strays] = 0
+            _report_strays([self._kinds[code] for code in kind[strays].tolist()], source)
+        flow_kind, ids, *flow_stamps = map(np.concatenate, zip(*self._flows, strict=True))
+        flows = Flows(flow_kind, ids, Stamps(*flow_stamps).since(origin_us))
+        args = [packing.result() for packing in self._args]
+        return Trace(self._kinds, kind, start_ps, duration_ps, args, flows, origin_us, self._names, outside, strays)
+
+    def _close_halves(self, start_ps: Ints, duration_ps: Ints, origin_us: int, source: Source) -> None:
+        stacks: dict[tuple[Name, ...], list[int]] = defaultdict(list)
+        last_ps = int(start_ps.max())
+        for key, time_ps, event in sorted(self._halves, key=lambda half: half[1]):
+            time_ps = min(max(time_ps - origin_us * PS_PER_US, 0), limits.SPAN_PS)
+            last_ps = max(last_ps, time_ps)
+            if event is not None:
+                stacks[key].append(event)
+            elif stacks[key]:
+                begun = stacks[key].pop()
+                duration_ps[begun] = time_ps - start_ps[begun]
+        if unended := [event for stack in stacks.values() for event in stack]:
+            duration_ps[unended] = last_ps - start_ps[unended]
+            message = f"has {count(len(unended), 'event')} without an end. Each now ends with the trace."
+            source.report("warning", "repaired", message)
+
+
+def _pairing(event: Event) -> tuple[Name, ...]:
+    opening = _ENDS.get(event.ph or "", event.ph)
+    return (event.pid, event.tid) if opening == "B" else (event.pid, event.cat, event.id, opening)
+
+
+def _strays(us: Ints) -> Ints:
+    """Events without a time, weeks away from the others, or at zero when the others are far from it."""
+    stray = us == MISSING
+    if len(positive := us[us > 0]):
+        middle = int(np.partition(positive, (len(positive) - 1) // 2)[(len(positive) - 1) // 2])
+        reach = limits.SPAN_PS // PS_PER_US // 4
+        stray |= (us < middle - reach) | (us > middle + reach)
+        sound = us[~stray & (us > 0)]
+        if int(sound.min()) > max(100 * int(np.ptp(sound)), _HOUR_US):
+            stray |= us <= 0
+    else:
+        stray |= us < -_HOUR_US
+    return np.flatnonzero(stray)
+
+
+def _report_strays(kinds: list[Kind], source: Source) -> None:
+    first = next((kind for kind in kinds if kind.is_span), kinds[0])
+    source.report(
+        "warning" if first.is_span else "info",
+        "implausible_time",
+        f"has {count(len(kinds), 'event')} with a zero, missing or impossible timestamp (the first is "
+        f"{first.name[:80]}). Each is listed at the start, and holds no time.",
+    )
