@@ -1,6 +1,7 @@
 """Grouping, matching and interval arithmetic on numpy columns."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,7 @@ def group(*columns: Ints) -> tuple[Ints, Ints]:
     """
     if not len(columns[0]):
         return np.zeros(0, np.int32), np.zeros(0, np.int64)
-    key, distinct = np.zeros(len(columns[0]), np.int64), 1
+    key, values = np.zeros(len(columns[0]), np.int64), 1
     for column in columns:
         low = int(column.min())
         width = int(column.max()) - low + 1
@@ -23,15 +24,20 @@ def group(*columns: Ints) -> tuple[Ints, Ints]:
             continue
         if width >= 2**31:
             column, low, width = _hashed(column), 0, len(column)
-        if distinct * width >= 2**63:
-            key, distinct = _hashed(key).astype(np.int64), len(key)
+        if values * width >= 2**63:
+            key, values = _hashed(key).astype(np.int64), len(key)
         key *= width
         key += column
         key -= low
-        distinct *= width
-    groups = _hashed(key)
+        values *= width
+    return distinct(key)
+
+
+def distinct(column: Ints) -> tuple[Ints, Ints]:
+    """`group` for one column."""
+    groups = _hashed(column)
     highest = np.maximum.accumulate(groups)
-    return groups, np.flatnonzero(np.concatenate(([True], highest[1:] > highest[:-1])))
+    return groups, np.flatnonzero(np.concatenate(([True], highest[1:] > highest[:-1]))[: len(groups)])
 
 
 def _hashed(column: Ints) -> Ints:
@@ -54,10 +60,10 @@ def members(codes: Ints) -> Iterator[tuple[int, Ints]]:
     order = None if in_order else np.argsort(codes, kind="stable")
     ordered = codes if order is None else codes[order]
     edges = [0, *(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist(), len(codes)]
-    for first, last in zip(edges[:-1], edges[1:], strict=True):
+    for first, last in pairwise(edges):
         yield (
             int(ordered[first]),
-            np.arange(first, last, dtype=np.int32) if order is None else order[first:last],
+            np.arange(first, last) if order is None else order[first:last],
         )
 
 
@@ -97,7 +103,7 @@ def match_in_time(keys: Ints, times: Ints, wanted: Ints, wanted_times: Ints) -> 
 
 def follow(values: Ints, positions: Ints) -> Ints:
     """`values[position]`, and -1 for position -1."""
-    return np.where(positions >= 0, values[positions], -1) if len(values) else np.full_like(positions, -1)
+    return np.where(positions >= 0, values.take(positions), -1) if len(values) else np.full_like(positions, -1)
 
 
 def nearest(up: Ints, wanted: Mask) -> Ints:
@@ -110,15 +116,16 @@ def nearest(up: Ints, wanted: Mask) -> Ints:
     pointer[:length] = up
     found = np.flatnonzero(wanted)
     pointer[found] = found
+    is_settled = np.append(wanted, True)
+    moving = np.flatnonzero(pointer >= 0)
+    reached = pointer.take(moving)
     # Each round doubles the distance covered. The bound ends cycles, which damaged links can form.
     for _ in range(length.bit_length() + 1):
-        further = pointer.take(pointer)
-        if np.array_equal(further, pointer):
-            break
-        pointer = further
-    pointer = pointer[:length]
-    pointer[~wanted.take(pointer)] = -1
-    return pointer
+        unsettled = np.flatnonzero(~is_settled.take(reached))
+        moving = moving.take(unsettled)
+        pointer[moving] = reached = pointer.take(reached.take(unsettled))
+    pointer[moving] = -1
+    return pointer[:length]
 
 
 def containing(starts: Ints, ends: Ints, times: Ints) -> Ints:

@@ -1,5 +1,7 @@
-"""Keeping slow imports out of the processes that profdb owns: the command and its workers."""
+"""Speeding up the processes that profdb owns: the command and its workers."""
 
+import atexit
+import gc
 import sys
 from importlib.abc import MetaPathFinder
 
@@ -13,3 +15,9 @@ class _NoPandas(MetaPathFinder):
 def do_without_pandas() -> None:
     """Arrow and DuckDB import pandas if they can, which takes longer than most commands."""
     sys.meta_path.insert(0, _NoPandas())
+
+
+def collect_rarely() -> None:
+    """Imports and parsing make many objects and hardly any cycles, and the last collection frees nothing."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)

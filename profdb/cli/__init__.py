@@ -10,7 +10,7 @@ from profdb.cli import reading, storing
 from profdb.cli.options import Store
 from profdb.cli.output import say
 from profdb.errors import ProfdbError
-from profdb.startup import do_without_pandas
+from profdb.startup import collect_rarely, do_without_pandas
 
 app = typer.Typer(
     name="profdb",
@@ -46,6 +46,7 @@ def _options(
 
 def main() -> None:
     do_without_pandas()
+    collect_rarely()
     # No command does linear algebra, and starting these threads takes time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):

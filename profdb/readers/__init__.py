@@ -6,7 +6,16 @@ from typing import BinaryIO
 
 from profdb import limits
 from profdb.errors import ReadError
-from profdb.readers import allocation_log, chrome, memory_snapshot, nodetime, op_profile, step_stats, tfprof, xspace
+from profdb.readers import (
+    allocation_log,
+    chrome,
+    memory_snapshot,
+    nodetime,
+    op_profile,
+    step_stats,
+    tfprof,
+    xspace,
+)
 from profdb.readers.shared.profile import Profile
 from profdb.readers.shared.source import HEAD_BYTES, Source
 from profdb.readers.tpu import op_stats, pod, trace

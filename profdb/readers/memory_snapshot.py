@@ -151,7 +151,9 @@ def _memory_events(
         times[timed] = since_first(times[timed], times[timed], PS_PER_US)[0]
     lines = pa.array([change.source_line for its in changes.values() for change in its], pa.string())
     allocators = [Allocator(f"GPU:{device}", "cuda") for device in changes]
-    memory = MemoryEvents(allocators, allocator, times, address, is_free, allocated, requested, in_use, reserved)
+    memory = MemoryEvents(
+        allocators, allocator, times, address, is_free, allocated, requested, in_use, reserved
+    )
     memory.details = {"source_line": lines}
     return memory, clock
 

@@ -25,7 +25,9 @@ def _read(source: Source) -> Iterator[Profile]:
     stats = _step_stats(source)
     nodes = [(each.device, node) for each in stats.dev_stats for node in each.node_stats]
     if untimed := sum(not 0 < _start_ns(node) < _MOST_NS for _, node in nodes):
-        message = f"has {untimed:,} of {len(nodes):,} nodes with a zero or impossible timestamp, now left out."
+        message = (
+            f"has {untimed:,} of {len(nodes):,} nodes with a zero or impossible timestamp, now left out."
+        )
         source.report("warning", "implausible_time", message)
         nodes = [(device, node) for device, node in nodes if 0 < _start_ns(node) < _MOST_NS]
     if not nodes:
@@ -35,20 +37,30 @@ def _read(source: Source) -> Iterator[Profile]:
     labels: Codes[Label] = Codes()
     track, label, start, duration = np.array(
         [
-            (tracks(devices.track(name, node.thread_id)), labels(_label(devices, name, node)), *_times_ns(node))
+            (
+                tracks(devices.track(name, node.thread_id)),
+                labels(_label(devices, name, node)),
+                *_times_ns(node),
+            )
             for name, node in nodes
         ],
         np.int64,
     ).T
     timeline = Timeline(tracks.items, labels.items, track, label, *since_first(start, duration, PS_PER_NS))
     starts_ps = timeline.start_ps.tolist()
-    sources = [(name, at) for (name, node), at in zip(nodes, starts_ps, strict=True) if node.node_name == "_SOURCE"]
+    sources = [
+        (name, at) for (name, node), at in zip(nodes, starts_ps, strict=True) if node.node_name == "_SOURCE"
+    ]
     timeline.step_starts = step_starts(step := traced_step(source.name), sources)
     clock = epoch_clock(int(start.min()), int(start.max()))
     profile = Profile(Richness.STEP_STATS, "tensorflow", timeline=timeline, clock=clock)
     profile.add("devices", device_rows(tracks.items))
     ends_ps = (timeline.start_ps + timeline.duration_ps).tolist()
-    _add_memory(profile, step, [(*each, labels.items[c], at) for each, c, at in zip(nodes, label, ends_ps, strict=True)])
+    _add_memory(
+        profile,
+        step,
+        [(*each, labels.items[c], at) for each, c, at in zip(nodes, label, ends_ps, strict=True)],
+    )
     yield profile
 
 
@@ -109,7 +121,9 @@ def _add_memory(profile: Profile, step: int, nodes: list[tuple[str, Any, Label, 
             for memory in node.memory
             if memory.allocator_bytes_in_use
         ]
-    highest = {(row["device"], row["allocator"]): row for row in sorted(usage, key=lambda row: row["in_use_bytes"])}
+    highest = {
+        (row["device"], row["allocator"]): row for row in sorted(usage, key=lambda row: row["in_use_bytes"])
+    }
     profile.add("allocations", outputs)
     profile.add("memory_usage", usage)
     profile.add("memory_peaks", (row | {"peak_bytes": row["in_use_bytes"]} for row in highest.values()))

@@ -8,14 +8,19 @@ import pyarrow.parquet as pq
 
 from profdb.store.layout import new_file_name, sync
 
+_DURATIONS = ("duration_ps", "self_time_ps")
+
 
 def write(folder: Path, batches: Iterable[pa.Table]) -> str:
     """Write at least one batch to a new, synced file in `folder`, and return the file's name."""
     path = folder / new_file_name()
     remaining = iter(batches)
     first = next(remaining)
-    integers = [field.name for field in first.schema if field.type == pa.int64()]
-    texts = [
+    # Lengths of time repeat, and so go into a dictionary like text. Most other integers rise.
+    integers = [
+        field.name for field in first.schema if field.type == pa.int64() and field.name not in _DURATIONS
+    ]
+    repeating = [
         f"{field.name}.list.element" if pa.types.is_list(field.type) else field.name
         for field in first.schema
         if field.name not in integers
@@ -28,7 +33,7 @@ def write(folder: Path, batches: Iterable[pa.Table]) -> str:
             first.schema,
             compression="zstd",
             compression_level=1,
-            use_dictionary=texts,
+            use_dictionary=repeating,
             dictionary_pagesize_limit=2**26,
             column_encoding=dict.fromkeys(integers, "DELTA_BINARY_PACKED"),
             write_statistics=[name for name in integers if first[name].null_count < len(first)],

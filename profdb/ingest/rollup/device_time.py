@@ -83,7 +83,9 @@ def collective_table(events: Events, steps: Steps) -> pa.Table:
     found = found[np.argsort(events.start_ps[found], kind="stable")]
     # A kernel, its launcher and the op around that can each tell a part of the facts.
     inner = follow(described, events.up[found])
-    chain = [follow(events.label, each) for each in (found, inner, follow(described, follow(events.up, inner)))]
+    chain = [
+        follow(events.label, each) for each in (found, inner, follow(described, follow(events.up, inner)))
+    ]
     groups, first = group(*chain)
     details = from_rows(
         _details([events.labels[code] for code in codes if code >= 0])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
@@ -27,7 +28,9 @@ class Events:
         self.on_device: Mask = np.array([t.side == "device" for t in timeline.tracks])[timeline.track]
         self.role = np.array([label.role for label in self.labels], np.int8)[self.label]
         self.parent, self.depth = no_links(len(timeline)), np.zeros(len(timeline), np.int32)
-        self._nest()
+        with ThreadPoolExecutor(2) as threads:
+            for nesting in [threads.submit(self._nest, *each) for each in members(timeline.track)]:
+                nesting.result()
 
     def __len__(self) -> int:
         return len(self.label)
@@ -64,9 +67,8 @@ class Events:
     def op_self_ps(self) -> Ints:
         """For each of `ops`, its time less that of the ops inside it."""
         takes_time = self.with_role(Role.OP, Role.KERNEL, Role.RUNTIME, Role.UNLISTED)
-        return self.exclusive(takes_time, self.duration_ps[takes_time])[
-            self.role[takes_time] != Role.UNLISTED
-        ]
+        self_ps = self.exclusive(takes_time, self.duration_ps[takes_time])
+        return self_ps.compress(self.role[takes_time] != Role.UNLISTED.value)
 
     def exclusive(self, among: Mask, amounts: Ints) -> Ints:
         """For each event in `among`, its amount less those of the nearest such events inside it."""
@@ -74,19 +76,18 @@ class Events:
         around = follow(nearest(self.parent, among), self.parent[events])
         nested = around >= 0
         inside = sum_by(np.searchsorted(events, around[nested]), amounts[nested], len(events))
-        return np.maximum(amounts - inside, 0)
+        return (amounts - inside).clip(0)
 
-    def _nest(self) -> None:
-        for track, events in members(self.timeline.track):
-            if self.timeline.tracks[track].kind != TrackKind.NESTED:
-                continue
-            start, duration = self.exact_start_ps[events], self.duration_ps[events]
-            if (order := _outer_first(start, duration)) is not None:
-                events, start, duration = events[order], start[order], duration[order]
-            start += duration
-            parent = _parents(start)
-            self.parent[events] = follow(events, parent)
-            self.depth[events] = _depths(parent)
+    def _nest(self, track: int, events: Ints) -> None:
+        if self.timeline.tracks[track].kind != TrackKind.NESTED:
+            return
+        start, duration = self.exact_start_ps.take(events), self.duration_ps.take(events)
+        if (order := _outer_first(start, duration)) is not None:
+            events, start, duration = events.take(order), start.take(order), duration.take(order)
+        start += duration
+        parent = _parents(start)
+        self.parent[events] = follow(events, parent)
+        self.depth[events] = _depths(parent)
 
 
 def _marked_as_input(label: Label, pattern: re.Pattern[str]) -> Label:

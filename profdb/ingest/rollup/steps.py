@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from profdb.arrays import containing, follow, members, nearest, outermost, sum_by
+from profdb.ingest.rollup.nesting import Events
 from profdb.readers.shared.source import Source
 from profdb.readers.shared.timeline import NONE, Role, no_links
-from profdb.ingest.rollup.nesting import Events
 from profdb.tables import MISSING, Ints
 
 HOST = -1

@@ -17,13 +17,17 @@ Wanted = TypeVar("Wanted")
 def packed(joined: bytes, lengths: Ints) -> PackedArgs:
     """From each event's `args` value, one after the other. All an object's members stay in one text."""
     offsets = np.concatenate(([0], np.cumsum(lengths))).astype(np.int32)
-    values = pa.Array.from_buffers(pa.binary(), len(lengths), [None, pa.py_buffer(offsets), pa.py_buffer(joined)])
+    values = pa.Array.from_buffers(
+        pa.binary(), len(lengths), [None, pa.py_buffer(offsets), pa.py_buffer(joined)]
+    )
     texts = pc.ascii_trim_whitespace(pc.binary_slice(values, 1, -1).view(pa.string()))
     is_object = np.frombuffer(joined, np.uint8)[offsets[:-1]] == ord("{")
     has_members = is_object & (pc.binary_length(texts).to_numpy() > 0)
     codes = np.flatnonzero(has_members).astype(np.int32)
     members = pa.DictionaryArray.from_arrays(codes, texts, safe=False)
-    return PackedArgs(pa.ListArray.from_arrays(np.append(0, np.cumsum(has_members)).astype(np.int32), members))
+    return PackedArgs(
+        pa.ListArray.from_arrays(np.append(0, np.cumsum(has_members)).astype(np.int32), members)
+    )
 
 
 def parsed(args: list[PackedArgs], events: Ints, kind: type[Wanted]) -> Iterator[tuple[Ints, list[Wanted]]]:

@@ -27,7 +27,9 @@ class _Node(msgspec.Struct, gc=False):
 
 
 def wrote(trace: Trace) -> bool:
-    return any(name == "Allocators" or (name[:1] == "/" and name.endswith(_COMPUTE)) for name in trace.names.values())
+    return any(
+        name == "Allocators" or (name[:1] == "/" and name.endswith(_COMPUTE)) for name in trace.names.values()
+    )
 
 
 def profile_of(trace: Trace, source: Source) -> Profile:
@@ -44,7 +46,9 @@ def profile_of(trace: Trace, source: Source) -> Profile:
         kind = trace.kinds[trace.kind[event]]
         label[event] = labels(devices.label(device_of(kind), text(node.name) or kind.name, text(node.op)))
     timeline = trace.timeline(lambda kind: devices.track(device_of(kind), kind.tid), labels, label)
-    sources = [(device_of(trace.kinds[trace.kind[at]]), at) for at in ops if labels.items[label[at]].op == "_SOURCE"]
+    sources = [
+        (device_of(trace.kinds[trace.kind[at]]), at) for at in ops if labels.items[label[at]].op == "_SOURCE"
+    ]
     starts = [(device, int(trace.start_ps[at])) for device, at in sources]
     timeline.step_starts = step_starts(traced_step(source.name), starts)
     profile = Profile(Richness.TF1_TIMELINE, "tensorflow", timeline=timeline, clock=trace.clock())

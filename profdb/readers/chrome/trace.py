@@ -100,9 +100,13 @@ class Trace:
         for code in np.flatnonzero(np.bincount(self.kind)).tolist():
             kind = self.kinds[code]
             track[code] = tracks((track_of(kind), kind.pid, kind.tid))
-        label[self.strays] = [labels(Label(self.kinds[code].name)) for code in self.kind[self.strays].tolist()]
+        label[self.strays] = [
+            labels(Label(self.kinds[code].name)) for code in self.kind[self.strays].tolist()
+        ]
         named = [each[0] for each in tracks.items]
-        return Timeline(named, labels.items, track[self.kind], label, self.start_ps, self.duration_ps, self.args)
+        return Timeline(
+            named, labels.items, track[self.kind], label, self.start_ps, self.duration_ps, self.args
+        )
 
     def label_codes(self, label_of: Callable[[Kind], Label], labels: Codes[Label]) -> Ints:
         codes = np.zeros(len(self.kinds), np.int32)
@@ -164,7 +168,9 @@ class _Columns:
     def _kind_codes(self, events: list[Event]) -> Ints:
         keys = map(attrgetter(*Kind._fields), events)
         codes = np.fromiter(map(self._codes.__getitem__, keys), np.int32, len(events))
-        for key in reversed(list(itertools.islice(reversed(self._codes), len(self._codes) - len(self._kinds)))):
+        for key in reversed(
+            list(itertools.islice(reversed(self._codes), len(self._codes) - len(self._kinds)))
+        ):
             kind = Kind(*("" if part is None else str(part) for part in key))
             self._kinds.append(kind._replace(ph=kind.ph or "X"))
             self._phases += self._kinds[-1].ph.encode()[:1]
@@ -179,7 +185,9 @@ class _Columns:
     def trace(self, outside: str, source: Source) -> Trace:
         if not self._events:
             if damage := next((each for each in source.problems if each.code != "repaired"), None):
-                raise ReadError(f"has no whole event: it is {damage.code}. Capture it again.", line=damage.line)
+                raise ReadError(
+                    f"has no whole event: it is {damage.code}. Capture it again.", line=damage.line
+                )
             raise ReadError("is a trace with no events. Did any work run while the profiler was on?", "empty")
         kind, us, fraction_ps, duration_ps = map(np.concatenate, zip(*self._events, strict=True))
         strays = _strays(us)
@@ -193,7 +201,9 @@ class _Columns:
         flow_kind, ids, *flow_stamps = map(np.concatenate, zip(*self._flows, strict=True))
         flows = Flows(flow_kind, ids, Stamps(*flow_stamps).since(origin_us))
         args = [packing.result() for packing in self._args]
-        return Trace(self._kinds, kind, start_ps, duration_ps, args, flows, origin_us, self._names, outside, strays)
+        return Trace(
+            self._kinds, kind, start_ps, duration_ps, args, flows, origin_us, self._names, outside, strays
+        )
 
     def _close_halves(self, start_ps: Ints, duration_ps: Ints, origin_us: int, source: Source) -> None:
         stacks: dict[tuple[Name, ...], list[int]] = defaultdict(list)

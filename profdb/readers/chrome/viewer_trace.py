@@ -30,7 +30,9 @@ def profile_of(trace: Trace, source: Source) -> Profile:
     labels: Codes[Label] = Codes()
     label = trace.label_codes(lambda kind: Label(kind.name), labels)
     known: dict[tuple[int, str | None, str | None, str | None], int] = {}
-    on_steps = {code: integer(kind.name) for code, kind in enumerate(trace.kinds) if trace.thread(kind) == STEPS}
+    on_steps = {
+        code: integer(kind.name) for code, kind in enumerate(trace.kinds) if trace.thread(kind) == STEPS
+    }
     markers = {}
     for event, stats in trace.arguments(trace.where(lambda kind: kind.is_span), _Stats):
         code = int(trace.kind[event])
@@ -38,7 +40,9 @@ def profile_of(trace: Trace, source: Source) -> Profile:
             markers[event] = number
             continue
         kind = trace.kinds[code]
-        tf_op = text(stats.tf_op) or (text(stats.long_name) if str(stats.long_name).endswith(f":{kind.name}") else None)
+        tf_op = text(stats.tf_op) or (
+            text(stats.long_name) if str(stats.long_name).endswith(f":{kind.name}") else None
+        )
         key = code, tf_op, text(stats.hlo_op), text(stats.hlo_category)
         if key not in known:
             known[key] = labels(viewer_label(track_of(kind), kind.name, *key[1:]))

@@ -17,12 +17,16 @@ class Devices:
         is_merged = {name: found[2] in ("stream:all", "memcpy") for name, found in streams.items()}
         with_numbered = {streams[name][1] for name, merged in is_merged.items() if not merged}
         self._streams = set(streams)
-        self._repeats = {name for name, found in streams.items() if is_merged[name] and found[1] in with_numbered}
+        self._repeats = {
+            name for name, found in streams.items() if is_merged[name] and found[1] in with_numbered
+        }
 
     def track(self, device: str, thread: object) -> Track:
         if device not in self._streams:
             return Track(CPU, "host", f"{device} {thread}", TrackKind.OVERLAPPING)
-        return Track(device_name(device) or device, "device", device.rpartition("/")[2], TrackKind.OVERLAPPING)
+        return Track(
+            device_name(device) or device, "device", device.rpartition("/")[2], TrackKind.OVERLAPPING
+        )
 
     def label(self, device: str, node: str, op_type: str | None, kernel: str | None = None) -> Label:
         if device in self._repeats:
@@ -33,7 +37,9 @@ class Devices:
         category = "memory copy" if (op_type or node).startswith(("MEMCPY", "Memcpy", "Memset")) else None
         # A transfer is named after the graph's edge that it serves.
         scope = re.sub(r"^edge_\d+_", "", node)
-        return Label(node, Role.KERNEL, op=node, op_type=op_type, kernel=kernel, category=category, scope=scope)
+        return Label(
+            node, Role.KERNEL, op=node, op_type=op_type, kernel=kernel, category=category, scope=scope
+        )
 
 
 def step_starts(first_step: int, source_starts: Iterable[tuple[str, int]]) -> dict[int, int]:

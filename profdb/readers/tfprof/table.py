@@ -97,7 +97,7 @@ def _add_row(table: Table, line: str) -> None:
     """Lines that do not look like rows are the log's own."""
     if table.is_tree or line.startswith(f"{ROOT} ("):
         row = _TREE_ROW.fullmatch(line) if len(line) < 10**5 else None
-        if row and (_TREE_CELL.search(line) or line.startswith(("  ", ROOT)) and not _has_measures(table)):
+        if row and (_TREE_CELL.search(line) or (line.startswith(("  ", ROOT)) and not _has_measures(table))):
             table.rows.append(_tree_row(table.legend, row[2], len(row[1]) // 2, row[3].split(", ")))
         elif _TREE_CELL.search(line) and line.startswith(("  ", ROOT)):
             raise ValueError("a row does not end")

@@ -8,12 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from profdb import limits
+from profdb.arrays import distinct
 from profdb.errors import ReadError
 from profdb.readers.shared.wire import DELIMITED, FIXED32, FIXED64, VARINT, WireError
 from profdb.tables import Ints
 
 # A tag and a value can be read past the last message's end before that is noticed.
 _PADDING = bytes(32)
+_FIRST_BYTES = np.array([256**length - 1 for length in range(8)] + [0])
 _STOP_BITS = np.uint64(0x8080808080808080)
 
 
@@ -39,9 +41,12 @@ _IS_VALUE = np.isin(np.arange(64), list(Kind)[1:])
 
 
 class RawStats(NamedTuple):
-    """In the file's order. A real's value is its bits; a string's is its position in `strings`."""
+    """A real's value is its bits; a string's is its position in `strings`."""
 
-    event: Ints
+    # How many stats each event has.
+    counts: Ints
+    # For each stat in the file's order, its position in the next three columns.
+    code: Ints
     metadata_id: Ints
     kind: Ints
     value: Ints
@@ -72,15 +77,34 @@ class _Buffer:
         # The eight bytes that start at every position.
         self._words = np.ndarray((len(content) - 7,), "<u8", content, strides=(1,))
 
+    def pieces(self, starts: Ints, ends: Ints) -> pa.LargeBinaryArray:
+        """The bytes of ranges that are in order."""
+        # Every second item of this array is a piece, and the others are what lies between them.
+        edges = np.full(2 * len(starts) + 1, len(self.content))
+        edges[:-1:2], edges[1::2] = starts, ends
+        buffers = [None, pa.py_buffer(edges), pa.py_buffer(self.content)]
+        return pa.Array.from_buffers(pa.large_binary(), len(edges) - 1, buffers).take(np.arange(0, len(edges) - 1, 2))
+
+    def keys(self, starts: Ints, ends: Ints) -> Ints:
+        """A number for each range, equal where the bytes are. Up to seven bytes are their own number."""
+        lengths = np.minimum(ends - starts, 8)
+        keys = self._words[starts].view(np.int64)
+        keys &= _FIRST_BYTES.take(lengths)
+        longer = np.flatnonzero(lengths == 8)
+        keys[longer] = self.pieces(starts.take(longer), ends.take(longer)).dictionary_encode().indices.to_numpy()
+        keys |= lengths << 56
+        return keys
+
     def varints(self, at: Ints) -> tuple[Ints, Ints]:
         """The values, and the positions after them."""
         first = self._bytes.take(at)
         values, after = first.astype(np.int64), at + 1
+        if first.max(initial=0) < 128:
+            return values, after
         longer = np.flatnonzero(first > 127)
         if len(longer) == len(at):
             return self._long_varints(at)
-        if len(longer):
-            values[longer], after[longer] = self._long_varints(at[longer])
+        values[longer], after[longer] = self._long_varints(at.take(longer))
         return values, after
 
     def _long_varints(self, at: Ints) -> tuple[Ints, Ints]:
@@ -104,7 +128,8 @@ class _Buffer:
     def fields(self, at: Ints, end: Ints) -> Iterator[_Fields]:
         message = np.arange(len(at))
         for _ in range(limits.EVENT_FIELDS + 1):
-            if len(unfinished := np.flatnonzero(at < end)) < len(at):
+            if not (is_unfinished := at < end).all():
+                unfinished = np.flatnonzero(is_unfinished)
                 message, at, end = message.take(unfinished), at.take(unfinished), end.take(unfinished)
             if not len(at):
                 return
@@ -162,8 +187,10 @@ def decode_events(messages: list[bytes]) -> RawEvents:
     for event, earlier, length, end in rounds:
         position = first_stat.take(event) + earlier
         stat_starts[position], stat_ends[position] = end - length, end
-    stats = _decode_stats(buffer, np.repeat(np.arange(count), stat_counts), stat_starts, stat_ends)
-    return RawEvents(columns[_METADATA_ID], columns[_OFFSET], columns[_DURATION], columns[_OCCURRENCES], stats)
+    stats = _decode_stats(buffer, stat_counts, stat_starts, stat_ends)
+    return RawEvents(
+        columns[_METADATA_ID], columns[_OFFSET], columns[_DURATION], columns[_OCCURRENCES], stats
+    )
 
 
 def _by_tag(fields: _Fields, tags: tuple[int, ...]) -> Iterator[tuple[int, _Fields]]:
@@ -175,23 +202,18 @@ def _by_tag(fields: _Fields, tags: tuple[int, ...]) -> Iterator[tuple[int, _Fiel
             yield tag, _Fields(*(column.take(chosen) for column in fields))
 
 
-def _decode_stats(buffer: _Buffer, event: Ints, starts: Ints, ends: Ints) -> RawStats:
-    metadata_id, kind, value, value_end = np.zeros((4, len(event)), np.int64)
-    for fields in buffer.fields(starts, ends):
+def _decode_stats(buffer: _Buffer, counts: Ints, starts: Ints, ends: Ints) -> RawStats:
+    """Most stats repeat byte for byte, so only the distinct ones are decoded."""
+    code, first = distinct(buffer.keys(starts, ends))
+    metadata_id, kind, value, value_end = np.zeros((4, len(first)), np.int64)
+    for fields in buffer.fields(starts.take(first), ends.take(first)):
         for _, named in _by_tag(fields, (_METADATA_ID,)):
             metadata_id[named.message] = named.value
         valued = _IS_VALUE.take(fields.tag, mode="clip")
         if valued.any():
             stat, tag, its_value, end = fields if valued.all() else (column[valued] for column in fields)
             kind[stat], value[stat], value_end[stat] = tag, its_value, end
-    strings = np.flatnonzero((kind & 7) == DELIMITED)
-    if not len(strings):
-        return RawStats(event, metadata_id, kind, value, [])
-    # Every second item of this array is a string, and the others are what lies between them.
-    edges = np.column_stack((value_end[strings] - value[strings], value_end[strings])).ravel()
-    pieces = pa.Array.from_buffers(
-        pa.large_binary(), len(edges) - 1, [None, pa.py_buffer(edges), pa.py_buffer(buffer.content)]
-    )
-    distinct = pieces.take(np.arange(0, len(edges), 2)).dictionary_encode()
-    value[strings] = distinct.indices.to_numpy()
-    return RawStats(event, metadata_id, kind, value, distinct.dictionary.to_pylist())
+    delimited = np.flatnonzero((kind & 7) == DELIMITED)
+    strings = buffer.pieces(value_end[delimited] - value[delimited], value_end[delimited]).to_pylist()
+    value[delimited] = np.arange(len(delimited))
+    return RawStats(counts, code, metadata_id, kind, value, strings)

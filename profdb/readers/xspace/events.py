@@ -100,14 +100,14 @@ class Gathered:
     def _decoded(self, plane: Plane, threads: ThreadPoolExecutor) -> Iterator[_Batch]:
         def decode(tracks: list[int], counts: list[int], messages: list[bytes]) -> _Batch:
             raw = decode_events(messages)
-            stats = Stats(raw.stats, plane.stat_names, len(messages))
+            stats = Stats(raw.stats, plane.stat_names)
             track = np.repeat(np.array(tracks, np.int32), counts)
             return _Batch(track, raw, stats, PackedArgs(stats.json_members()))
 
         running: deque[Future[_Batch]] = deque()
         for batch in self._batches(plane):
             running.append(threads.submit(decode, *batch))
-            if len(running) > 2:
+            if len(running) > 3:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
@@ -180,7 +180,9 @@ class Gathered:
         codes = []
         for key in zip(*(column[first].tolist() for column in columns), strict=True):
             if key not in known:
-                own = {n: self.texts.items[c] for n, c in zip(NAMING_STATS, key[3:], strict=True) if c != NONE}
+                own = {
+                    n: self.texts.items[c] for n, c in zip(NAMING_STATS, key[3:], strict=True) if c != NONE
+                }
                 known[key] = self.labels(labeller.label(Line(key[0]), key[1], bool(key[2]), own))
             codes.append(known[key])
         return np.array(codes, np.int32).take(groups)

@@ -15,7 +15,11 @@ _FLOPS_PER_CYCLE = {
 
 
 def device_rows(planes: list[Plane]) -> list[Row]:
-    rows = [_device(plane, plane.device) for plane in planes if plane.device and not plane.device.startswith("CUSTOM")]
+    rows = [
+        _device(plane, plane.device)
+        for plane in planes
+        if plane.device and not plane.device.startswith("CUSTOM")
+    ]
     return rows or [{"device": CPU, "device_type": CPU}]
 
 
@@ -45,7 +49,8 @@ def _device(plane: Plane, device: str) -> Row:
         "device": device,
         "device_type": kind or device.partition(":")[0],
         "peak_flops_per_s": peak_flops and float(peak_flops),
-        "peak_bytes_per_s": number("peak_hbm_bw_gigabytes_per_second", 1e9) or number("memory_bandwidth", 1.0),
+        "peak_bytes_per_s": number("peak_hbm_bw_gigabytes_per_second", 1e9)
+        or number("memory_bandwidth", 1.0),
         "memory_bytes": int(memory_bytes) if memory_bytes and 0 < memory_bytes < 2**62 else None,
     }
 

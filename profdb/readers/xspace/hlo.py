@@ -96,7 +96,9 @@ class _Module:
             return None
         computation, instruction = self._by_name[name]
         parts = self._with_fused(computation, instruction)
-        products = [product for home, part in parts if (product := _product(part, self._operands(home, part)))]
+        products = [
+            product for home, part in parts if (product := _product(part, self._operands(home, part)))
+        ]
         largest = max(products, key=lambda product: product.flops, default=None)
         opcodes = {part.opcode for _, part in parts}
         # A fusion is named after its last instruction, but its time is mostly its product's.
@@ -121,7 +123,9 @@ class _Module:
         """Loops and calls are not entered: the ops in them have events of their own."""
         level = parts = [(computation, instruction)]
         for _ in range(_FUSION_DEPTH):
-            called = {key for _, each in level if each.opcode == "fusion" for key in each.called_computation_ids}
+            called = {
+                key for _, each in level if each.opcode == "fusion" for key in each.called_computation_ids
+            }
             known = sorted(called & self._computations.keys())
             level = [(key, each) for key in known for each in self._computations[key].instructions]
             parts = parts + level
@@ -143,7 +147,9 @@ class _Module:
         if not 0 < metadata.stack_frame_id <= len(index.stack_frames):
             return None
         try:
-            location = index.file_locations[index.stack_frames[metadata.stack_frame_id - 1].file_location_id - 1]
+            location = index.file_locations[
+                index.stack_frames[metadata.stack_frame_id - 1].file_location_id - 1
+            ]
             return f"{index.file_names[location.file_name_id - 1]}:{location.line}"
         except IndexError:
             return None
@@ -154,7 +160,17 @@ def _fusion_category(opcodes: set[str]) -> str | None:
         return None
     if opcodes & {"reduce", "reduce-window"}:
         return "reduction"
-    moves = {"fusion", "parameter", "bitcast", "tuple", "copy", "transpose", "reshape", "concatenate", "slice"}
+    moves = {
+        "fusion",
+        "parameter",
+        "bitcast",
+        "tuple",
+        "copy",
+        "transpose",
+        "reshape",
+        "concatenate",
+        "slice",
+    }
     return "data movement" if opcodes <= moves else "elementwise"
 
 
@@ -196,7 +212,9 @@ def _convolution_steps(instruction: Any, kind: str, operands: list[Any]) -> floa
         output = operands[0]
     elif "backwardfilter" in kind:
         output, kernel = kernel, output
-    features: int = kernel.dimensions[instruction.convolution_dimension_numbers.kernel_output_feature_dimension]
+    features: int = kernel.dimensions[
+        instruction.convolution_dimension_numbers.kernel_output_feature_dimension
+    ]
     # A dilated input is mostly holes, which cost nothing.
     holes: int = math.prod(max(each.base_dilation, 1) for each in instruction.window.dimensions)
     return _elements(output) * _elements(kernel) // (features * holes)

@@ -100,7 +100,9 @@ class Labeller:
                 host_action=(stage[1].lower(), stage[2].lower()) if stage else None,
             )
         if function := re.fullmatch(r"(?:Pjit|Pmap)Function\((?:jit\()?([^()]*)\)+", name):
-            return Label(name, Role.PROGRAM, program="jit_" + re.sub(r"[^\w.\-]", "_", function[1]).rstrip("_"))
+            return Label(
+                name, Role.PROGRAM, program="jit_" + re.sub(r"[^\w.\-]", "_", function[1]).rstrip("_")
+            )
         runs_graph = name == "SessionRun" or (name == "FunctionRun" and not self._names_functions)
         if runs_graph or name.startswith("EagerLocalExecute: __inference"):
             return Label(name, Role.PROGRAM)
@@ -172,7 +174,9 @@ def _program_id(stats: dict[str, Value]) -> int | None:
 
 
 def _tpu_costs(stats: dict[str, Value]) -> tuple[tuple[str, float], ...]:
-    normalized, model, accessed = (as_number(stats.get(n)) for n in ("flops", "model_flops", "bytes_accessed"))
+    normalized, model, accessed = (
+        as_number(stats.get(n)) for n in ("flops", "model_flops", "bytes_accessed")
+    )
     amounts = {"flops": model or normalized, "normalized_flops": normalized, "bytes_accessed": accessed}
     if accessed is not None:
         amounts |= _traffic(stats.get("memory_access_breakdown"))
@@ -183,7 +187,9 @@ def _traffic(breakdown: Value | None) -> dict[str, int]:
     """Only the breakdown tells main memory from on-chip memory, so an op without one counts for neither."""
     totals = Counter(hbm_bytes=0, sram_read_bytes=0, sram_write_bytes=0)
     try:
-        parsed = message_class("xspace.MemoryAccesses").FromString(breakdown if isinstance(breakdown, bytes) else b"")
+        parsed = message_class("xspace.MemoryAccesses").FromString(
+            breakdown if isinstance(breakdown, bytes) else b""
+        )
     except DecodeError:
         return {}
     for access in parsed.accesses:

@@ -42,7 +42,9 @@ class Linker:
         return self._start[events] + self._timeline.duration_ps[events]
 
     def _connect(self, causes: Sparse, effects: Sparse) -> None:
-        found = match_in_time(causes.value, self._start[causes.event], effects.value, self._start[effects.event])
+        found = match_in_time(
+            causes.value, self._start[causes.event], effects.value, self._start[effects.event]
+        )
         cause = follow(causes.event, found)
         linked = (cause >= 0) & (cause != effects.event)
         self._cause[effects.event[linked]] = cause[linked]
@@ -136,23 +138,31 @@ class Linker:
         labels = timeline.labels
         if not any(label.role == Role.KERNEL and label.costs for label in labels):
             return
-        kernels = np.flatnonzero((self._line == Line.STREAM) & self._labelled(lambda k: k.program)[timeline.label])
+        kernels = np.flatnonzero(
+            (self._line == Line.STREAM) & self._labelled(lambda k: k.program)[timeline.label]
+        )
         device = np.unique([each.device for each in timeline.tracks], return_inverse=True)[1][timeline.track]
-        launched = np.where(self._cause[kernels] >= 0, self._start[self._cause[kernels]], self._start[kernels])
+        launched = np.where(
+            self._cause[kernels] >= 0, self._start[self._cause[kernels]], self._start[kernels]
+        )
         order = np.lexsort((self._start[kernels], timeline.track[kernels], launched, device[kernels]))
         kernels, launched = kernels[order], launched[order]
         label = timeline.label[kernels]
         op = np.unique([f"{each.program}/{each.op}" for each in labels], return_inverse=True)[1][label]
         opens = np.append(True, (op[1:] != op[:-1]) | (np.diff(device[kernels]) != 0))
         # A program of one instruction repeats it: then its first kernel comes again, after a new call.
-        is_call = self._labelled(lambda each: each.role == Role.PROGRAM or each.name.endswith("ExecuteThunks"))
+        is_call = self._labelled(
+            lambda each: each.role == Role.PROGRAM or each.name.endswith("ExecuteThunks")
+        )
         calls = np.sort(self._start[is_call[timeline.label]])
         called = np.append(True, np.diff(np.searchsorted(calls, launched)) > 0) if len(calls) else True
         opens |= called & (label == label[opens][np.cumsum(opens) - 1])
         by_length = np.argsort(-timeline.duration_ps[kernels], kind="stable")
         others = np.delete(kernels, by_length[group(np.cumsum(opens)[by_length])[1]])
         codes, position = np.unique(timeline.label[others], return_inverse=True)
-        free = [labels[code]._replace(costs=tuple((name, 0) for name, _ in labels[code].costs)) for code in codes]
+        free = [
+            labels[code]._replace(costs=tuple((name, 0) for name, _ in labels[code].costs)) for code in codes
+        ]
         timeline.label[others] = np.array([self._gathered.labels(each) for each in free], np.int32)[position]
 
 

@@ -52,7 +52,9 @@ class Plane:
     def lines(self) -> Iterator[Any]:
         """One `RawLine` at a time, since each is a copy of its bytes."""
         for field in self._lines:
-            yield message_class("xspace.RawLine").FromString(memoryview(self._content)[field.content : field.end])
+            yield message_class("xspace.RawLine").FromString(
+                memoryview(self._content)[field.content : field.end]
+            )
 
     def _values(self, stats: Any) -> dict[str, Value]:
         values = {}
@@ -61,7 +63,9 @@ class Plane:
                 value = getattr(stat, kind)
                 if kind == "ref_value":
                     value = self.stat_names.get(signed(value), "")
-                values[self.stat_names.get(stat.metadata_id, "")] = text(value) if kind == "str_value" else value
+                values[self.stat_names.get(stat.metadata_id, "")] = (
+                    text(value) if kind == "str_value" else value
+                )
         return values
 
 
@@ -91,7 +95,9 @@ def as_number(value: object) -> float | None:
     return value if isinstance(value, int | float) and abs(value) < 1e30 else None
 
 
-def _parse_without(content: bytes, start: int, end: int, name: str, bulk: int) -> tuple[Any, list[wire.Field]]:
+def _parse_without(
+    content: bytes, start: int, end: int, name: str, bulk: int
+) -> tuple[Any, list[wire.Field]]:
     """A message without its bulky repeated field, and where that field's items lie."""
     items, rest = [], []
     for field in wire.fields(content, start, end):

@@ -67,7 +67,10 @@ def _instructions(labels: list[Label]) -> list[Row]:
 
 
 def _framework(labels: list[Label]) -> str | None:
-    if any(label.name.startswith(("PjitFunction", "PmapFunction")) or "jit(" in (label.scope or "") for label in labels):
+    if any(
+        label.name.startswith(("PjitFunction", "PmapFunction")) or "jit(" in (label.scope or "")
+        for label in labels
+    ):
         return "jax"
     runs_graphs = ("ExecutorState::", "EagerExecute", "SessionRun", "FunctionRun")
     return "tensorflow" if any(label.name.startswith(runs_graphs) for label in labels) else None

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from profdb.arrays import group, members
+from profdb.arrays import members
 from profdb.readers.shared.timeline import NONE, Codes
 from profdb.readers.xspace.columns import Kind, RawStats
 from profdb.readers.xspace.planes import as_number, signed, text
@@ -42,14 +42,18 @@ class Sparse(NamedTuple):
 class Stats:
     """Stats repeat, so each distinct one is looked at once."""
 
-    def __init__(self, raw: RawStats, names: dict[int, str], event_count: int) -> None:
-        self._event, self._event_count = raw.event, event_count
+    def __init__(self, raw: RawStats, names: dict[int, str]) -> None:
+        self._counts, self._event_count = raw.counts, len(raw.counts)
+        self._event = np.repeat(np.arange(self._event_count, dtype=np.int32), raw.counts)
         self._names, self._strings = names, raw.strings
-        self._code, first = group(raw.metadata_id, raw.kind, raw.value)
-        self._kind, self._value = raw.kind[first], raw.value[first]
+        self._code, self._kind, self._value = raw.code.astype(np.intp), raw.kind, raw.value
         self._by_name: dict[str, list[Ints]] = {}
-        for key, codes in members(raw.metadata_id[first]):
+        for key, codes in members(raw.metadata_id):
             self._by_name.setdefault(names.get(key, f"stat_{key}"), []).append(codes)
+        self._name_of_code = np.empty(len(raw.kind), np.min_scalar_type(len(self._by_name)))
+        for number, name in enumerate(self._by_name):
+            self._name_of_code[self._codes(name)] = number
+        self._name_of_stat = self._name_of_code.take(self._code)
 
     def __contains__(self, name: str) -> bool:
         return name in self._by_name
@@ -60,7 +64,7 @@ class Stats:
         odd = np.flatnonzero((self._kind[codes] != Kind.SIGNED) & (self._kind[codes] != Kind.UNSIGNED))
         numbers = (as_number(self._python(code)) for code in codes[odd].tolist())
         values[odd] = [MISSING if number is None else signed(int(number)) for number in numbers]
-        return self._spread(codes[values != MISSING], values[values != MISSING])
+        return self._spread(codes, values)
 
     def reals(self, name: str) -> Floats:
         codes = self._codes(name)
@@ -84,20 +88,22 @@ class Stats:
         place[np.concatenate(order)] = np.arange(len(place))
         values = pa.DictionaryArray.from_arrays(place.take(self._code), pa.concat_arrays(pieces), safe=False)
         offsets = np.zeros(self._event_count + 1, np.int32)
-        np.cumsum(np.bincount(self._event, minlength=self._event_count), out=offsets[1:])
+        np.cumsum(self._counts, out=offsets[1:])
         return pa.ListArray.from_arrays(offsets, values)
 
     def _codes(self, name: str) -> Ints:
         return np.concatenate(self._by_name.get(name) or [np.zeros(0, np.int32)])
 
     def _spread(self, codes: Ints, values: Ints) -> Sparse:
-        """From a value for each of some distinct stats to the events that have them."""
+        """From a value for each distinct stat of one name to the events that have them."""
         if not len(codes):
             return Sparse.joined(())
-        wanted, by_code = np.zeros(len(self._kind), np.bool_), np.empty(len(self._kind), np.int64)
-        wanted[codes], by_code[codes] = True, values
-        stats = np.flatnonzero(wanted.take(self._code))
-        return Sparse(self._event.take(stats).astype(np.int32), by_code.take(self._code.take(stats)))
+        by_code = np.full(len(self._kind), MISSING)
+        by_code[codes] = values
+        stats = np.flatnonzero(self._name_of_stat == self._name_of_code[codes[0]])
+        found = Sparse(self._event.take(stats), by_code.take(self._code.take(stats)))
+        known = found.value != MISSING
+        return found if known.all() else Sparse(found.event[known], found.value[known])
 
     def _json_values(self, kind: int, codes: Ints) -> pa.Array:
         if kind in (Kind.SIGNED, Kind.UNSIGNED):
@@ -110,7 +116,7 @@ class Stats:
 
     def _python(self, code: int) -> int | float | str | None:
         value = int(self._value[code])
-        match self._kind[code]:
+        match int(self._kind[code]):
             case Kind.REFERENCE:
                 return self._names.get(value, "")
             case Kind.TEXT:

@@ -13,7 +13,15 @@ from profdb.readers.shared.source import Source
 from profdb.readers.shared.timeline import Codes, Label, Timeline
 from profdb.tables import Row
 
-_OWN_CATEGORIES = ("cpu_op", "Operator", "user_annotation", "cuda_runtime", "kernel", "Kernel", "python_function")
+_OWN_CATEGORIES = (
+    "cpu_op",
+    "Operator",
+    "user_annotation",
+    "cuda_runtime",
+    "kernel",
+    "Kernel",
+    "python_function",
+)
 _SETTINGS = (
     *("host_name", "cuda_runtime_version", "cuda_driver_version", "cupti_version", "hip_runtime_version"),
     *("roctracer_version", "record_shapes", "profile_memory", "with_stack", "with_modules"),
@@ -51,7 +59,9 @@ def profile_of(trace: Trace, source: Source) -> Profile:
 def _job(trace: Trace) -> dict[str, Any]:
     """Read by pattern, since the process groups that follow are often invalid JSON."""
     stated = re.search(r'"distributedInfo"\s*:\s*\{([^\[{}]*)', trace.outside)
-    members = re.findall(r'"(backend|rank|world_size|pg_count)"\s*:\s*"?([\w:,]*\w)', stated[1] if stated else "")
+    members = re.findall(
+        r'"(backend|rank|world_size|pg_count)"\s*:\s*"?([\w:,]*\w)', stated[1] if stated else ""
+    )
     return {name: value if name == "backend" else integer(value.partition(",")[0]) for name, value in members}
 
 

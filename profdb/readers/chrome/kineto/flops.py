@@ -13,7 +13,9 @@ Formula = Callable[[Shapes, list[str]], float]
 def flops_of(op: str, dims: Any, concrete: Any) -> float | None:
     """None where the shapes or settings were not recorded."""
     try:
-        shapes = [[size for size in shape[:20] if type(size) is int and 0 <= size < 2**40] for shape in dims[:4]]
+        shapes = [
+            [size for size in shape[:20] if type(size) is int and 0 <= size < 2**40] for shape in dims[:4]
+        ]
         return float(COUNTED_OPS[op](shapes, concrete)) or None
     except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError):
         return None
@@ -30,10 +32,14 @@ def _convolution(places: tuple[int, int, int, int | None], shapes: Shapes, concr
     if places[3] is not None and concrete[places[3]] == "True":
         return 2 * prod(shapes[0]) * channels * prod(window)
     # One number stands for every dimension.
-    strides, paddings, dilations = ((json.loads(concrete[at]) * len(sizes))[: len(sizes)] for at in places[:3])
+    strides, paddings, dilations = (
+        (json.loads(concrete[at]) * len(sizes))[: len(sizes)] for at in places[:3]
+    )
     outputs = (
         (size + 2 * int(padding) - int(dilation) * (width - 1) - 1) // int(stride) + 1
-        for size, width, stride, padding, dilation in zip(sizes, window, strides, paddings, dilations, strict=True)
+        for size, width, stride, padding, dilation in zip(
+            sizes, window, strides, paddings, dilations, strict=True
+        )
     )
     return max(2 * batch * filters * prod(outputs) * channels * prod(window), 0)
 
@@ -42,7 +48,9 @@ def _convolution_backward(shapes: Shapes, concrete: list[str]) -> float:
     """As much again as the forward op, for each of the input's and the weight's gradients."""
     gradient, inputs, weight = shapes[:3]
     wanted = json.loads(concrete[10].lower())[:2].count(True)
-    return 2 * prod(inputs if concrete[7] == "True" else gradient) * prod(weight[1:]) * wanted if weight else 0
+    return (
+        2 * prod(inputs if concrete[7] == "True" else gradient) * prod(weight[1:]) * wanted if weight else 0
+    )
 
 
 def _old_convolution_backward(shapes: Shapes, _: list[str]) -> float:

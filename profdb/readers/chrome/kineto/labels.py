@@ -6,7 +6,15 @@ from profdb.readers.chrome.trace import Kind, Trace
 from profdb.readers.shared.profile import CPU
 from profdb.readers.shared.timeline import Label, Role, Track, TrackKind
 
-_DEVICE_WORK = ("kernel", "gpu_memcpy", "gpu_memset", "memcpy", "memset", "mtia_ccp_events", "concurrent_kernel")
+_DEVICE_WORK = (
+    "kernel",
+    "gpu_memcpy",
+    "gpu_memset",
+    "memcpy",
+    "memset",
+    "mtia_ccp_events",
+    "concurrent_kernel",
+)
 _DEVICE_SPANS = ("gpu_user_annotation", "cuda_sync", "cuda_profiler_range")
 _HOST_WORK = ("cpu_op", "operator", "user_annotation", "")
 _STEP = re.compile(r"ProfilerStep#(\d{1,18})")
@@ -91,7 +99,9 @@ class Labeller:
         if self._marks_annotations:
             return kind.cat == "user_annotation"
         name = kind.name
-        return bool(_UPDATE.match(name) or _phase(name) or name.startswith(("enumerate(", "##", "nn.Module: ")))
+        return bool(
+            _UPDATE.match(name) or _phase(name) or name.startswith(("enumerate(", "##", "nn.Module: "))
+        )
 
 
 def _annotation(name: str) -> Label:

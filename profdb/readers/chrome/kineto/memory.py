@@ -40,7 +40,9 @@ def memory_events(trace: Trace) -> MemoryEvents | None:
         return None
     size, device_type, device, address, in_use, reserved = (column[order] for column in columns)
     allocator, first = group(device_type, device)
-    allocators = [_allocator(*each) for each in zip(device_type[first].tolist(), device[first].tolist(), strict=True)]
+    allocators = [
+        _allocator(*each) for each in zip(device_type[first].tolist(), device[first].tolist(), strict=True)
+    ]
     # The trace has one size for each block, and the CPU's allocator reserves nothing.
     sizes, reserved = np.abs(size), np.where(reserved > 0, reserved, MISSING)
     time_ps, is_free = trace.start_ps[events[order]], (size < 0).astype(np.int8)
