@@ -14,7 +14,7 @@ from profdb.tables import MISSING, Ints
 Wanted = TypeVar("Wanted")
 
 
-def packed(joined: bytes, lengths: Ints) -> PackedArgs:
+def packed(joined: bytes, lengths: Ints, compressed: bool) -> PackedArgs:
     """From each event's `args` value, one after the other. All an object's members stay in one text."""
     offsets = np.concatenate(([0], np.cumsum(lengths))).astype(np.int32)
     values = pa.Array.from_buffers(
@@ -25,9 +25,8 @@ def packed(joined: bytes, lengths: Ints) -> PackedArgs:
     has_members = is_object & (pc.binary_length(texts).to_numpy() > 0)
     codes = np.flatnonzero(has_members).astype(np.int32)
     members = pa.DictionaryArray.from_arrays(codes, texts, safe=False)
-    return PackedArgs(
-        pa.ListArray.from_arrays(np.append(0, np.cumsum(has_members)).astype(np.int32), members)
-    )
+    firsts = np.append(0, np.cumsum(has_members)).astype(np.int32)
+    return PackedArgs(pa.ListArray.from_arrays(firsts, members), compressed)
 
 
 def parsed(args: list[PackedArgs], events: Ints, kind: type[Wanted]) -> Iterator[tuple[Ints, list[Wanted]]]:

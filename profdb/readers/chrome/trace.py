@@ -26,6 +26,7 @@ from profdb.text import count
 
 _ENDS = {"E": "B", "e": "b", "F": "S"}
 _FLOWS = ("s", "t", "f")
+_UNCOMPRESSED_BATCHES = 40
 _HOUR_US = 3600 * 10**6
 
 
@@ -163,7 +164,8 @@ class _Columns:
             self._length += int(kept.sum())
             args = list(map(attrgetter("args"), itertools.compress(events, kept.tolist())))
             lengths = np.fromiter(map(len, args), np.int64, len(args))
-            self._args.append(self._thread.submit(arguments.packed, b"".join(args), lengths))
+            compressed = len(self._args) >= _UNCOMPRESSED_BATCHES
+            self._args.append(self._thread.submit(arguments.packed, b"".join(args), lengths, compressed))
 
     def _kind_codes(self, events: list[Event]) -> Ints:
         keys = map(attrgetter(*Kind._fields), events)

@@ -104,18 +104,22 @@ class Codes(Generic[Item]):
 
 
 class PackedArgs:
-    """A run of events' `arg_members`, compressed in memory: they are most of a trace's bytes."""
+    """A run of events' `arg_members`. They are most of a trace's bytes, so a large one's are compressed."""
 
-    def __init__(self, members: pa.ListArray) -> None:
+    def __init__(self, members: pa.ListArray, compressed: bool) -> None:
         self.length = len(members)
-        batch = pa.record_batch({"members": members})
-        sink = pa.BufferOutputStream()
-        options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
-        with pa.ipc.new_stream(sink, batch.schema, options=options) as writer:
-            writer.write_batch(batch)
-        self._packed = sink.getvalue().to_pybytes()
+        self._packed: pa.ListArray | bytes = members
+        if compressed:
+            batch = pa.record_batch({"members": members})
+            sink = pa.BufferOutputStream()
+            options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+            with pa.ipc.new_stream(sink, batch.schema, options=options) as writer:
+                writer.write_batch(batch)
+            self._packed = sink.getvalue().to_pybytes()
 
     def unpack(self) -> pa.ListArray:
+        if not isinstance(self._packed, bytes):
+            return self._packed
         options = pa.ipc.IpcReadOptions(use_threads=False)
         return pa.ipc.open_stream(self._packed, options=options).read_next_batch()[0]
 

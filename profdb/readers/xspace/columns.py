@@ -133,21 +133,28 @@ class _Buffer:
                 message, at, end = message.take(unfinished), at.take(unfinished), end.take(unfinished)
             if not len(at):
                 return
-            tag, at = self.varints(at)
-            if tag.min() < 8 or tag.max() >= 2**32:
-                raise WireError("a field has an impossible number")
-            value, at = self._values(tag & 7, at)
+            tag, value, at = self._field(at)
             if (at > end).any():
                 raise WireError("a field runs past the end of its message")
             yield _Fields(message, tag, value, at)
         raise ReadError(f"has an event with more than {limits.EVENT_FIELDS:,} stats.", "too_large")
+
+    def _field(self, at: Ints) -> tuple[Ints, Ints, Ints]:
+        """The tags, the values, and the positions after them."""
+        tag: Ints = self._bytes.take(at).view(np.int8)
+        if 8 <= (low := int(tag.min())) == tag.max() and low & 7 in (VARINT, DELIMITED):
+            return tag, *self._values(np.array([low & 7]), at + 1)
+        tag, at = self.varints(at)
+        if tag.min() < 8 or tag.max() >= 2**32:
+            raise WireError("a field has an impossible number")
+        return tag, *self._values(tag & 7, at)
 
     def _values(self, wire_type: Ints, at: Ints) -> tuple[Ints, Ints]:
         if (wire_type & ~DELIMITED).any():
             return self._mixed_values(wire_type, at)
         value, after = self.varints(at)
         if wire_type.any():
-            length = value * (wire_type >> 1)
+            length = value if wire_type.all() else value * (wire_type >> 1)
             if length.min() < 0 or length.max() > len(self.content):
                 raise WireError("a field has an impossible length")
             after += length
@@ -162,16 +169,14 @@ class _Buffer:
         return value, after
 
 
-def decode_events(messages: list[bytes]) -> RawEvents:
-    """Raises WireError where the protobuf library would refuse the bytes."""
-    count = len(messages)
-    lengths = np.fromiter(map(len, messages), np.int64, count)
-    ends = np.cumsum(lengths)
-    buffer = _Buffer(b"".join([*messages, _PADDING]))
+def decode_events(content: bytes, starts: Ints, ends: Ints) -> RawEvents:
+    """The events are in the file's order. Raises WireError where the protobuf library would refuse them."""
+    count, first = len(starts), int(starts[0])
+    buffer = _Buffer(b"".join((memoryview(content)[first : ends[-1]], _PADDING)))
     columns = {tag: np.zeros(count, np.int64) for tag in (_METADATA_ID, _OFFSET, _DURATION, _OCCURRENCES)}
     stat_counts = np.zeros(count, np.int64)
     rounds = []
-    for fields in buffer.fields(ends - lengths, ends):
+    for fields in buffer.fields(starts - first, ends - first):
         for tag, (event, _, value, end) in _by_tag(fields, (*columns, _STAT)):
             if tag == _STAT:
                 earlier = stat_counts.take(event)
@@ -194,7 +199,7 @@ def decode_events(messages: list[bytes]) -> RawEvents:
 
 
 def _by_tag(fields: _Fields, tags: tuple[int, ...]) -> Iterator[tuple[int, _Fields]]:
-    low, high = fields.tag.min(), fields.tag.max()
+    low, high = int(fields.tag.min()), int(fields.tag.max())
     for tag in tags:
         if low == tag == high:
             yield tag, fields

@@ -20,6 +20,7 @@ from profdb.readers.xspace.stats import Sparse, Stats
 from profdb.tables import MISSING, Floats, Ints
 
 _BATCH_EVENTS = 2**16
+_COMPRESSED_FROM_BYTES = 10**8
 _MOST_NS = limits.SPAN_PS // PS_PER_NS // 2
 _TRACK_KINDS = {Line.STREAM: TrackKind.SERIAL, Line.ASYNC_OPS: TrackKind.OVERLAPPING}
 _KEPT_INTEGERS = (
@@ -29,6 +30,14 @@ _KEPT_INTEGERS = (
 )
 _KEPT_MEMORY_TEXTS = ("allocator_name", "tf_op", "shape")
 _CLOCK_SCALE = "Time Scale Multiplier"
+
+
+class _Piece(NamedTuple):
+    """Where some events of one line lie in the file."""
+
+    track: int
+    starts: Ints
+    ends: Ints
 
 
 class _Batch(NamedTuple):
@@ -98,45 +107,41 @@ class Gathered:
         return np.array(starts, np.int64) * PS_PER_NS
 
     def _decoded(self, plane: Plane, threads: ThreadPoolExecutor) -> Iterator[_Batch]:
-        def decode(tracks: list[int], counts: list[int], messages: list[bytes]) -> _Batch:
-            raw = decode_events(messages)
+        def decode(pieces: list[_Piece], compressed: bool) -> _Batch:
+            tracks, starts, ends = zip(*pieces, strict=True)
+            raw = decode_events(plane.content, np.concatenate(starts), np.concatenate(ends))
             stats = Stats(raw.stats, plane.stat_names)
-            track = np.repeat(np.array(tracks, np.int32), counts)
-            return _Batch(track, raw, stats, PackedArgs(stats.json_members()))
+            track = np.repeat(np.array(tracks, np.int32), list(map(len, starts)))
+            return _Batch(track, raw, stats, PackedArgs(stats.json_members(), compressed))
 
         running: deque[Future[_Batch]] = deque()
-        for batch in self._batches(plane):
-            running.append(threads.submit(decode, *batch))
-            if len(running) > 3:
+        for pieces in self._batches(plane):
+            running.append(threads.submit(decode, pieces, len(plane.content) > _COMPRESSED_FROM_BYTES))
+            if len(running) > 2:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
 
-    def _batches(self, plane: Plane) -> Iterator[tuple[list[int], list[int], list[bytes]]]:
-        """Events of one or more lines: the tracks, how many events each has, and their bytes."""
-        tracks: list[int] = []
-        counts: list[int] = []
-        messages: list[bytes] = []
-        for line in plane.lines():
-            taken = 0
-            if line.events:
-                name = text(line.name or line.display_name)
-                kind = line_kind(plane, line.id, name)
+    def _batches(self, plane: Plane) -> Iterator[list[_Piece]]:
+        pieces: list[_Piece] = []
+        room = _BATCH_EVENTS
+        for header, starts, ends in plane.lines():
+            if len(starts):
+                name = text(header.name or header.display_name)
+                kind = line_kind(plane, header.id, name)
                 side = "device" if plane.device else "host"
                 nesting = _TRACK_KINDS.get(kind, TrackKind.NESTED)
-                self.tracks.append(Track(plane.device or CPU, side, name or str(line.id), nesting))
+                self.tracks.append(Track(plane.device or CPU, side, name or str(header.id), nesting))
                 self.lines.append(kind)
-                self._line_start_ns.append(line.timestamp_ns)
-            while piece := line.events[taken : taken + _BATCH_EVENTS - len(messages)]:
-                taken += len(piece)
-                tracks.append(len(self.tracks) - 1)
-                counts.append(len(piece))
-                messages += piece
-                if len(messages) == _BATCH_EVENTS:
-                    yield tracks, counts, messages
-                    tracks, counts, messages = [], [], []
-        if messages:
-            yield tracks, counts, messages
+                self._line_start_ns.append(header.timestamp_ns)
+            while taken := min(room, len(starts)):
+                pieces.append(_Piece(len(self.tracks) - 1, starts[:taken], ends[:taken]))
+                starts, ends, room = starts[taken:], ends[taken:], room - taken
+                if not room:
+                    yield pieces
+                    pieces, room = [], _BATCH_EVENTS
+        if pieces:
+            yield pieces
 
     def _add(self, batch: _Batch, labeller: Labeller, known: dict[tuple[int, ...], int]) -> None:
         track, raw, stats, args = batch

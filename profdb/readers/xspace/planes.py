@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from profdb.readers.protos import message_class
 from profdb.readers.shared import wire
+from profdb.readers.xspace.lines import RawLine, read_line
 
 Value = int | float | str | bytes
 _PLANES, _LINES = 1, 3
@@ -24,7 +25,7 @@ class EventMetadata(NamedTuple):
 
 class Plane:
     def __init__(self, content: bytes, field: wire.Field) -> None:
-        self._content = content
+        self.content = content
         self._message, self._lines = _parse_without(content, field.content, field.end, "XPlane", _LINES)
         self.name = text(self._message.name)
         self.stat_names = {key: text(each.name) for key, each in self._message.stat_metadata.items()}
@@ -49,12 +50,8 @@ class Plane:
         message = self._message.event_metadata[key]
         return EventMetadata(text(message.name), text(message.display_name), self._values(message.stats))
 
-    def lines(self) -> Iterator[Any]:
-        """One `RawLine` at a time, since each is a copy of its bytes."""
-        for field in self._lines:
-            yield message_class("xspace.RawLine").FromString(
-                memoryview(self._content)[field.content : field.end]
-            )
+    def lines(self) -> Iterator[RawLine]:
+        return (read_line(self.content, field.content, field.end) for field in self._lines)
 
     def _values(self, stats: Any) -> dict[str, Value]:
         values = {}
