@@ -121,6 +121,8 @@ def nearest(up: Ints, wanted: Mask) -> Ints:
     reached = pointer.take(moving)
     # Each round doubles the distance covered. The bound ends cycles, which damaged links can form.
     for _ in range(length.bit_length() + 1):
+        if not len(moving):
+            break
         unsettled = np.flatnonzero(~is_settled.take(reached))
         moving = moving.take(unsettled)
         pointer[moving] = reached = pointer.take(reached.take(unsettled))

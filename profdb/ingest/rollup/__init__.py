@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -36,7 +37,10 @@ class Rollup:
         if (timeline := self.profile.timeline) is not None and len(timeline):
             mend_durations(timeline, self.source)
             self._events = Events(timeline, self.input_pattern)
-            self._steps = find_steps(self._events, self.source)
+            with ThreadPoolExecutor(1) as thread:
+                attributing = thread.submit(attribute, self._events)
+                self._steps = find_steps(self._events, self.source)
+                self._places = attributing.result()
             self.event_shards = event_shards(self._events, self._steps, self.source.ordinal)
 
     def tables(self) -> dict[str, pa.Table]:
@@ -45,8 +49,7 @@ class Rollup:
             tables["device_time"] = with_time_split(tables["device_time"], tables["op_metrics"])
         context = None
         if (events := self._events) is not None:
-            places = attribute(events)
-            context = events, places, self._steps
+            context = events, self._places, self._steps
             step_rows = step_table(events, self._steps)
             derived = op_tables(*context) | {
                 "steps": step_rows,

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import msgspec
@@ -49,7 +50,7 @@ _DECODER = msgspec.json.Decoder(list[Event], strict=False)
 class Scanner:
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._blocks = source.text_blocks()
+        self._blocks = _read_ahead(source.text_blocks())
         self._text = ""
         self._at_end = self._in_array = self._is_bare = False
         # The text around the array of events.
@@ -177,6 +178,15 @@ class Scanner:
         if self._in_array and (self._text or not self._is_bare):
             message = "is cut short. Every whole event before the cut is kept."
             report("warning", "cut", message, self._line_at(self._consumed))
+
+
+def _read_ahead(blocks: Iterator[str]) -> Iterator[str]:
+    """Unpacking needs no interpreter lock, so the next block is read while this one is parsed."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = thread.submit(next, blocks, None)
+            yield block
 
 
 def _decoded(events: str) -> Batch | None:
