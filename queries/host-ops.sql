@@ -1,5 +1,6 @@
 -- How many steps each stage of the host is ahead of each device.
--- A stage that feeds the device starves it if it is not ahead in at least half of the steps.
+-- A stage that feeds the device starves it if it is not ahead in at least half of the steps,
+-- unless the device is busy for nine tenths of its time anyway.
 -- section: run
 -- empty: No host op could be linked to a device's step. That takes a capture with an accelerator and steps.
 with by_step as (
@@ -25,8 +26,13 @@ by_stage as (
 )
 
 select
-    *,
-    case when stage = 'outfeed' then 'follows' when ahead_fraction > 0.5 then 'runs ahead' else 'starved' end
-        as verdict
-from by_stage
-order by run, list_position(['input', 'infeed', 'launch', 'outfeed'], stage), host, length(device), device
+    s.*,
+    case
+        when stage = 'outfeed' then 'follows'
+        when ahead_fraction > 0.5 then 'runs ahead'
+        when compute_ps + exposed_communication_ps >= 0.9 * span_ps and stage = 'launch' then 'keeps up'
+        else 'starved'
+    end as verdict
+from by_stage as s
+left join utilization as u on u.run = s.run and u.host is not distinct from s.host and u.device = s.device
+order by s.run, list_position(['input', 'infeed', 'launch', 'outfeed'], stage), s.host, length(s.device), s.device

@@ -16,7 +16,7 @@ holders as (
         h.run, h.allocator,
         if({{ by }} = 'op', null, coalesce(layer, '(' || if(phase in ('optimizer', 'input'), phase, null) || ')'))
             as layer,
-        if({{ by }} = 'layer' and blocks > 0, null, coalesce(op, source_line)) as holder,
+        if({{ by }} = 'layer' and blocks > 0, null, coalesce(op, source_line, '(no op)')) as holder,
         sum(held_bytes) as held_bytes,
         sum(held_bytes) / max(peak_bytes) as peak_fraction,
         sum(blocks) as blocks,

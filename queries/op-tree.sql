@@ -1,8 +1,8 @@
 -- The op hierarchy, drawn as a tree.
--- option tree [scope|layer|category|program]: By default `scope` where most time has one, else `category`.
--- option depth = 2: Levels below the root.
+-- option tree [scope|layer|category|program]: By default `scope` (`layer` for JAX), or `category` where few ops have one.
+-- option depth = 3: Levels below the root.
 -- option root: The path to start from, such as `model/encoder`.
--- option limit = 8: Children for each node; the others are summed in one row.
+-- option limit = 6: Children for each node; the others are summed in one row.
 -- option side [device|host]: By default the device, where the run has one.
 -- section: run
 -- tree: name
@@ -13,13 +13,18 @@ with chosen as (
         run, side,
         coalesce(
             {{ tree }},
-            if(
-                coalesce(weighted_avg((scope is not null)::int, coalesce(self_time_ps, time_share, 0)), 1) >= 0.5
-                or {{ root }} is not null and bool_or(starts_with(scope, {{ root }}::varchar)),
-                'scope', 'category'
-            )
+            case
+                when bool_or(starts_with(scope, {{ root }}::varchar)) and not bool_or(
+                    coalesce(starts_with(layer, {{ root }}::varchar), false)
+                ) then 'scope'
+                -- JAX's scopes open with levels that name transforms, and say nothing about the model.
+                when weighted_avg((layer is not null and scope like '%jit(%')::int, weight) >= 0.5 then 'layer'
+                when coalesce(weighted_avg((scope is not null)::int, weight), 1) >= 0.5
+                    or bool_or(starts_with(scope, {{ root }}::varchar)) then 'scope'
+                else 'category'
+            end
         ) as tree
-    from _op_costs
+    from (select *, coalesce(self_time_ps, time_share, 0) as weight from _op_costs)
     where side = coalesce({{ side }}, main_side) and for_layers
     group by run, side
 ),

@@ -1,6 +1,7 @@
 -- Time and memory by op type, as in tfprof's op view. A cumulative fraction holds its row and all later ones.
 -- option limit = 20: Rows for each run.
 -- option by = time [time|memory]: What to sort by.
+-- option side [device|host]: By default both.
 -- section: run
 -- empty: No ops. This run has only steps, settings or a topology.
 with types as (
@@ -15,7 +16,7 @@ with types as (
         greatest(sum(occurrences) filter (side = 'device'), sum(occurrences) filter (side = 'host')) as occurrences,
         sum(defined_count) as defined_count
     from _op_costs
-    where for_layers
+    where for_layers and side = coalesce({{ side }}, side)
     group by all
 ),
 

@@ -3,5 +3,5 @@
 --   args: The event's arguments or stats as JSON, as in `args ->> 'correlation'`.
 select
     run, host, device, source, track, name, start_ps, duration_ps, self_time_ps, id, parent_id, depth, step,
-    ('{' || coalesce(array_to_string(arg_members, ','), '') || '}')::json as args
+    json('{' || coalesce(array_to_string(arg_members, ','), '') || '}') as args
 from stored.events

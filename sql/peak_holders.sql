@@ -11,17 +11,24 @@ with held as (
     from memory_peaks as p
     left join stored.allocations as a
         on a.run = p.run and a.source = p.source and a.device = p.device and a.allocator = p.allocator
-        and a.held_at_peak
+        and a.held_at_peak and (a.time_ps is not null or coalesce(op, source_line) is not null)
     group by all
+),
+
+followed as (
+    select distinct run, device, allocator, true as has_frees
+    from stored.allocations
+    where held_at_peak is not null
 ),
 
 earlier as (
     select
         run, host, device, allocator, peak_bytes,
-        '(before the capture)' as op,
+        if(has_frees, '(before the capture)', '(not recorded)') as op,
         (peak_bytes - coalesce(sum(held_bytes), 0))::bigint as held_bytes
     from held
-    group by run, host, device, allocator, peak_bytes
+    left join followed using (run, device, allocator)
+    group by run, host, device, allocator, peak_bytes, has_frees
 )
 
 select run, host, device, allocator, op, layer, phase, source_line, held_bytes, blocks, peak_bytes

@@ -4,7 +4,7 @@
 --   evidence: `collectives` or `compute time`.
 --   late_ps: How much later than the median device it joins the collectives, or how much longer it computes.
 --   late_fraction: `late_ps` as a part of the mean span.
---   is_straggler: Whether it is at least 5% of the span late, and half as late as the latest device.
+--   is_straggler: Whether it is at least 5% of the span late, and four fifths as late as the latest device.
 with matched as (
     select
         run, host, device,
@@ -22,20 +22,25 @@ judged as (
     select
         u.run, u.host, u.device, compute_ps, communication_ps, exposed_communication_ps,
         if(count(c.late_ps) over run > 0, 'collectives', 'compute time') as evidence,
-        if(
-            count(c.late_ps) over run > 0,
-            c.late_ps,
-            compute_ps - if(count(*) over run = 2, min(compute_ps) over run, median(compute_ps) over run)
-        )::bigint as late_ps,
+        if(evidence = 'collectives', c.late_ps, compute_ps) as measure_ps,
         avg(span_ps) over run as mean_span_ps
     from utilization as u
     left join by_collectives as c on c.run = u.run and c.host is not distinct from u.host and c.device = u.device
     window run as (partition by u.run)
     qualify count(*) over run > 1
+),
+
+compared as (
+    select
+        *,
+        (measure_ps - if(count(*) over run = 2, min(measure_ps) over run, median(measure_ps) over run))::bigint
+            as late_ps
+    from judged
+    window run as (partition by run)
 )
 
 select
     run, host, device, compute_ps, communication_ps, exposed_communication_ps, evidence, late_ps,
     late_ps / nullif(mean_span_ps, 0) as late_fraction,
-    coalesce(late_fraction >= 0.05 and 2 * late_ps >= max(late_ps) over (partition by run), false) as is_straggler
-from judged
+    coalesce(late_fraction >= 0.05 and late_ps >= 0.8 * max(late_ps) over (partition by run), false) as is_straggler
+from compared

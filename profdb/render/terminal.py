@@ -35,7 +35,8 @@ class _Column:
         self.width = max(self.content_width, cell_len(self.header[0]))
 
     def fold_header(self) -> None:
-        words = self.header[0].split("_")
+        # The cells show their own unit.
+        words = self.header[0].removesuffix("_ps").split("_")
         self.width = max(self.content_width, *map(cell_len, words))
         self.header = textwrap.wrap(" ".join(words), max(self.width, 1)) or [""]
 

@@ -14,31 +14,34 @@ from profdb.tables import MISSING, Ints
 Wanted = TypeVar("Wanted")
 
 
-def packed(joined: bytes, lengths: Ints, compressed: bool) -> PackedArgs:
-    """From each event's `args` value, one after the other. All an object's members stay in one text."""
-    offsets = np.concatenate(([0], np.cumsum(lengths))).astype(np.int32)
-    values = pa.Array.from_buffers(
-        pa.binary(), len(lengths), [None, pa.py_buffer(offsets), pa.py_buffer(joined)]
-    )
-    texts = pc.ascii_trim_whitespace(pc.binary_slice(values, 1, -1).view(pa.string()))
-    is_object = np.frombuffer(joined, np.uint8)[offsets[:-1]] == ord("{")
-    has_members = is_object & (pc.binary_length(texts).to_numpy() > 0)
-    codes = np.flatnonzero(has_members).astype(np.int32)
-    members = pa.DictionaryArray.from_arrays(codes, texts, safe=False)
+def packed(array: bytes, lengths: Ints, compressed: bool) -> PackedArgs:
+    """From a JSON array of events' `args`, and the length of each. An object's members stay in one text."""
+    # Each piece is a bracket or comma, and then a value.
+    offsets = np.append(0, np.cumsum(lengths + 1)).astype(np.int32)
+    pieces = pa.Array.from_buffers(pa.binary(), len(lengths), [None, *map(pa.py_buffer, (offsets, array))])
+    if not (is_object := np.frombuffer(array, np.uint8)[offsets[:-1] + 1] == ord("{")).all():
+        pieces = pc.if_else(is_object, pieces, b",{}")
+    texts = pc.ascii_trim_whitespace(pc.binary_slice(pieces, 2, -1).view(pa.string()))
+    has_members = pc.binary_length(texts).to_numpy() > 0
+    members = pa.DictionaryArray.from_arrays(np.flatnonzero(has_members).astype(np.int32), texts, safe=False)
     firsts = np.append(0, np.cumsum(has_members)).astype(np.int32)
     return PackedArgs(pa.ListArray.from_arrays(firsts, members), compressed)
 
 
-def parsed(args: list[PackedArgs], events: Ints, kind: type[Wanted]) -> Iterator[tuple[Ints, list[Wanted]]]:
-    """The arguments of these events, which are in rising order, one batch at a time."""
+def parsed(
+    args: list[PackedArgs], events: Ints, kind: type[Wanted], having: str | None = None
+) -> Iterator[tuple[Ints, list[Wanted]]]:
+    """The arguments of these events, in rising order and in batches; only of those `having` a key."""
     decoder, first = msgspec.json.Decoder(list[kind], float_hook=float), 0  # type: ignore[valid-type]
     for batch in args:
         own = events[np.searchsorted(events, first) : np.searchsorted(events, first + batch.length)]
         if len(own):
-            members = batch.unpack().take(own - first)
-            texts = pc.binary_join(members.cast(pa.list_(pa.string())), ",")
+            texts = batch.unpack().values.dictionary.take(own - first)
+            if having:
+                found = pc.match_substring_regex(texts, having)
+                own, texts = own[found.to_numpy(zero_copy_only=False)], texts.filter(found)
             objects = pc.binary_join(pa.ListArray.from_arrays([0, len(texts)], texts), "},{")[0].as_buffer()
-            yield own, decoder.decode(b"".join((b"[{", objects, b"}]")))
+            yield own, decoder.decode(b"".join((b"[{", objects, b"}]")))[: len(own)]
         first += batch.length
 
 

@@ -50,7 +50,7 @@ def durations_ps(batch: Batch) -> Ints:
 
 
 def _floats(batch: Batch, field: str) -> Floats:
-    return np.array(list(map(attrgetter(field), batch.events)), np.float64)
+    return np.fromiter(map(attrgetter(field), batch.events), np.float64, len(batch.events))
 
 
 def _split(microseconds: Floats) -> tuple[Ints, Ints]:

@@ -76,6 +76,14 @@ class Trace:
         for own, values in arguments.parsed(self.args, events, kind):
             yield from zip(own.tolist(), values, strict=True)
 
+    def numbers(self, events: Ints, kind: type[msgspec.Struct], having: str | None = None) -> list[Ints]:
+        """For each field of `kind`, a column over all events. Only the given events are looked at."""
+        columns = {name: np.full(len(self.kind), MISSING) for name in kind.__struct_fields__}
+        for own, values in arguments.parsed(self.args, events, kind, having):
+            for name, column in columns.items():
+                column[own] = arguments.integers(list(map(attrgetter(name), values)))
+        return list(columns.values())
+
     def header(self, key: str) -> Any:
         """A top-level value. Each is parsed alone, since any other may be invalid or cut."""
         for found in itertools.islice(re.finditer(rf'"{key}"\s*:\s*', self.outside), 3):
@@ -165,7 +173,7 @@ class _Columns:
             args = list(map(attrgetter("args"), itertools.compress(events, kept.tolist())))
             lengths = np.fromiter(map(len, args), np.int64, len(args))
             compressed = len(self._args) >= _UNCOMPRESSED_BATCHES
-            self._args.append(self._thread.submit(arguments.packed, b"".join(args), lengths, compressed))
+            self._args.append(self._thread.submit(arguments.packed, msgspec.json.encode(args), lengths, compressed))
 
     def _kind_codes(self, events: list[Event]) -> Ints:
         keys = map(attrgetter(*Kind._fields), events)

@@ -40,11 +40,10 @@ def profile_of(trace: Trace, source: Source) -> Profile:
     job = _job(trace)
     details.add_flops(trace, labels, label)
     details.add_collectives(trace, labels, label, job.get("world_size") if job.get("pg_count") == 1 else None)
-    ids = links.Ids(trace)
-    details.mark_differentiable(labels, label, ids.forward_ops)
+    recorded, forward = links.autograd(trace)
+    details.mark_differentiable(labels, label, recorded)
     timeline = trace.timeline(labeller.track, labels, label)
-    timeline.cause = links.causes(trace, timeline, ids)
-    timeline.forward = links.forward_ops(trace, ids)
+    timeline.cause, timeline.forward = links.causes(trace, timeline), forward
     for event in trace.where(lambda kind: step_number(kind) is not None).tolist():
         if timeline.duration_ps[event]:
             timeline.markers[event] = step_number(trace.kinds[trace.kind[event]]) or 0

@@ -1,13 +1,11 @@
 """The `[memory]` events that `profile_memory=True` records."""
 
-from operator import attrgetter
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from profdb.arrays import group
-from profdb.readers.chrome.arguments import integers, parsed
 from profdb.readers.chrome.trace import Trace
 from profdb.readers.shared.profile import CPU
 from profdb.readers.shared.timeline import Allocator, MemoryEvents
@@ -27,27 +25,23 @@ class _Change(msgspec.Struct, gc=False):
 
 def memory_events(trace: Trace) -> MemoryEvents | None:
     events = trace.where(lambda kind: kind.name == "[memory]")
-    batches = [
-        [integers(list(map(attrgetter(name), changes))) for name in _Change.__struct_fields__]
-        for _, changes in parsed(trace.args, events, _Change)
-    ]
-    if not batches:
+    if not len(events):
         return None
-    columns = [np.concatenate(column) for column in zip(*batches, strict=True)]
-    order = np.argsort(trace.start_ps[events], kind="stable")
-    order = order[(columns[0][order] != MISSING) & (columns[0][order] != 0)]
-    if not len(order):
+    columns = trace.numbers(events, _Change)
+    events = events[(columns[0][events] != MISSING) & (columns[0][events] != 0)]
+    if not len(events):
         return None
-    size, device_type, device, address, in_use, reserved = (column[order] for column in columns)
+    events = events[np.argsort(trace.start_ps[events], kind="stable")]
+    size, device_type, device, address, in_use, reserved = (column[events] for column in columns)
     allocator, first = group(device_type, device)
     allocators = [
         _allocator(*each) for each in zip(device_type[first].tolist(), device[first].tolist(), strict=True)
     ]
     # The trace has one size for each block, and the CPU's allocator reserves nothing.
     sizes, reserved = np.abs(size), np.where(reserved > 0, reserved, MISSING)
-    time_ps, is_free = trace.start_ps[events[order]], (size < 0).astype(np.int8)
+    time_ps, is_free = trace.start_ps[events], (size < 0).astype(np.int8)
     return MemoryEvents(
-        allocators, allocator, time_ps, address, is_free, sizes, sizes, in_use, reserved, event=events[order]
+        allocators, allocator, time_ps, address, is_free, sizes, sizes, in_use, reserved, event=events
     )
 
 
