@@ -7,15 +7,18 @@ from datetime import date as Date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from profdb.errors import StoreError
+from profdb.compare.thresholds import MIN_EFFECT, MIN_SHARE, Thresholds
+from profdb.errors import ProfdbError, StoreError
 from profdb.ingest.request import INPUT_PATTERN, IngestError, Outcome, ReadOptions, Request
 from profdb.results import Presentation, Result
-from profdb.selection import Runs, Tags, checked_tags, select_runs
+from profdb.selection import Runs, Tags, checked_tags, latest_run, one_run, select_runs
 from profdb.store.layout import Layout
 from profdb.store.snapshot import snapshot
 from profdb.text import utc_text
 
 if TYPE_CHECKING:
+    from profdb.compare.check import Check
+    from profdb.compare.diff import Diff
     from profdb.session import Session
 
 PathLike = str | os.PathLike[str]
@@ -107,6 +110,89 @@ class Database:
             return list_reports()
         with self._session(runs, tags) as session:
             return session.report(os.fspath(name), {**(options or {}), **named_options})
+
+    def diff(
+        self,
+        base: str,
+        new: str,
+        *,
+        by: str = "op",
+        depth: int | None = None,
+        metric: str | None = None,
+        min_effect: float = MIN_EFFECT,
+        min_share: float = MIN_SHARE,
+        tags: Tags = None,
+    ) -> "Diff":
+        """What changed between two runs, the largest real growth first. A glob picks its latest run."""
+        from profdb.compare.diff import diff
+        from profdb.session import Session
+
+        with snapshot(self._layout) as stored:
+            base, new = latest_run(stored, base, tags), latest_run(stored, new, tags)
+            session = Session(self._layout, select_runs(stored, [base, new]))
+            return diff(session, base, new, by, depth, metric, Thresholds(min_effect, min_share))
+
+    def trend(
+        self,
+        runs: Runs = None,
+        *,
+        metric: str | None = None,
+        op: str | None = None,
+        layer: str | None = None,
+        by: str | None = None,
+        tags: Tags = None,
+    ) -> Result:
+        """One figure over runs in date order: step time, unless a metric, an op or a layer is named."""
+        from profdb.compare.trend import trend
+
+        with self._session(runs, tags) as session:
+            return trend(session, metric, op, layer, by)
+
+    def changes(
+        self,
+        runs: Runs = None,
+        *,
+        metric: str | None = None,
+        by: str | None = None,
+        min_runs: int = 3,
+        min_effect: float = MIN_EFFECT,
+        min_share: float = MIN_SHARE,
+        tags: Tags = None,
+    ) -> Result:
+        """Where a history shifted and stayed: one row per shift, with its first run and its cause."""
+        from profdb.compare.changes import changes
+
+        with self._session(runs, tags) as session:
+            return changes(session, metric, by, min_runs, Thresholds(min_effect, min_share))
+
+    def check(
+        self,
+        run: str,
+        baseline: Runs = None,
+        *,
+        tags: Tags = None,
+        last: int | None = None,
+        metric: str | None = None,
+        min_effect: float = MIN_EFFECT,
+        min_share: float = MIN_SHARE,
+        budgets: Mapping[str, object] | None = None,
+        rules: str | Iterable[str] = (),
+    ) -> "Check":
+        """The causes of a regression, the worst first; see `passed`. `tags` and `last` narrow the baseline."""
+        from profdb.compare.check import check
+        from profdb.session import Session
+
+        rules = [rules] if isinstance(rules, str) else list(rules)
+        with snapshot(self._layout) as stored:
+            run, others = one_run(stored, run), []
+            if baseline is not None or tags:
+                others = [name for name in select_runs(stored, baseline, tags) if name != run][-(last or 0) :]
+                if not others:
+                    raise ProfdbError(f"The baseline is empty: it matches no run other than {run}.")
+            elif not (budgets or rules):
+                raise ProfdbError("Give --baseline GLOB, a --budget or a --rule to check the run against.")
+            session = Session(self._layout, select_runs(stored, [*others, run]))
+            return check(session, run, metric, Thresholds(min_effect, min_share), budgets or {}, rules)
 
     def tag(
         self, runs: Runs, tags: Tags = None, *, unset: Iterable[str] = (), date: str | Date | None = None

@@ -1,7 +1,8 @@
 """Rows with named columns, as every query, report and comparison returns them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from profdb.errors import ProfdbError, unknown
@@ -63,6 +64,12 @@ class Result:
             raise unknown("column", name, self.columns)
         index = self.columns.index(name)
         return [row[index] for row in self.iter_rows()]
+
+    def head(self, rows: int) -> "Result":
+        """The first rows, with a note if there are more."""
+        more = [f"The first {rows:,} of {len(self):,} rows."] if len(self) > rows else []
+        presentation = replace(self.presentation, notes=self.notes + more)
+        return Result(self.columns, islice(self.iter_rows(), rows), presentation)
 
     def to_arrow(self) -> "pyarrow.Table":
         import pyarrow

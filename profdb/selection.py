@@ -26,6 +26,10 @@ def select_runs(
     return dict(sorted(records.items(), key=lambda item: (item[1].started_at, item[0])))
 
 
+def latest_run(stored: Mapping[str, RunRecord], pattern: str, tags: Tags = None) -> str:
+    return next(reversed(select_runs(stored, pattern, tags)))
+
+
 def one_run(stored: Mapping[str, RunRecord], pattern: str) -> str:
     names = _matches(stored, pattern)
     if len(names) > 1:

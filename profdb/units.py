@@ -4,7 +4,14 @@ import math
 import re
 from collections.abc import Callable
 
+from profdb.errors import ProfdbError
+
 _PREFIXES = ("", "k", "M", "G", "T", "P", "E")
+_SCALES = {
+    "ps": {"ps": 1, "ns": 10**3, "us": 10**6, "µs": 10**6, "ms": 10**9, "s": 10**12},
+    "bytes": {f"{prefix.lower()}b": 1000**power for power, prefix in enumerate(_PREFIXES)}
+    | {f"{prefix.lower()}ib": 1024**power for power, prefix in enumerate(_PREFIXES) if prefix},
+}
 _AGGREGATE = re.compile(r'(?:sum|min|max|avg|mean|median|any_value|first|last)\((?:\w+\.)?"?(\w+)"?\)')
 
 
@@ -46,6 +53,16 @@ def formatter(column: str) -> Callable[[float], str] | None:
     if plain and name.startswith(("delta_", "net_")) and plain is not change_text:
         return lambda amount: f"{'+' if amount > 0 else ''}{plain(amount)}"
     return plain
+
+
+def parse_amount(amount: object, unit: str) -> int:
+    """`12.5ms` in `ps`, or `8GB` in `bytes`. A number that is no text is in that unit already."""
+    if isinstance(amount, int | float) and 0 <= amount < math.inf:
+        return round(amount)
+    found = re.fullmatch(r"(\d{1,18}(?:\.\d*)?) ?(\w+)", str(amount).lower())
+    if found is None or found[2] not in _SCALES[unit]:
+        raise ProfdbError(f"Write {amount!r} with a unit, as in {'50ms' if unit == 'ps' else '8GB'}.")
+    return round(float(found[1]) * _SCALES[unit][found[2]])
 
 
 def _scaled(amount: float, units: tuple[str, ...]) -> str:

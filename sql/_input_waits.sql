@@ -10,6 +10,8 @@ with waits as (
 select
     run,
     avg(input_wait_ps)::bigint as input_wait_ps,
+    -- Without the first wait of a capture, or another rare one. A wait in every fourth step stays.
+    if(count(*) < 5, avg(input_wait_ps), avg(least(input_wait_ps, usual_most_ps))) as typical_wait_ps,
     sum(input_wait_ps) / nullif(sum(length_ps), 0) as input_fraction
-from waits
+from (select *, quantile_disc(input_wait_ps, 0.8) over (partition by run) as usual_most_ps from waits)
 group by run

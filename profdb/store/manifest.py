@@ -55,6 +55,10 @@ class RunRecord(msgspec.Struct, omit_defaults=True):
         return {key: value for key, value in merged.items() if value is not None}
 
     @property
+    def is_whole(self) -> bool:
+        return not self.summary.errors and all(source.state != "cut" for source in self.origin.sources)
+
+    @property
     def started_at(self) -> str:
         return self.user_date or self.summary.started_at
 

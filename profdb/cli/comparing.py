@@ -1,0 +1,137 @@
+"""The commands that compare runs."""
+
+from typing import Annotated
+
+import typer
+
+import profdb
+from profdb.cli.options import Output, RunFilter, Store, TagFilter, pairs
+from profdb.cli.output import show
+from profdb.compare.thresholds import MIN_EFFECT, MIN_SHARE
+from profdb.render import Format
+
+app = typer.Typer()
+
+_Metric = Annotated[
+    str | None,
+    typer.Option("--metric", "-m", metavar="NAME", help="time, memory or flops. By default time, if there is any."),
+]
+_MinEffect = Annotated[
+    float, typer.Option(metavar="FRACTION", help="The least change that counts, as a part of the thing itself.")
+]
+_MinShare = Annotated[
+    float, typer.Option(metavar="FRACTION", help="The least change that counts, as a part of the whole step.")
+]
+_SHOWN_ROWS = 25
+
+
+@app.command()
+def diff(
+    base: Annotated[str, typer.Argument(metavar="BASE", help="The earlier run, or a glob for the latest of several.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="The later run, chosen in the same way.")],
+    by: Annotated[str, typer.Option(metavar="WHAT", help="op, op_type, kernel, layer, category or phase.")] = "op",
+    depth: Annotated[int | None, typer.Option(min=1, help="Levels of a layer's name. By default all.")] = None,
+    metric: _Metric = None,
+    limit: Annotated[
+        int | None, typer.Option(min=0, help=f"Rows to show; 0 for all. By default {_SHOWN_ROWS}, and all in CSV and JSON.")
+    ] = None,
+    min_effect: _MinEffect = MIN_EFFECT,
+    min_share: _MinShare = MIN_SHARE,
+    tag: TagFilter = None,
+    output: Output = Format.table,
+    store: Store = None,
+) -> None:
+    """Show what got slower or bigger between two runs."""
+    result = profdb.open(store).diff(
+        base, new, by=by, depth=depth, metric=metric, min_effect=min_effect, min_share=min_share, tags=pairs(tag)
+    )
+    if limit is None and output in (Format.table, Format.markdown):
+        limit = _SHOWN_ROWS
+    show(result.head(limit) if limit else result, output)
+
+
+@app.command()
+def trend(
+    metric: Annotated[
+        str | None,
+        typer.Option(
+            "--metric",
+            "-m",
+            metavar="NAME",
+            help="step_time (the default), peak_memory, utilization, busy, input_wait, time, memory or flops.",
+        ),
+    ] = None,
+    op: Annotated[str | None, typer.Option(metavar="GLOB", help="Follow this op or op type.")] = None,
+    layer: Annotated[str | None, typer.Option(metavar="GLOB", help="Follow this layer.")] = None,
+    by: Annotated[str | None, typer.Option(metavar="TAG", help="Group the runs by this tag.")] = None,
+    run: RunFilter = None,
+    tag: TagFilter = None,
+    output: Output = Format.table,
+    store: Store = None,
+) -> None:
+    """Follow one figure over runs, in date order."""
+    show(profdb.open(store).trend(run, metric=metric, op=op, layer=layer, by=by, tags=pairs(tag)), output)
+
+
+@app.command()
+def changes(
+    metric: _Metric = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="TAG", help="The tag that tells histories apart. By default `model`.")
+    ] = None,
+    min_runs: Annotated[int, typer.Option(min=2, help="How many runs a level must last.")] = 3,
+    min_effect: _MinEffect = MIN_EFFECT,
+    min_share: _MinShare = MIN_SHARE,
+    run: RunFilter = None,
+    tag: TagFilter = None,
+    output: Output = Format.table,
+    store: Store = None,
+) -> None:
+    """Find where a history shifted and stayed, and why."""
+    result = profdb.open(store).changes(
+        run, metric=metric, by=by, min_runs=min_runs, min_effect=min_effect, min_share=min_share, tags=pairs(tag)
+    )
+    show(result, output)
+
+
+@app.command()
+def check(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="The run to judge.")],
+    more_baseline: Annotated[list[str] | None, typer.Argument(metavar="[GLOB]...", help="More baseline runs.")] = None,
+    baseline: Annotated[
+        list[str] | None, typer.Option("--baseline", "-b", metavar="GLOB", help="The runs to hold it against.")
+    ] = None,
+    tag: Annotated[
+        list[str] | None, typer.Option("--tag", "-t", metavar="KEY=VALUE", help="Only baseline runs with this tag.")
+    ] = None,
+    last: Annotated[int | None, typer.Option(min=1, help="Only this many of the latest baseline runs.")] = None,
+    metric: _Metric = None,
+    min_effect: _MinEffect = MIN_EFFECT,
+    min_share: _MinShare = MIN_SHARE,
+    budget: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=AMOUNT",
+            help="An absolute limit on step_time, input_wait, peak_memory, layer:NAME or op:NAME, such as 50ms or 8GB.",
+        ),
+    ] = None,
+    rule: Annotated[
+        list[str] | None, typer.Option(metavar="SQL", help="SQL, or a file of it, that must return no rows.")
+    ] = None,
+    output: Output = Format.table,
+    store: Store = None,
+) -> None:
+    """Fail with status 1 if a run regressed, and name the cause."""
+    result = profdb.open(store).check(
+        run,
+        [*(baseline or ()), *(more_baseline or ())] or None,
+        tags=pairs(tag),
+        last=last,
+        metric=metric,
+        min_effect=min_effect,
+        min_share=min_share,
+        budgets=pairs(budget),
+        rules=rule or (),
+    )
+    show(result, output)
+    raise typer.Exit(0 if result.passed else 1)

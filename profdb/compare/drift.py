@@ -1,0 +1,65 @@
+"""How much faster or slower the machine was, judging by what did not change."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from profdb.compare.naming import Unit
+from profdb.compare.robust import MAD_TO_SD
+from profdb.tables import Floats
+
+_LEAST_VOTERS = 3
+# In logarithms: how far apart unchanged things lie, and how far machines tend to drift.
+_AGREEMENT, _USUAL_DRIFT = 0.1, 0.5
+
+
+class Drift(NamedTuple):
+    factor: float = 1.0
+    # Of the unchanged things around the drift, in logarithms.
+    scatter: float = 0.0
+
+
+class DriftGauge:
+    """A busy machine slows some kinds of op more than others, and every layer alike.
+
+    So an op is held against the other ops, and a layer against the other layers.
+    """
+
+    def __init__(self, units: list[Unit], reference: Floats) -> None:
+        self._computes = np.array([unit.kind == "compute" for unit in units])
+        self._reference = reference * self._computes
+        self._layer = np.unique([unit.layer for unit in units], return_inverse=True)[1]
+        # Square roots keep one large layer or op from outvoting the rest.
+        self._layer_votes = np.sqrt(self._by_layer(reference))
+        votes = np.sqrt(self._reference)
+        self._unit_votes = votes * (self._layer_votes / self._by_layer(votes).clip(1e-9))[self._layer]
+
+    def of_ops(self, amounts: Floats) -> Drift:
+        return _agreed(amounts, self._reference, self._unit_votes) or Drift()
+
+    def of_layers(self, amounts: Floats) -> Drift:
+        by_layers = _agreed(self._by_layer(amounts), self._layer_votes**2, self._layer_votes)
+        return by_layers or self.of_ops(amounts)
+
+    def _by_layer(self, amounts: Floats) -> Floats:
+        return np.bincount(self._layer, amounts * self._computes).astype(np.float64)
+
+
+def _agreed(amounts: Floats, reference: Floats, votes: Floats) -> Drift | None:
+    """The median ratio. Where two camps are about equally strong, the one nearer to no drift wins."""
+    voting = (amounts > 0) & (votes > 0)
+    # A few tiny voters beside one large one say nothing about it.
+    if voting.sum() < _LEAST_VOTERS or votes[voting].max() > 0.6 * votes[voting].sum():
+        return None
+    ratios, votes = np.log(amounts[voting] / reference[voting]), votes[voting]
+    guesses = _quantiles(ratios, votes, [0.4, 0.5, 0.6])
+    support = np.exp(-0.5 * ((ratios - guesses[:, None]) / _AGREEMENT) ** 2) @ votes
+    guess = guesses[(support / (1 + (guesses / _USUAL_DRIFT) ** 2)).argmax()]
+    near = np.abs(ratios - guess) <= 3 * _AGREEMENT
+    ratios, votes = ratios[near], votes[near]
+    middle = _quantiles(ratios, votes, np.linspace(0.35, 0.65, 7).tolist()).mean()
+    return Drift(float(np.exp(middle)), float(MAD_TO_SD * _quantiles(np.abs(ratios - middle), votes, [0.5])[0]))
+
+
+def _quantiles(values: Floats, weights: Floats, levels: list[float]) -> Floats:
+    return np.asarray(np.quantile(values, levels, weights=weights, method="inverted_cdf"), np.float64)
