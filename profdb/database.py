@@ -7,7 +7,7 @@ from datetime import date as Date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from profdb.compare.thresholds import MIN_EFFECT, MIN_SHARE, Thresholds
+from profdb.compare.thresholds import MIN_EFFECT, MIN_RUNS, MIN_SHARE, Thresholds
 from profdb.errors import ProfdbError, StoreError
 from profdb.ingest.request import INPUT_PATTERN, IngestError, Outcome, ReadOptions, Request
 from profdb.results import Presentation, Result
@@ -154,7 +154,7 @@ class Database:
         *,
         metric: str | None = None,
         by: str | None = None,
-        min_runs: int = 3,
+        min_runs: int = MIN_RUNS,
         min_effect: float = MIN_EFFECT,
         min_share: float = MIN_SHARE,
         tags: Tags = None,
@@ -193,6 +193,40 @@ class Database:
                 raise ProfdbError("Give --baseline GLOB, a --budget or a --rule to check the run against.")
             session = Session(self._layout, select_runs(stored, [*others, run]))
             return check(session, run, metric, Thresholds(min_effect, min_share), budgets or {}, rules)
+
+    def html(
+        self, path: PathLike, runs: Runs = None, *, tags: Tags = None, diff: tuple[str, str] | None = None
+    ) -> Path:
+        """Write one page that works offline. `diff` names a base run and a new one to compare."""
+        from profdb.page import gather
+        from profdb.render.html import page_text
+        from profdb.session import Session
+        from profdb.writing import written
+
+        with snapshot(self._layout) as stored:
+            pair = diff and (latest_run(stored, diff[0], tags), latest_run(stored, diff[1], tags))
+            chosen = [] if pair and runs is None else list(select_runs(stored, runs, tags))
+            if not (chosen or pair):
+                raise ProfdbError(f"The store {self.path} has no runs. Add some with `profdb ingest PATH`.")
+            content = gather(Session(self._layout, select_runs(stored, [*chosen, *(pair or ())])), pair)
+        with written(Path(path)) as draft:
+            draft.write_text(page_text(content), "utf-8")
+        return Path(path)
+
+    def export(
+        self,
+        path: PathLike,
+        views: str | Iterable[str] | None = None,
+        runs: Runs = None,
+        *,
+        tags: Tags = None,
+        format: str | None = None,
+    ) -> list[Path]:
+        """Write views as `parquet` or `csv`, to a file or one each to a folder; or a run as a `trace`."""
+        from profdb.export import export
+
+        with self._session(runs, tags) as session:
+            return export(session, Path(path), [views] if isinstance(views, str) else list(views or ()), format)
 
     def tag(
         self, runs: Runs, tags: Tags = None, *, unset: Iterable[str] = (), date: str | Date | None = None

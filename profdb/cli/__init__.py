@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from profdb.cli import comparing, reading, storing
+from profdb.cli import comparing, reading, sharing, storing
 from profdb.cli.options import Store
 from profdb.cli.output import say
 from profdb.errors import ProfdbError
@@ -20,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (storing, reading, comparing):
+for commands in (storing, reading, comparing, sharing):
     app.add_typer(commands.app)
 
 

@@ -7,7 +7,7 @@ import typer
 import profdb
 from profdb.cli.options import Output, RunFilter, Store, TagFilter, pairs
 from profdb.cli.output import show
-from profdb.compare.thresholds import MIN_EFFECT, MIN_SHARE
+from profdb.compare.thresholds import MIN_EFFECT, MIN_RUNS, MIN_SHARE
 from profdb.render import Format
 
 app = typer.Typer()
@@ -79,7 +79,7 @@ def changes(
     by: Annotated[
         str | None, typer.Option(metavar="TAG", help="The tag that tells histories apart. By default `model`.")
     ] = None,
-    min_runs: Annotated[int, typer.Option(min=2, help="How many runs a level must last.")] = 3,
+    min_runs: Annotated[int, typer.Option(min=2, help="How many runs a level must last.")] = MIN_RUNS,
     min_effect: _MinEffect = MIN_EFFECT,
     min_share: _MinShare = MIN_SHARE,
     run: RunFilter = None,

@@ -27,7 +27,12 @@ def changes(
         raise unknown("tag", by, sorted(keys))
     is_timed = any(record.summary.side for record in session.records.values())
     metric = metric_named(metric_name) if metric_name else TIME if is_timed else MEMORY
-    all_series = find_series(session, metric, by)
+    return shifts_of(session, find_series(session, metric, by), metric, min_runs, thresholds)
+
+
+def shifts_of(
+    session: Session, all_series: list[Series], metric: Metric, min_runs: int, thresholds: Thresholds
+) -> Result:
     searched = [series for series in all_series if len(series.members) >= 2 * min_runs]
     figures = run_figures(session) if searched else {}
     rows = [row for series in searched for row in _rows(session, series, figures, metric, min_runs, thresholds)]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from profdb.errors import ProfdbError
 
-MIN_EFFECT, MIN_SHARE = 0.05, 0.005
+MIN_EFFECT, MIN_SHARE, MIN_RUNS = 0.05, 0.005, 3
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,52 @@
+"""The commands that write files for other people and programs."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import profdb
+from profdb.cli.options import RunFilter, Store, TagFilter, pairs
+from profdb.cli.output import say
+from profdb.text import count
+from profdb.units import size_text
+
+app = typer.Typer()
+
+
+@app.command()
+def html(
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The page.")] = Path("profdb.html"),
+    diff: Annotated[
+        tuple[str, str] | None, typer.Option(metavar="BASE NEW", help="Compare these two runs.")
+    ] = None,
+    run: RunFilter = None,
+    tag: TagFilter = None,
+    store: Store = None,
+) -> None:
+    """Write one page of charts that works offline."""
+    page = profdb.open(store).html(output, run, tags=pairs(tag), diff=diff)
+    say(f"Wrote {page} ({size_text(page.stat().st_size)}).")
+
+
+@app.command()
+def export(
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="PATH", help="A folder; a .parquet or .csv file; or a .json file for a trace."
+        ),
+    ],
+    views: Annotated[list[str] | None, typer.Argument(metavar="[VIEW]...", help="By default, all views.")] = None,
+    form: Annotated[
+        str | None,
+        typer.Option("--format", "-f", metavar="FORMAT", help="parquet, csv or trace. By default as PATH ends."),
+    ] = None,
+    run: RunFilter = None,
+    tag: TagFilter = None,
+    store: Store = None,
+) -> None:
+    """Write views as Parquet or CSV, or a run's timeline as a trace for Perfetto."""
+    files = profdb.open(store).export(output, views, run, tags=pairs(tag), format=form)
+    size = size_text(sum(file.stat().st_size for file in files))
+    say(f"Wrote {files[0] if len(files) == 1 else count(len(files), 'file') + f' to {output}'} ({size}).")

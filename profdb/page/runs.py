@@ -1,0 +1,80 @@
+"""What the page shows of each run. The more runs there are, the fewer points each one gets."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from profdb.page.findings import findings
+from profdb.page.trees import op_trees
+from profdb.session import Session
+from profdb.tables import Row
+
+_POINTS_IN_ALL = 20_000
+
+_MEMORY = """
+    with fullest as (
+        select run, source, device, allocator from memory_peaks
+        qualify row_number() over (partition by run order by device = 'CPU', peak_bytes desc, host, allocator) = 1
+    ),
+    own as (
+        select *, ((time_ps - min(time_ps) over run) / (max(time_ps) over run - min(time_ps) over run + 1) * $bins)::int as bin
+        from memory_usage join fullest using (run, source, device, allocator)
+        window run as (partition by run)
+    ),
+    -- The highest and lowest point of each stretch keep the curve's shape and its peak.
+    extremes as (
+        select run, unnest([
+            {time_ps: arg_max(time_ps, in_use_bytes), in_use_bytes: max(in_use_bytes)},
+            {time_ps: arg_min(time_ps, in_use_bytes), in_use_bytes: min(in_use_bytes)}
+        ], max_depth := 2)
+        from own group by run, bin
+    )
+    select distinct * from extremes order by run, time_ps
+"""
+_STEP_DIFFS = """
+    select run, stage, step, round(weighted_avg(step_diff, occurrences), 2) as step_diff
+    from host_op_step_diffs group by run, stage, step
+    qualify dense_rank() over (partition by run order by step) <= $steps order by run, stage, step
+"""
+
+
+def run_details(session: Session, summaries: dict[str, Row]) -> Iterator[Row]:
+    points = min(max(_POINTS_IN_ALL // len(session.records), 80), 1500)
+
+    def report(name: str, **options: Any) -> dict[str, list[Row]]:
+        return _by_run(session.report(name, options))
+
+    ops, holders = report("top-ops", limit=12), report("memory-peak", limit=8)
+    allocations = report("allocations", limit=8)
+    charted = {
+        "roofline": report("roofline", limit=min(points // 4, 100)),
+        "steps": report("steps", limit=points),
+        "step_diffs": _by_run(session.query(_STEP_DIFFS, {"steps": points // 2})),
+        "memory": _by_run(session.query(_MEMORY, {"bins": points // 2})),
+    }
+    judged = {name: report(name) for name in ("input", "stragglers", "host-ops", "allocator-waste", "problems")}
+    ranks, trees = report("communication"), op_trees(session, points)
+    for run in session.records:
+        yield {
+            "run": run,
+            "findings": findings(summaries[run], ops[run], {name: rows[run] for name, rows in judged.items()}),
+            "trees": trees.get(run, []),
+            "ops": _columns(ops[run]),
+            "holders": _columns(holders[run]),
+            "allocations": _columns(allocations[run]),
+            "ranks": _columns(ranks[run][:points]),
+            **{name: _columns(rows[run]) for name, rows in charted.items()},
+        }
+
+
+def _by_run(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    by_run = defaultdict(list)
+    for row in rows:
+        by_run[row.pop("run")].append(row)
+    return by_run
+
+
+def _columns(rows: list[Row]) -> dict[str, list[Any]] | None:
+    """Without the columns that have no value."""
+    columns = {name: [row[name] for row in rows] for name in (rows[0] if rows else ())}
+    return {name: values for name, values in columns.items() if values.count(None) < len(values)} or None

@@ -1,0 +1,53 @@
+"""Each run's op hierarchies, cut to their largest nodes."""
+
+from collections import defaultdict
+
+from profdb.session import Session
+from profdb.tables import Row
+
+# A parent is never smaller than its child, so the largest nodes form a tree.
+_NODES = """
+    select
+        run, tree, names, total_time_ps, requested_bytes, round(flops_utilization, 3) as flops_utilization,
+        round(coalesce(time_fraction, requested_bytes / max(requested_bytes) over one), 6) as fraction
+    from op_tree as t
+    join runs using (run)
+    where t.side = coalesce(runs.side, t.side) and tree <> 'program'
+    window one as (partition by run, tree, t.side)
+    qualify (time_fraction is not null or runs.side is null) and fraction > 0
+        and row_number() over (one order by coalesce(time_fraction, requested_bytes) desc, depth, path) <= $nodes
+    order by run, tree, t.side, depth, fraction desc, path
+"""
+
+
+def op_trees(session: Session, nodes: int) -> dict[str, list[Row]]:
+    """The most telling tree of each run comes first."""
+    found: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for row in session.dicts(_NODES, nodes=nodes):
+        found[row["run"]][row["tree"]].append(row)
+    return {run: [_flat(name, trees[name]) for name in _telling(trees)] for run, trees in found.items()}
+
+
+def _telling(trees: dict[str, list[Row]]) -> list[str]:
+    def top(tree: str) -> dict[str, float]:
+        return {node["names"][0]: node["fraction"] for node in trees.get(tree, ()) if len(node["names"]) == 1}
+
+    in_layers = sum(fraction for name, fraction in top("layer").items() if not name.startswith("("))
+    # JAX's scopes open with levels that name transforms, and say nothing about the model.
+    model = "layer" if any("jit(" in name for name in top("scope")) else "scope"
+    order = [model, "category"] if in_layers >= 0.3 else ["category", model]
+    return [name for name in order if top(name).keys() - {"(unknown)"}]
+
+
+def _flat(tree: str, nodes: list[Row]) -> Row:
+    # Where a run has only allocations, both sides have a tree. The device's comes first.
+    roots = [at for at, node in enumerate(nodes) if not node["names"]]
+    nodes = nodes[: roots[1]] if len(roots) > 1 else nodes
+    position = {tuple(node["names"]): at for at, node in enumerate(nodes)}
+    measures = ("fraction", "total_time_ps", "requested_bytes", "flops_utilization")
+    return {
+        "tree": tree,
+        "name": [node["names"][-1] if node["names"] else "all" for node in nodes],
+        "parent": [position.get(tuple(node["names"][:-1]), 0) if node["names"] else None for node in nodes],
+        **{name: [node[name] for node in nodes] for name in measures if any(node[name] for node in nodes)},
+    }

@@ -1,0 +1,23 @@
+"""The HTML page: one file that holds its data, its scripts and the chart library."""
+
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import msgspec
+
+_SCRIPTS = ("format", "elements", "charts", "history", "run", "comparison", "main")
+
+
+def page_text(content: dict[str, Any]) -> str:
+    folder = files(__name__)
+    template = jinja2.Template((folder / "page.html").read_text("utf-8"), autoescape=True)
+    data = msgspec.json.Encoder(decimal_format="number").encode(content).decode()
+    return template.render(
+        content,
+        # Without a `<`, no name can end the script element that holds it.
+        data=data.replace("<", "\\u003c"),
+        style=(folder / "page.css").read_text("utf-8"),
+        plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
+        script="\n".join((folder / f"{name}.js").read_text("utf-8") for name in _SCRIPTS),
+    )

@@ -1,0 +1,47 @@
+// Numbers as people read them, and names as Plotly must be given them.
+
+const prefixed = (unit) => ["", "k", "M", "G", "T", "P", "E"].map((prefix) => prefix + unit);
+const UNITS = {
+  ps: ["ps", "ns", "µs", "ms", "s"],
+  bytes: prefixed("B"),
+  flops: prefixed("flop"),
+  flops_per_s: prefixed("flop/s"),
+};
+
+function scaleFor(values, unit) {
+  if (!UNITS[unit]) return { divisor: 0.01, name: "%" };
+  const largest = values.reduce((most, value) => Math.max(most, Math.abs(value ?? 0)), 1);
+  const power = Math.min(Math.floor(Math.log10(largest) / 3), UNITS[unit].length - 1);
+  return { divisor: 1000 ** power, name: UNITS[unit][power] };
+}
+
+function amountText(value, unit) {
+  if (value == null) return "";
+  if (!UNITS[unit]) return value > 0 && value < 0.0005 ? "<0.1%" : `${(100 * value).toFixed(1)}%`;
+  const { divisor, name } = scaleFor([value], unit);
+  return value ? `${(value / divisor).toFixed(divisor > 1 ? 2 : 0)} ${name}` : "0";
+}
+
+const signedText = (value, unit) => (value > 0 ? "+" : "") + amountText(value, unit).replace("<", " <");
+
+function unitOf(column) {
+  return column.match(/(?:^|_)(ps|bytes|flops_per_s|flops|fraction|utilization)$/)?.[1];
+}
+
+function cellText(column, value) {
+  if (unitOf(column)) return amountText(value, unitOf(column));
+  return typeof value === "number" ? value.toLocaleString("en") : (value ?? "");
+}
+
+const columnTitle = (column) => column.replace(/_ps$/, "").replaceAll("_", " ");
+
+function shortened(text, width) {
+  const letters = [...text];
+  const half = Math.floor((width - 1) / 2);
+  return letters.length <= width ? text : `${letters.slice(0, half).join("")}…${letters.slice(-half).join("")}`;
+}
+
+// Plotly reads tags and entities in every label.
+function label(text, width = 120) {
+  return shortened(String(text), width).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+}
