@@ -103,7 +103,9 @@ def match_in_time(keys: Ints, times: Ints, wanted: Ints, wanted_times: Ints) -> 
 
 def follow(values: Ints, positions: Ints) -> Ints:
     """`values[position]`, and -1 for position -1."""
-    return np.where(positions >= 0, values.take(positions), -1) if len(values) else np.full_like(positions, -1)
+    return (
+        np.where(positions >= 0, values.take(positions), -1) if len(values) else np.full_like(positions, -1)
+    )
 
 
 def nearest(up: Ints, wanted: Mask) -> Ints:

@@ -178,7 +178,7 @@ class Database:
         budgets: Mapping[str, object] | None = None,
         rules: str | Iterable[str] = (),
     ) -> "Check":
-        """The causes of a regression, the worst first; see `passed`. `tags` and `last` narrow the baseline."""
+        """The causes of a regression, the worst first. `tags` and `last` narrow the baseline."""
         from profdb.compare.check import check
         from profdb.session import Session
 
@@ -226,7 +226,9 @@ class Database:
         from profdb.export import export
 
         with self._session(runs, tags) as session:
-            return export(session, Path(path), [views] if isinstance(views, str) else list(views or ()), format)
+            return export(
+                session, Path(path), [views] if isinstance(views, str) else list(views or ()), format
+            )
 
     def tag(
         self, runs: Runs, tags: Tags = None, *, unset: Iterable[str] = (), date: str | Date | None = None

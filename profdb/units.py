@@ -7,7 +7,7 @@ from collections.abc import Callable
 from profdb.errors import ProfdbError
 
 _PREFIXES = ("", "k", "M", "G", "T", "P", "E")
-_SCALES = {
+_SCALES: dict[str, dict[str, int]] = {
     "ps": {"ps": 1, "ns": 10**3, "us": 10**6, "µs": 10**6, "ms": 10**9, "s": 10**12},
     "bytes": {f"{prefix.lower()}b": 1000**power for power, prefix in enumerate(_PREFIXES)}
     | {f"{prefix.lower()}ib": 1024**power for power, prefix in enumerate(_PREFIXES) if prefix},

@@ -14,10 +14,13 @@ app = typer.Typer()
 
 _Metric = Annotated[
     str | None,
-    typer.Option("--metric", "-m", metavar="NAME", help="time, memory or flops. By default time, if there is any."),
+    typer.Option(
+        "--metric", "-m", metavar="NAME", help="time, memory or flops. By default time, if there is any."
+    ),
 ]
 _MinEffect = Annotated[
-    float, typer.Option(metavar="FRACTION", help="The least change that counts, as a part of the thing itself.")
+    float,
+    typer.Option(metavar="FRACTION", help="The least change that counts, as a part of the thing itself."),
 ]
 _MinShare = Annotated[
     float, typer.Option(metavar="FRACTION", help="The least change that counts, as a part of the whole step.")
@@ -27,13 +30,22 @@ _SHOWN_ROWS = 25
 
 @app.command()
 def diff(
-    base: Annotated[str, typer.Argument(metavar="BASE", help="The earlier run, or a glob for the latest of several.")],
+    base: Annotated[
+        str, typer.Argument(metavar="BASE", help="The earlier run, or a glob for the latest of several.")
+    ],
     new: Annotated[str, typer.Argument(metavar="NEW", help="The later run, chosen in the same way.")],
-    by: Annotated[str, typer.Option(metavar="WHAT", help="op, op_type, kernel, layer, category or phase.")] = "op",
-    depth: Annotated[int | None, typer.Option(min=1, help="Levels of a layer's name. By default all.")] = None,
+    by: Annotated[
+        str, typer.Option(metavar="WHAT", help="op, op_type, kernel, layer, category or phase.")
+    ] = "op",
+    depth: Annotated[
+        int | None, typer.Option(min=1, help="Levels of a layer's name. By default all.")
+    ] = None,
     metric: _Metric = None,
     limit: Annotated[
-        int | None, typer.Option(min=0, help=f"Rows to show; 0 for all. By default {_SHOWN_ROWS}, and all in CSV and JSON.")
+        int | None,
+        typer.Option(
+            min=0, help=f"Rows to show; 0 for all. By default {_SHOWN_ROWS}, and all in CSV and JSON."
+        ),
     ] = None,
     min_effect: _MinEffect = MIN_EFFECT,
     min_share: _MinShare = MIN_SHARE,
@@ -43,7 +55,14 @@ def diff(
 ) -> None:
     """Show what got slower or bigger between two runs."""
     result = profdb.open(store).diff(
-        base, new, by=by, depth=depth, metric=metric, min_effect=min_effect, min_share=min_share, tags=pairs(tag)
+        base,
+        new,
+        by=by,
+        depth=depth,
+        metric=metric,
+        min_effect=min_effect,
+        min_share=min_share,
+        tags=pairs(tag),
     )
     if limit is None and output in (Format.table, Format.markdown):
         limit = _SHOWN_ROWS
@@ -58,7 +77,7 @@ def trend(
             "--metric",
             "-m",
             metavar="NAME",
-            help="step_time (the default), peak_memory, utilization, busy, input_wait, time, memory or flops.",
+            help="step_time (default), peak_memory, utilization, busy, input_wait, time, memory or flops.",
         ),
     ] = None,
     op: Annotated[str | None, typer.Option(metavar="GLOB", help="Follow this op or op type.")] = None,
@@ -77,7 +96,8 @@ def trend(
 def changes(
     metric: _Metric = None,
     by: Annotated[
-        str | None, typer.Option(metavar="TAG", help="The tag that tells histories apart. By default `model`.")
+        str | None,
+        typer.Option(metavar="TAG", help="The tag that tells histories apart. By default `model`."),
     ] = None,
     min_runs: Annotated[int, typer.Option(min=2, help="How many runs a level must last.")] = MIN_RUNS,
     min_effect: _MinEffect = MIN_EFFECT,
@@ -89,7 +109,13 @@ def changes(
 ) -> None:
     """Find where a history shifted and stayed, and why."""
     result = profdb.open(store).changes(
-        run, metric=metric, by=by, min_runs=min_runs, min_effect=min_effect, min_share=min_share, tags=pairs(tag)
+        run,
+        metric=metric,
+        by=by,
+        min_runs=min_runs,
+        min_effect=min_effect,
+        min_share=min_share,
+        tags=pairs(tag),
     )
     show(result, output)
 
@@ -97,14 +123,20 @@ def changes(
 @app.command()
 def check(
     run: Annotated[str, typer.Argument(metavar="RUN", help="The run to judge.")],
-    more_baseline: Annotated[list[str] | None, typer.Argument(metavar="[GLOB]...", help="More baseline runs.")] = None,
+    more_baseline: Annotated[
+        list[str] | None, typer.Argument(metavar="[GLOB]...", help="More baseline runs.")
+    ] = None,
     baseline: Annotated[
-        list[str] | None, typer.Option("--baseline", "-b", metavar="GLOB", help="The runs to hold it against.")
+        list[str] | None,
+        typer.Option("--baseline", "-b", metavar="GLOB", help="The runs to hold it against."),
     ] = None,
     tag: Annotated[
-        list[str] | None, typer.Option("--tag", "-t", metavar="KEY=VALUE", help="Only baseline runs with this tag.")
+        list[str] | None,
+        typer.Option("--tag", "-t", metavar="KEY=VALUE", help="Only baseline runs with this tag."),
     ] = None,
-    last: Annotated[int | None, typer.Option(min=1, help="Only this many of the latest baseline runs.")] = None,
+    last: Annotated[
+        int | None, typer.Option(min=1, help="Only this many of the latest baseline runs.")
+    ] = None,
     metric: _Metric = None,
     min_effect: _MinEffect = MIN_EFFECT,
     min_share: _MinShare = MIN_SHARE,
@@ -112,7 +144,7 @@ def check(
         list[str] | None,
         typer.Option(
             metavar="NAME=AMOUNT",
-            help="An absolute limit on step_time, input_wait, peak_memory, layer:NAME or op:NAME, such as 50ms or 8GB.",
+            help="A limit on step_time, input_wait, peak_memory, layer:NAME or op:NAME, like 50ms or 8GB.",
         ),
     ] = None,
     rule: Annotated[

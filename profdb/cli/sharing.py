@@ -16,7 +16,9 @@ app = typer.Typer()
 
 @app.command()
 def html(
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The page.")] = Path("profdb.html"),
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The page.")] = Path(
+        "profdb.html"
+    ),
     diff: Annotated[
         tuple[str, str] | None, typer.Option(metavar="BASE NEW", help="Compare these two runs.")
     ] = None,
@@ -34,13 +36,20 @@ def export(
     output: Annotated[
         Path,
         typer.Option(
-            "--output", "-o", metavar="PATH", help="A folder; a .parquet or .csv file; or a .json file for a trace."
+            "--output",
+            "-o",
+            metavar="PATH",
+            help="A folder; a .parquet or .csv file; or a .json file for a trace.",
         ),
     ],
-    views: Annotated[list[str] | None, typer.Argument(metavar="[VIEW]...", help="By default, all views.")] = None,
+    views: Annotated[
+        list[str] | None, typer.Argument(metavar="[VIEW]...", help="By default, all views.")
+    ] = None,
     form: Annotated[
         str | None,
-        typer.Option("--format", "-f", metavar="FORMAT", help="parquet, csv or trace. By default as PATH ends."),
+        typer.Option(
+            "--format", "-f", metavar="FORMAT", help="parquet, csv or trace. By default as PATH ends."
+        ),
     ] = None,
     run: RunFilter = None,
     tag: TagFilter = None,

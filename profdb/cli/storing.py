@@ -79,9 +79,8 @@ def ingest(
     except IngestError as error:
         if len(error.outcomes) > 1:
             statuses = Counter(outcome.status for outcome in error.outcomes)
-            say(
-                f"Of {len(error.outcomes)} runs: {', '.join(f'{n} {status}' for status, n in statuses.items())}."
-            )
+            tally = ", ".join(f"{number} {status}" for status, number in statuses.items())
+            say(f"Of {len(error.outcomes)} runs: {tally}.")
         raise typer.Exit(2) from None
 
 

@@ -10,6 +10,8 @@ from profdb.compare.suspects import EVERYTHING, INPUT, PEAK, STEP, Lineup
 from profdb.tables import Floats, Mask
 
 _MOST = 0.8
+# Beside the worst cause, one this small is mostly its side effect.
+_SIDE_EFFECT = 0.05
 
 
 class Movement(NamedTuple):
@@ -32,11 +34,18 @@ def causes(lineup: Lineup, movement: Movement) -> list[int]:
     found = _with_ops(lineup, movement, _layers(lineup, movement, by_kind["layer"]), by_kind["op"])
     found += by_kind["collective"] + by_kind[INPUT] + by_kind[EVERYTHING]
     explained = sum(movement.net[code] for code in found if code not in by_kind[EVERYTHING])
-    found += [code for code in by_kind[STEP] if movement.net[code] - explained > max(movement.limit[code], explained)]
+    found += [
+        code
+        for code in by_kind[STEP]
+        if movement.net[code] - explained > max(movement.limit[code], explained)
+    ]
     found.sort(key=lambda code: -movement.net[code])
+    found = [code for code in found if movement.net[code] >= _SIDE_EFFECT * movement.net[found[0]]]
     # Work in a data loader's own threads can outgrow the wait that it causes.
     step_net = movement.net[lineup.of_kind(STEP)]
-    leading = [code for code in by_kind[INPUT] if len(step_net) and movement.net[code] > 0.5 * step_net[0] > 0]
+    leading = [
+        code for code in by_kind[INPUT] if len(step_net) and movement.net[code] > 0.5 * step_net[0] > 0
+    ]
     return list(dict.fromkeys(leading + found + by_kind[PEAK]))
 
 
@@ -86,7 +95,11 @@ def _with_ops(lineup: Lineup, movement: Movement, layers: list[int], ops: list[i
         for unit, its_net in zip(units.tolist(), net.tolist(), strict=True):
             by_layer[lineup.units[unit].layer] += its_net
         explained = [code for code, its_net in within.items() if its_net > _MOST * movement.net[code]]
-        if explained and max(by_layer.values()) < 0.6 * movement.net[op] and not _is_local(lineup, op, within, movement):
+        if (
+            explained
+            and max(by_layer.values()) < 0.6 * movement.net[op]
+            and not _is_local(lineup, op, within, movement)
+        ):
             found = {code: None for code in [*found, op] if code not in explained}
         elif movement.net[op] - sum(within.values()) > movement.limit[op]:
             found[op] = None

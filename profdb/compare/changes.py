@@ -35,10 +35,25 @@ def shifts_of(
 ) -> Result:
     searched = [series for series in all_series if len(series.members) >= 2 * min_runs]
     figures = run_figures(session) if searched else {}
-    rows = [row for series in searched for row in _rows(session, series, figures, metric, min_runs, thresholds)]
+    rows = [
+        row for series in searched for row in _rows(session, series, figures, metric, min_runs, thresholds)
+    ]
     rows.sort(key=lambda row: (row["started_at"], row["run"]))
-    amounts = dict.fromkeys(f"{word}_{unit}" for unit in (metric.unit, "bytes") for word in ("base", "new", "delta"))
-    columns = ["run", "cause", "change", *amounts, "step_change", "tags", "detail", "kind", "series", "started_at"]
+    amounts = dict.fromkeys(
+        f"{word}_{unit}" for unit in (metric.unit, "bytes") for word in ("base", "new", "delta")
+    )
+    columns = [
+        "run",
+        "cause",
+        "change",
+        *amounts,
+        "step_change",
+        "tags",
+        "detail",
+        "kind",
+        "series",
+        "started_at",
+    ]
     runs = sum(len(series.members) for series in searched)
     notes = [f"Searched the {metric.name} of {count(runs, 'run')} in {len(searched)} series."]
     if left_out := len(session.records) - runs:

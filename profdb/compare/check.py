@@ -53,7 +53,9 @@ def check(
     return Check(
         columns,
         ([row.get(column) for column in columns] for row in rows),
-        Presentation([f"Run {run} {verdict}.", *notes], "No regression.", hide_unknown=True, wrapped="detail"),
+        Presentation(
+            [f"Run {run} {verdict}.", *notes], "No regression.", hide_unknown=True, wrapped="detail"
+        ),
     )
 
 
@@ -88,13 +90,19 @@ def _against(
     rows = []
     for code in causes(lineup, movement):
         suspect = lineup.suspects[code]
-        unit, number = ("bytes", round) if suspect.kind == PEAK else (compared.metric.unit, compared.metric.number)
+        unit, number = (
+            ("bytes", round) if suspect.kind == PEAK else (compared.metric.unit, compared.metric.number)
+        )
         values = base[code], lineup.measured[-1, code], movement.net[code]
-        row_: dict[str, Any] = {f"{word}_{unit}": number(value) for word, value in zip(_FIGURES, values, strict=True)}
+        row_: dict[str, Any] = {
+            f"{word}_{unit}": number(value) for word, value in zip(_FIGURES, values, strict=True)
+        }
         if base[code] > 1e-6 * lineup.floor[code]:
             row_["net_change"] = float(movement.net[code] / base[code])
             row_["limit_change"] = float(movement.limit[code] / base[code])
-        rows.append(row_ | {"name": suspect.name, "kind": suspect.kind, "detail": detail(lineup, movement, code)})
+        rows.append(
+            row_ | {"name": suspect.name, "kind": suspect.kind, "detail": detail(lineup, movement, code)}
+        )
     notes = [f"Baseline: {count(len(baseline), 'run')}. {compared.description}"]
     step_times = np.array([figures[name].step_time_ps for name in runs])
     if compared.metric == TIME:

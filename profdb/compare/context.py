@@ -22,7 +22,9 @@ def headline(session: Session, base: str, new: str) -> list[str]:
         if before is not None or after is not None:
             shown = " → ".join("unknown" if value is None else text(value) for value in (before, after))
             is_relative = before and after is not None and text is not percent_text
-            notes.append(f"{title}: {shown}" + (f" ({change_text(after / before - 1)})" if is_relative else ""))
+            notes.append(
+                f"{title}: {shown}" + (f" ({change_text(after / before - 1)})" if is_relative else "")
+            )
     hardware = [
         f"{rows[run]['devices'] or 1} × {rows[run]['device_type'] or 'unknown'}" for run in (base, new)
     ]

@@ -35,7 +35,13 @@ class Diff(Result):
 
 
 def diff(
-    session: Session, base: str, new: str, by: str, depth: int | None, metric: str | None, thresholds: Thresholds
+    session: Session,
+    base: str,
+    new: str,
+    by: str,
+    depth: int | None,
+    metric: str | None,
+    thresholds: Thresholds,
 ) -> Diff:
     if depth is not None and (by != "layer" or depth < 1):
         raise ProfdbError("A depth is 1 or more, and goes with a diff by layer.")
@@ -48,22 +54,33 @@ def diff(
     drift, drift_note = _drift(session, compared, samples, by)
     net = after.steady / drift.factor - before.steady
     noise = np.sqrt(
-        before.error**2 + (after.error / drift.factor) ** 2 + (_ROW_SCATTER * drift.scatter * before.steady) ** 2
+        before.error**2
+        + (after.error / drift.factor) ** 2
+        + (_ROW_SCATTER * drift.scatter * before.steady) ** 2
     )
     limit = np.maximum(_STANDARD_ERRORS * noise, thresholds.min_effect * before.steady)
-    is_real = np.abs(net) > np.maximum(limit, thresholds.min_share * before.steady.sum() * (drift.scatter > 0))
-    rows = []
+    is_real = np.abs(net) > np.maximum(
+        limit, thresholds.min_share * before.steady.sum() * (drift.scatter > 0)
+    )
+    rows: list[tuple[Any, ...]] = []
     number, layers = compared.metric.number, _layers(compared, groups) if by in ("op", "kernel") else None
     for code in np.flatnonzero(before.mean + after.mean).tolist():
         old, now = number(before.mean[code]), number(after.mean[code])
-        verdict = (compared.metric.grown if net[code] > 0 else compared.metric.shrunk) if is_real[code] else "same"
+        verdict = (
+            (compared.metric.grown if net[code] > 0 else compared.metric.shrunk) if is_real[code] else "same"
+        )
         verdict = "added" if not before.mean[code] else "removed" if not after.mean[code] else verdict
         change = float(net[code] / before.steady[code]) if before.steady[code] else None
-        row: tuple[Any, ...] = (groups.names[code], verdict, old, now, now - old, number(net[code]), change)
+        row = (groups.names[code], verdict, old, now, now - old, number(net[code]), change)
         rows.append(row if layers is None else (*row, layers[code]))
     rows.sort(key=lambda row: _rank(row[1] != "same", row[5], row[0]))
     unit = compared.metric.unit
-    columns = ["name", "verdict", *(f"{word}_{unit}" for word in ("base", "new", "delta", "net")), "net_change"]
+    columns = [
+        "name",
+        "verdict",
+        *(f"{word}_{unit}" for word in ("base", "new", "delta", "net")),
+        "net_change",
+    ]
     notes = [f"{base} → {new}. {compared.description}", *context.headline(session, base, new), *drift_note]
     result = Diff(columns + ["layer"] * (layers is not None), rows, Presentation(notes, hide_unknown=True))
     result.drift = drift.factor
@@ -94,7 +111,9 @@ def _drift(
     before, after = (_side(sample, unit_of_item, len(units)).steady for sample in samples)
     gauge = DriftGauge(units, before)
     drift = gauge.of_layers(after) if by == "layer" else gauge.of_ops(after)
-    return drift, [f"Drift: {change_text(drift.factor - 1)} in the unchanged ops. Net is the change beyond that."]
+    return drift, [
+        f"Drift: {change_text(drift.factor - 1)} in the unchanged ops. Net is the change beyond that."
+    ]
 
 
 def _layers(compared: scope.Compared, groups: Groups) -> list[str | None]:

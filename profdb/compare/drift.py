@@ -58,7 +58,9 @@ def _agreed(amounts: Floats, reference: Floats, votes: Floats) -> Drift | None:
     near = np.abs(ratios - guess) <= 3 * _AGREEMENT
     ratios, votes = ratios[near], votes[near]
     middle = _quantiles(ratios, votes, np.linspace(0.35, 0.65, 7).tolist()).mean()
-    return Drift(float(np.exp(middle)), float(MAD_TO_SD * _quantiles(np.abs(ratios - middle), votes, [0.5])[0]))
+    return Drift(
+        float(np.exp(middle)), float(MAD_TO_SD * _quantiles(np.abs(ratios - middle), votes, [0.5])[0])
+    )
 
 
 def _quantiles(values: Floats, weights: Floats, levels: list[float]) -> Floats:

@@ -9,7 +9,7 @@ from profdb.compare.thresholds import Thresholds
 from profdb.tables import Floats
 
 # For all suspects together.
-FALSE_ALARM_RATE = 0.02
+FALSE_ALARM_RATE = 0.01
 # A baseline this short says little about its spread, so a usual one counts as this many more runs.
 _ASSUMED_RUNS = {1: 10, 2: 4, 3: 2, 4: 1}
 # By side: of a part against the others, and of a whole run.
@@ -26,9 +26,13 @@ def judge(lineup: Lineup, errors: Floats, side: str, thresholds: Thresholds) -> 
     assumed = np.select([lineup.of_kind(PEAK), lineup.of_kind(EVERYTHING, STEP, INPUT)], [0.02, whole], part)
     extra = _ASSUMED_RUNS.get(runs, 0)
     variance, degrees = (variance * degrees + extra * assumed**2) / (degrees + extra), degrees + extra
+    # What slows a machine hits some kinds of op harder than others.
+    variance = variance + lineup.of_kind("op") * np.log(lineup.layer_drift[:-1]).var()
     # A run that is noisier in itself than the baseline is between runs needs more room.
     own_variance = np.maximum(variance, (errors / (lineup.values[-1] + lineup.floor)) ** 2)
-    reach = robust.critical(FALSE_ALARM_RATE * lineup.alarm_share, degrees) * np.sqrt(own_variance + variance / runs)
+    reach = robust.critical(FALSE_ALARM_RATE * lineup.alarm_share, degrees) * np.sqrt(
+        own_variance + variance / runs
+    )
     base = np.maximum(np.exp(logs.mean(axis=0)) - lineup.floor, 0)
     limit = least_change(lineup, base, reach, thresholds)
     net = lineup.values[-1] - base
@@ -41,7 +45,9 @@ def pooled(lineup: Lineup, squares: Floats, degrees: float) -> tuple[Floats, Flo
     alike = lineup.of_kind("layer", "op")
     if not degrees or alike.sum() < 3:
         return squares / max(degrees, 1), np.full(len(squares), float(degrees))
-    common = np.quantile(squares[alike], 0.5, weights=lineup.alarm_share[alike], method="inverted_cdf") / degrees
+    common = (
+        np.quantile(squares[alike], 0.5, weights=lineup.alarm_share[alike], method="inverted_cdf") / degrees
+    )
     extra = _POOLED_RUNS * alike
     return (squares + extra * common) / (degrees + extra), degrees + extra.astype(np.float64)
 

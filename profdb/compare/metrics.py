@@ -24,12 +24,26 @@ class Metric(NamedTuple):
 
 
 TIME = Metric(
-    "time", "self_time_ps", "ps", time_text, "slower", "faster", "For an allocation log, add its nodetime files."
+    "time",
+    "self_time_ps",
+    "ps",
+    time_text,
+    "slower",
+    "faster",
+    "For an allocation log, add its nodetime files.",
 )
 MEMORY = Metric(
-    "memory", "requested_bytes", "bytes", size_text, "bigger", "smaller", "In PyTorch, use profile_memory=True."
+    "memory",
+    "requested_bytes",
+    "bytes",
+    size_text,
+    "bigger",
+    "smaller",
+    "In PyTorch, use profile_memory=True.",
 )
-FLOPS = Metric("flops", "flops", "flops", flops_text, "bigger", "smaller", "In PyTorch, use record_shapes=True.")
+FLOPS = Metric(
+    "flops", "flops", "flops", flops_text, "bigger", "smaller", "In PyTorch, use record_shapes=True."
+)
 # Old op_profiles have no times, only each op's part of the whole.
 TIME_SHARE = Metric("share of time", "time_share", "share", percent_text, "slower", "faster", "")
 

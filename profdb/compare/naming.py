@@ -70,7 +70,10 @@ def grouped(items: list[Item], by: str, depth: int | None, in_runs: Sequence[Int
     if by == "kernel":
         return _instances(items, lambda item: item.kernel or "(no kernel)", in_runs)
     names: Codes[str] = Codes()
-    codes = [names(layer_name(item, depth) if by == "layer" else getattr(item, by) or f"(no {by})") for item in items]
+    codes = [
+        names(layer_name(item, depth) if by == "layer" else getattr(item, by) or f"(no {by})")
+        for item in items
+    ]
     return Groups(np.array(codes, np.int64), names.items)
 
 

@@ -27,7 +27,11 @@ def over_budget(session: Session, run: str, budgets: Mapping[str, object]) -> li
         if value is None:
             raise ProfdbError(f"Run {run} has no {name}, so its budget cannot be checked.")
         if value > budget:
-            amounts = {f"base_{unit}": budget, f"new_{unit}": round(value), f"net_{unit}": round(value) - budget}
+            amounts = {
+                f"base_{unit}": budget,
+                f"new_{unit}": round(value),
+                f"net_{unit}": round(value) - budget,
+            }
             change = value / budget - 1 if budget else None
             rows.append(
                 amounts | {"name": name, "kind": "budget", "net_change": change, "detail": f"over {allowed}"}

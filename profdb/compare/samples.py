@@ -80,7 +80,9 @@ class Samples:
             if run in by_run:
                 steps, devices = by_run[run]
                 column = np.searchsorted(steps, step).clip(max=len(steps) - 1)
-                cells = np.bincount(row * len(steps) + column, amount * (steps[column] == step), len(items) * len(steps))
+                cells = np.bincount(
+                    row * len(steps) + column, amount * (steps[column] == step), len(items) * len(steps)
+                )
                 yield Sample(run, items, cells.reshape(len(items), -1) / devices, int(devices.max()))
 
     def _from_totals(self, session: Session, side: str) -> Iterator[Sample]:
@@ -107,7 +109,9 @@ class Samples:
         self, session: Session, rows: str, step: str, amount: str, side: str
     ) -> Iterator[tuple[str, Ints, Ints, Ints, Floats]]:
         """For each run: its items; and for each stored row, the item's position, the step and the amount."""
-        for key, *names in session.query(f"select distinct hash({_IDENTITY}), {_IDENTITY} from {rows}", {"side": side}).rows:
+        for key, *names in session.query(
+            f"select distinct hash({_IDENTITY}), {_IDENTITY} from {rows}", {"side": side}
+        ).rows:
             if key not in self._codes:
                 self._codes[key] = len(self.items)
                 self.items.append(Item(names[0], names[1], names[2] or names[1], *names[3:]))

@@ -43,4 +43,6 @@ def load(session: Session, metric_name: str | None, by_layer: bool) -> Compared:
         if metric == TIME and found and not metric_name:
             metrics.remove(MEMORY)
     where = f" on the {side} side" if len({summary.side for summary in summaries} - {None}) > 1 else ""
-    raise ProfdbError(f"Run {lacking[0]} has no {metrics[0].name} by op{where} to compare. {metrics[0].advice}")
+    raise ProfdbError(
+        f"Run {lacking[0]} has no {metrics[0].name} by op{where} to compare. {metrics[0].advice}"
+    )

@@ -65,7 +65,9 @@ def find_series(session: Session, metric: Metric, by: str | None) -> list[Series
 
 
 def _read(session: Session, metric: Metric) -> tuple[list[Unit], dict[str, _Run]]:
-    sides = {run: record.summary.side or "device" for run, record in session.records.items() if record.is_whole}
+    sides = {
+        run: record.summary.side or "device" for run, record in session.records.items() if record.is_whole
+    }
     samples = Samples(session, metric, sides, per_step=True, by_layer=True)
     units: Codes[Unit] = Codes()
     unit_of_item, runs = np.zeros(0, np.int64), {}
@@ -82,5 +84,7 @@ def _likeness(one: _Run, other: _Run) -> float:
     """At least 1 where two runs share most of their ops, by count or by amount."""
     _, own, theirs = np.intersect1d(one.units, other.units, assume_unique=True, return_indices=True)
     by_count = len(own) / (len(one.units) + len(other.units) - len(own))
-    by_amount = min(one.amounts[own].sum() / one.amounts.sum(), other.amounts[theirs].sum() / other.amounts.sum())
+    by_amount = min(
+        one.amounts[own].sum() / one.amounts.sum(), other.amounts[theirs].sum() / other.amounts.sum()
+    )
     return float(max(by_count / _SAME_OPS, by_amount / _SAME_TIME))

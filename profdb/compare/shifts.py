@@ -66,13 +66,15 @@ class ShiftFinder:
             return None
         best = np.zeros(len(at))
         for width in {self._min_runs, *(each for each in (5, 8, _WIDEST) if each > self._min_runs)}:
-            before, after, reach, limit = self._compare(np.maximum(at - width, start), at, np.minimum(at + width, end))
+            before, after, reach, limit = self._compare(
+                np.maximum(at - width, start), at, np.minimum(at + width, end)
+            )
             gap = np.abs(np.log((after + self._lineup.floor) / (before + self._lineup.floor)))
             best = np.maximum(best, np.where(np.abs(after - before) > limit, gap / reach, 0).max(axis=1))
         return int(at[best.argmax()]) if best.any() else None
 
     def _compare(self, start: Ints, at: Ints, end: Ints) -> tuple[Floats, Floats, Floats, Floats]:
-        """The levels before and after each place; and the least change that counts, in logarithms and plain."""
+        """The levels before and after each place, and the least change in logarithms and as it is."""
         left, right = (at - start)[:, None], (end - at)[:, None]
         before = np.exp((self._sums[at] - self._sums[start]) / left) - self._lineup.floor
         after = np.exp((self._sums[end] - self._sums[at]) / right) - self._lineup.floor
@@ -92,14 +94,18 @@ class ShiftFinder:
         found = []
         for sign in (1, -1):
             net = sign * (after - before)
-            movement = Movement(is_clean & (net > limit), net, limit, np.minimum(before, after), sign * unit_net)
+            movement = Movement(
+                is_clean & (net > limit), net, limit, np.minimum(before, after), sign * unit_net
+            )
             found += [(code, movement) for code in causes(lineup, movement)[:1]]
         if not found:
             return None
         is_peak = lineup.of_kind("memory")
         code, movement = max(found, key=lambda each: (not is_peak[each[0]], each[1].net[each[0]]))
         sides = slice(start, at), slice(at, end)
-        return Shift(at, code, detail(lineup, movement, code), max(before[code], 0), max(after[code], 0), *sides)
+        return Shift(
+            at, code, detail(lineup, movement, code), max(before[code], 0), max(after[code], 0), *sides
+        )
 
 
 def _without_blips(logs: Floats, min_runs: int, reach: Floats) -> Floats:

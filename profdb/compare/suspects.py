@@ -16,7 +16,15 @@ from profdb.tables import Floats, Ints, Mask
 INPUT, EVERYTHING, STEP, PEAK = "input", "everything", "step", "memory"
 _RUN_WIDE = {INPUT: "input", EVERYTHING: "everything alike", STEP: "time between ops", PEAK: "peak memory"}
 # How the allowed rate of false alarms is shared out. Within a kind it goes by size.
-_ALARM_SHARES = {"layer": 0.45, "op": 0.1, "collective": 0.05, INPUT: 0.05, EVERYTHING: 0.2, STEP: 0.05, PEAK: 0.1}
+_ALARM_SHARES = {
+    "layer": 0.45,
+    "op": 0.1,
+    "collective": 0.05,
+    INPUT: 0.05,
+    EVERYTHING: 0.2,
+    STEP: 0.05,
+    PEAK: 0.1,
+}
 _DEEPEST = 8
 
 
@@ -51,6 +59,7 @@ class Lineup:
     # By unit, with each run's drift taken out.
     amounts: Floats
     drift: Floats
+    layer_drift: Floats
     suspects: list[Suspect]
     # By suspect, as measured and with the drift taken out.
     measured: Floats
@@ -108,7 +117,12 @@ def line_up(
         step_ps = whole if np.isnan(step).all() else float(np.nanmedian(step))
         waiting = amounts[:, [unit.kind == "input" for unit in units]].sum(axis=1)
         # An unmarked run did not wait. Waits are short and erratic, so small ones count for less.
-        add(INPUT, waiting if np.isnan(wait).all() else np.nan_to_num(wait), excuse, 4 * least / whole * step_ps)
+        add(
+            INPUT,
+            waiting if np.isnan(wait).all() else np.nan_to_num(wait),
+            excuse,
+            4 * least / whole * step_ps,
+        )
         add(EVERYTHING, whole * drift, 1, least)
         add(STEP, step, np.maximum(excuse, layer_drift), least / whole * step_ps)
     if metric.name != "flops":
@@ -116,7 +130,15 @@ def line_up(
     matrix = np.array(values).T.reshape(len(amounts), -1)
     shares = _alarm_shares(suspects, matrix.mean(axis=0))
     return Lineup(
-        units, corrected, drift, suspects, np.array(measured).T.reshape(matrix.shape), matrix, np.array(floor), shares
+        units,
+        corrected,
+        drift,
+        layer_drift,
+        suspects,
+        np.array(measured).T.reshape(matrix.shape),
+        matrix,
+        np.array(floor),
+        shares,
     )
 
 

@@ -27,7 +27,11 @@ _FIGURES = {
         "select run, sum(busy_ps) / nullif(sum(span_ps), 0) from stored.device_time group by run",
         "It needs a capture of an accelerator.",
     ),
-    "input_wait": ("input_wait_ps", "select run, input_wait_ps from _input_waits", "Annotate the fetch as load_batch."),
+    "input_wait": (
+        "input_wait_ps",
+        "select run, input_wait_ps from _input_waits",
+        "Annotate the fetch as load_batch.",
+    ),
 }
 TREND_METRICS = (*_FIGURES, *METRICS)
 _LAYER = "coalesce(layer, '(' || if(phase in ('optimizer', 'input'), phase, 'no layer') || ')')"
@@ -53,7 +57,11 @@ def trend(session: Session, metric: str | None, op: str | None, layer: str | Non
     notes = [f"{title}, by run. Change is from the run before."] if rows else []
     if rows and (missing := len(session.records) - len(rows)):
         notes.append(f"{missing:,} of the runs have none, and are left out.")
-    empty = f"No run has a {title[0].lower()}{title[1:]}. {advice}" if session.records else "The store has no runs."
+    empty = (
+        f"No run has a {title[0].lower()}{title[1:]}. {advice}"
+        if session.records
+        else "The store has no runs."
+    )
     presentation = Presentation(notes, empty, section=section, bars=column)
     return Result(columns + [section] * (section is not None), rows, presentation)  # type: ignore[list-item]
 
@@ -66,7 +74,9 @@ def _values(
         part = " in ".join(filter(None, (op, layer))) or "all ops"
         values = {run: metric.number(value) for run, value in part_by_run(session, metric, op, layer).items()}
         is_per_step = all(record.summary.steps for record in session.records.values())
-        title = f"{name.capitalize()} of {part} per step and device" + ("" if is_per_step else " (or in total, without steps)")
+        title = f"{name.capitalize()} of {part} per step and device" + (
+            "" if is_per_step else " (or in total, without steps)"
+        )
         return "time_ps" if metric == TIME else metric.column, title, values, metric.advice
     if op or layer:
         raise ProfdbError(f"An op or a layer has no {name}. Choose a metric from: {', '.join(METRICS)}.")
@@ -78,18 +88,24 @@ def _values(
     return column, name.replace("_", " ").capitalize(), values, advice
 
 
-def part_by_run(session: Session, metric: Metric, op: str | None = None, layer: str | None = None) -> dict[str, float]:
+def part_by_run(
+    session: Session, metric: Metric, op: str | None = None, layer: str | None = None
+) -> dict[str, float]:
     """An op's or layer's amount per step and device. Names can be globs; a layer holds those beneath it."""
     tests = {
         "op": r"(op = $op or op_type = $op or op glob $op or regexp_replace(op, '\.\d+', '', 'g') = $op)",
-        "layer": f"(starts_with({_LAYER} || '/', $layer || '/') or layer glob $layer or layer glob $layer || '/*')",
+        "layer": f"(starts_with({_LAYER} || '/', $layer || '/') or layer || '/' glob $layer || '/*')",
     }
     names = {key: name for key, name in (("op", op), ("layer", layer)) if name}
     chosen = " and ".join(tests[key] for key in names) or "true"
-    stepped = [run for run, record in session.records.items() if "op_steps" in record.files and metric == TIME]
+    stepped = [
+        run for run, record in session.records.items() if "op_steps" in record.files and metric == TIME
+    ]
     sources = {
         "stored.op_steps": stepped,
-        f"(from _op_costs where {'for_layers' if layer else 'for_ops'})": list(session.records.keys() - set(stepped)),
+        f"(from _op_costs where {'for_layers' if layer else 'for_ops'})": list(
+            session.records.keys() - set(stepped)
+        ),
     }
     values: dict[str, float] = {}
     for rows, runs in sources.items():
@@ -97,8 +113,10 @@ def part_by_run(session: Session, metric: Metric, op: str | None = None, layer: 
                 select run, side, sum({metric.column}) as amount, count(distinct (host, device)) as owners
                 from {rows} where {chosen} and {metric.column} is not null group by all
             )
-            select run, arg_max(amount / coalesce(device_steps, owners * coalesce(steps, 1)), sums.side = runs.side)
-            from sums join runs using (run) left join _divisors on (_divisors.run, _divisors.side) = (sums.run, sums.side)
+            select run, arg_max(
+                amount / coalesce(device_steps, owners * coalesce(steps, 1)), sums.side = runs.side
+            )
+            from sums left join _divisors using (run, side) join runs using (run)
             where sums.side = runs.side or {metric != TIME} group by all"""
         values |= dict(session.narrowed(runs).query(sql, names).rows) if runs else {}
     if names and not values:
@@ -109,7 +127,9 @@ def part_by_run(session: Session, metric: Metric, op: str | None = None, layer: 
 def _require_known(session: Session, names: dict[str, str]) -> None:
     latest = session.narrowed(list(session.records)[-20:])
     for key, name in names.items():
-        known = latest.query(f"select distinct {key} from _op_costs where {key} is not null order by 1").column(key)
+        known = latest.query(
+            f"select distinct {key} from _op_costs where {key} is not null order by 1"
+        ).column(key)
         known += sorted({each.partition("/")[0] for each in known} - set(known)) if key == "layer" else []
         if name not in known:
             raise unknown(key, name, known)

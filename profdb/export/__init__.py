@@ -45,7 +45,9 @@ def _rows_sql(session: Session, view: str, form: str) -> str:
     for column in session.dicts(f"describe {view}"):
         name, kind = f'"{column["column_name"]}"', column["column_type"]
         if kind == "VARCHAR":
-            columns.append(f"if(regexp_matches({name}, {literal(FORMULA_START)}), '''' || {name}, {name}) as {name}")
+            columns.append(
+                f"if(regexp_matches({name}, {literal(FORMULA_START)}), '''' || {name}, {name}) as {name}"
+            )
         else:
             columns.append(f"to_json({name}) as {name}" if kind.endswith((")", "]")) else name)
     return f"select {', '.join(columns)} from {view}"

@@ -22,7 +22,9 @@ _EVENTS = """
 
 def write_trace(session: Session, path: Path) -> None:
     if len(session.records) != 1:
-        raise ProfdbError(f"A trace holds one run, and {len(session.records)} are chosen. Name one with --run.")
+        raise ProfdbError(
+            f"A trace holds one run, and {len(session.records)} are chosen. Name one with --run."
+        )
     [(run, record)] = session.records.items()
     if "events" not in record.files:
         raise ProfdbError(f"Run {run} has no timeline: its files are summaries, or its events were dropped.")
@@ -46,7 +48,8 @@ def _trace_events(rows: Iterable[tuple[Any, ...]]) -> Iterator[str]:
                     tids.append(next(threads))
                     yield _naming("thread_name", pid, tids[lane], track)
                 times = f'"ph":"X","dur":{_us(duration)}' if duration else '"ph":"i","s":"t"'
-                yield f'{{{times},"ts":{_us(start)},"pid":{pid},"tid":{tids[lane]},"name":{name},"args":{args}}}'
+                place = f'"ts":{_us(start)},"pid":{pid},"tid":{tids[lane]}'
+                yield f'{{{times},{place},"name":{name},"args":{args}}}'
 
 
 def _place(lanes: list[list[int]], start: int, end: int) -> int:

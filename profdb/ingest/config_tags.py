@@ -17,7 +17,7 @@ def config_tags(files: list[File]) -> tuple[dict[str, str], list[Problem]]:
     """Only the files nearest the run's top count: checkpoints further down hold configs of their own."""
     configs = [file for file in files if posixpath.basename(file.path) in _NAMES]
     top = min((file.path.count("/") for file in configs), default=0)
-    tags, problems = {}, []
+    tags, problems = dict[str, str](), []
     for file in configs:
         if file.path.count("/") == top:
             try:

@@ -85,9 +85,9 @@ def _listed(name: str, arguments: list[str], store: Path) -> RunFiles:
     prefixes = [""] * len(folders)
     if len(set(folders)) > 1:
         whole = [f"{_absolute(folder)}/" for folder in folders]
-        run.root = "".join(os.path.commonprefix(whole).rpartition("/")[:2])
+        run.root = "".join(os.path.commonprefix(whole).rpartition("/")[:2])  # noqa: RUF071
         prefixes = [storable(folder.removeprefix(run.root)) for folder in whole]
-    by_path = {}
+    by_path: dict[str, File] = {}
     for prefix, (files, unlisted) in zip(prefixes, listings, strict=True):
         by_path |= {prefix + file.path: file._replace(path=prefix + file.path) for file in files}
         for folder, cause in unlisted.items():

@@ -31,7 +31,7 @@ class File(NamedTuple):
         if is_url(self.location):
             return io.BufferedReader(_RemoteReader(self), 2**16)
         # By descriptor, so that the content decides how it is unpacked, and not the name.
-        return open(os.open(self.location, os.O_RDONLY), "rb")
+        return os.fdopen(os.open(self.location, os.O_RDONLY), "rb")
 
     def has_changed(self) -> bool:
         # An object in a bucket appears whole or not at all.

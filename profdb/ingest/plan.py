@@ -1,8 +1,10 @@
 """Deciding, without parsing, what a run needs: nothing, a refusal, or the reading of some files."""
 
 import hashlib
+import io
 import posixpath
 from dataclasses import dataclass, field
+from typing import cast
 
 from profdb.errors import ReadError
 from profdb.ingest.config_tags import config_tags
@@ -68,7 +70,7 @@ def options_digest(options: ReadOptions) -> str:
 
 def file_sha256(file: File) -> str:
     with file.open() as raw:
-        return hashlib.file_digest(raw, "sha256").hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(cast(io.BufferedReader, raw), "sha256").hexdigest()
 
 
 def _formats(files: list[File], forced: str | None) -> tuple[list[tuple[File, str]], list[Problem]]:

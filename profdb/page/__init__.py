@@ -45,5 +45,7 @@ def _telling_pairs(names: list[str], series: list[Series], shifts: list[Row]) ->
     if len(names) == 2:
         return [(names[0], names[1])]
     earlier = {run: before for each in series for before, run in zip(each.runs, each.runs[1:], strict=False)}
-    later = [shift["run"] for shift in reversed(shifts[-_COMPARED_SHIFTS:])] + [each.runs[-1] for each in series[:1]]
+    later = [shift["run"] for shift in reversed(shifts[-_COMPARED_SHIFTS:])] + [
+        each.runs[-1] for each in series[:1]
+    ]
     return [(earlier[run], run) for run in dict.fromkeys(later) if run in earlier]

@@ -14,7 +14,10 @@ def comparison(session: Session, base: str, new: str) -> Row:
     has_layers = any(not name.startswith("(") for name in by_layer.column("name"))
     parts = by_layer if has_layers else diff(pair, base, new, "category", None, None, Thresholds())
     unit = by_op.columns[2].removeprefix("base_")
-    ops, rows = ([{name.removesuffix(f"_{unit}"): value for name, value in row.items()} for row in each] for each in (by_op, parts))
+    ops, rows = (
+        [{name.removesuffix(f"_{unit}"): value for name, value in row.items()} for row in each]
+        for each in (by_op, parts)
+    )
     return {
         "base": base,
         "new": new,
@@ -38,11 +41,16 @@ def _tree(rows: list[Row]) -> Row:
         names = tuple(row["name"].split("/"))
         amounts = max(row["base"], row["new"]), row["base"], row["new"], row["net"]
         for depth in range(len(names) + 1):
-            sums[names[:depth]] = [a + b for a, b in zip(sums.get(names[:depth], [0] * 4), amounts, strict=True)]
+            sums[names[:depth]] = [
+                a + b for a, b in zip(sums.get(names[:depth], [0] * 4), amounts, strict=True)
+            ]
     kept = sorted(sums, key=lambda names: (-sums[names][0], len(names)))[:_NODES]
     position = {names: at for at, names in enumerate(kept)}
     return {
         "name": [names[-1] if names else "all" for names in kept],
         "parent": [position[names[:-1]] if names else None for names in kept],
-        **{name: [sums[names][at] for names in kept] for at, name in enumerate(("size", "base", "new", "net"))},
+        **{
+            name: [sums[names][at] for names in kept]
+            for at, name in enumerate(("size", "base", "new", "net"))
+        },
     }

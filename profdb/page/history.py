@@ -22,7 +22,7 @@ def run_rows(session: Session) -> list[Row]:
 
 
 def histories(names: list[str], all_series: list[Series], shifts: list[Row]) -> list[Row]:
-    found = [
+    found: list[Row] = [
         {
             "title": series.title,
             "runs": series.runs,

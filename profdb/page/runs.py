@@ -14,12 +14,13 @@ _POINTS_IN_ALL = 20_000
 _MEMORY = """
     with fullest as (
         select run, source, device, allocator from memory_peaks
-        qualify row_number() over (partition by run order by device = 'CPU', peak_bytes desc, host, allocator) = 1
+        qualify row_number() over (
+            partition by run order by device = 'CPU', peak_bytes desc, host, allocator
+        ) = 1
     ),
     own as (
-        select *, ((time_ps - min(time_ps) over run) / (max(time_ps) over run - min(time_ps) over run + 1) * $bins)::int as bin
+        select *, (time_ps / (max(time_ps) over (partition by run) + 1) * $bins)::int as bin
         from memory_usage join fullest using (run, source, device, allocator)
-        window run as (partition by run)
     ),
     -- The highest and lowest point of each stretch keep the curve's shape and its peak.
     extremes as (
@@ -52,12 +53,16 @@ def run_details(session: Session, summaries: dict[str, Row]) -> Iterator[Row]:
         "step_diffs": _by_run(session.query(_STEP_DIFFS, {"steps": points // 2})),
         "memory": _by_run(session.query(_MEMORY, {"bins": points // 2})),
     }
-    judged = {name: report(name) for name in ("input", "stragglers", "host-ops", "allocator-waste", "problems")}
+    judged = {
+        name: report(name) for name in ("input", "stragglers", "host-ops", "allocator-waste", "problems")
+    }
     ranks, trees = report("communication"), op_trees(session, points)
     for run in session.records:
         yield {
             "run": run,
-            "findings": findings(summaries[run], ops[run], {name: rows[run] for name, rows in judged.items()}),
+            "findings": findings(
+                summaries[run], ops[run], {name: rows[run] for name, rows in judged.items()}
+            ),
             "trees": trees.get(run, []),
             "ops": _columns(ops[run]),
             "holders": _columns(holders[run]),

@@ -15,7 +15,9 @@ _NODES = """
     where t.side = coalesce(runs.side, t.side) and tree <> 'program'
     window one as (partition by run, tree, t.side)
     qualify (time_fraction is not null or runs.side is null) and fraction > 0
-        and row_number() over (one order by coalesce(time_fraction, requested_bytes) desc, depth, path) <= $nodes
+        and row_number() over (
+            one order by coalesce(time_fraction, if(runs.side is null, requested_bytes, 0)) desc, depth, path
+        ) <= $nodes
     order by run, tree, t.side, depth, fraction desc, path
 """
 
@@ -33,9 +35,14 @@ def _telling(trees: dict[str, list[Row]]) -> list[str]:
         return {node["names"][0]: node["fraction"] for node in trees.get(tree, ()) if len(node["names"]) == 1}
 
     in_layers = sum(fraction for name, fraction in top("layer").items() if not name.startswith("("))
-    # JAX's scopes open with levels that name transforms, and say nothing about the model.
-    model = "layer" if any("jit(" in name for name in top("scope")) else "scope"
-    order = [model, "category"] if in_layers >= 0.3 else ["category", model]
+    # Scopes that name transforms or gradients split a layer's work over several branches.
+    is_split = any(
+        "jit(" in node["names"][-1] or "gradient" in node["names"][-1]
+        for node in trees["scope"][1:30]
+        if node["names"]
+    )
+    model = ["layer", "scope"] if is_split else ["scope"]
+    order = [*model, "category"] if in_layers >= 0.3 else ["category", *model]
     return [name for name in order if top(name).keys() - {"(unknown)"}]
 
 

@@ -25,15 +25,17 @@ _CATEGORIES = {
     "optimizer": r"apply(adam|gradient|momentum|ada|rms|keras|ftrl)|fused_(adam|sgd)",
     "attention": r"attention|flash|fmha",
     "convolution": r"conv(?!ert)|wgrad|dgrad|fprop|winograd",
-    "matmul": r"matmul|gemm|einsum|cublas|^cijk|::(_scaled_|add|b|badd)?b?mm|::linear|::(add)?mv|^dot|^(add|b)?mmback",
+    "matmul": r"matmul|gemm|einsum|cublas|^cijk|::(_scaled_|add|b|badd)?b?mm|::linear|"
+    r"::(add)?mv|^dot|^(add|b)?mmback",
     "normalization": r"(batch|layer|group|instance|rms)_?norm|softmax|^lrn",
     "pooling": r"pool",
     "embedding": r"embedding|gather|scatter|index",
-    "reduction": r"reduce|(^|::)(sum|mean|max|min|prod|argmax|argmin|norm|cumsum|topk|sort)\b|l2loss|biasaddgrad",
+    "reduction": r"reduce|(^|::)(sum|mean|max|min|prod|argmax|argmin|norm|cumsum|topk|sort)\b|"
+    r"l2loss|biasaddgrad",
     "data movement": r"copy|transpose|permute|reshape|view|concat|::cat|stack|slice|split|pad|tile|clone|"
     r"contiguous|::_?to\b|cast|convert|expand|squeeze|select|as_strided|::t$|broadcast|^(un)?pack|identity",
-    "elementwise": r"elementwise|(^|::|_)(add|sub|mul|div|realdiv|neg|pow|exp|log|r?sqrt|square|abs|clamp|lerp)|"
-    r"elu|tanh|sigmoid|silu|dropout|threshold|biasadd|fill|zero|where",
+    "elementwise": r"elementwise|(^|::|_)(add|sub|mul|div|realdiv|neg|pow|exp|log|r?sqrt|"
+    r"square|abs|clamp|lerp)|elu|tanh|sigmoid|silu|dropout|threshold|biasadd|fill|zero|where",
 }
 _NOT_COMPUTE = re.compile(r"memory copy|infeed|outfeed")
 

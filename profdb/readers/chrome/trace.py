@@ -173,7 +173,9 @@ class _Columns:
             args = list(map(attrgetter("args"), itertools.compress(events, kept.tolist())))
             lengths = np.fromiter(map(len, args), np.int64, len(args))
             compressed = len(self._args) >= _UNCOMPRESSED_BATCHES
-            self._args.append(self._thread.submit(arguments.packed, msgspec.json.encode(args), lengths, compressed))
+            self._args.append(
+                self._thread.submit(arguments.packed, msgspec.json.encode(args), lengths, compressed)
+            )
 
     def _kind_codes(self, events: list[Event]) -> Ints:
         keys = map(attrgetter(*Kind._fields), events)

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import PurePosixPath
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import webencodings
 from isal.igzip_lib import IsalError
@@ -20,6 +20,7 @@ from profdb.text import decode, os_cause
 
 HEAD_BYTES = 2**16
 BLOCK_BYTES = 2**22
+_DAMAGED_PACKING: tuple[Any, ...] = (zlib.error, lzma.LZMAError, IsalError, gzip.BadGzipFile)
 _PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
 
 
@@ -68,7 +69,7 @@ class Source:
                     if unpacked > limits.UNPACKED_BYTES:
                         raise _too_large(limits.UNPACKED_BYTES)
                     yield block
-        except (zlib.error, lzma.LZMAError, IsalError, gzip.BadGzipFile) as error:
+        except _DAMAGED_PACKING as error:
             raise ReadError(f"has damaged compressed data ({error}). Copy it again.") from error
         except (OSError, ImportError) as error:
             raise unreadable(error) from error

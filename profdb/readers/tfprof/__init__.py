@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from profdb.errors import ReadError
 from profdb.readers.shared.names import device_name
@@ -115,7 +115,7 @@ def _rest(row: Row, parts: list[dict[str, Amount]]) -> dict[str, int]:
     return rest
 
 
-def _ops(row: Row, values: dict[str, int], names: dict[str, str | None]) -> Iterator[Columns]:
+def _ops(row: Row, values: dict[str, int], names: Mapping[str, str | None]) -> Iterator[Columns]:
     """One row for each side that did work. Memory and counts go with the first."""
     if not values and not row.counts:
         return
@@ -126,7 +126,7 @@ def _ops(row: Row, values: dict[str, int], names: dict[str, str | None]) -> Iter
     elif device_ps is None and total is not None and host_ps is not None and row.name != OTHER:
         device_ps = total - host_ps
     accelerator = device_name(row.devices)
-    sides = (
+    sides: list[tuple[str, str, int | None]] = (
         [("device", accelerator if accelerator not in (None, CPU) else "GPU", device_ps)] if device_ps else []
     )
     sides += [("host", CPU, host_ps)] if host_ps or not sides else []

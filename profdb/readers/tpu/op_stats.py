@@ -1,7 +1,7 @@
 """TfOpStats: op totals, steps and host-op step diffs from the first Cloud TPU profiler."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import zip_longest
 from typing import Any
 
 from profdb import limits
@@ -125,7 +125,7 @@ def _steps(stats: Any, cores: dict[int, Row]) -> Iterator[Row]:
     sequences = stats.step_db.step_sequence_per_core
     for core in sorted(sequences):
         steps = sequences[core].step_sequence
-        for step, following in pairwise([*steps, None]):
+        for step, following in zip_longest(steps, steps[1:]):
             gap_ps = following.begin_ps - step.begin_ps if following else 0
             yield {
                 "host": cores[core]["host"],

@@ -83,7 +83,9 @@ class _Buffer:
         edges = np.full(2 * len(starts) + 1, len(self.content))
         edges[:-1:2], edges[1::2] = starts, ends
         buffers = [None, pa.py_buffer(edges), pa.py_buffer(self.content)]
-        return pa.Array.from_buffers(pa.large_binary(), len(edges) - 1, buffers).take(np.arange(0, len(edges) - 1, 2))
+        return pa.Array.from_buffers(pa.large_binary(), len(edges) - 1, buffers).take(
+            np.arange(0, len(edges) - 1, 2)
+        )
 
     def keys(self, starts: Ints, ends: Ints) -> Ints:
         """A number for each range, equal where the bytes are. Up to seven bytes are their own number."""
@@ -91,7 +93,9 @@ class _Buffer:
         keys = self._words[starts].view(np.int64)
         keys &= _FIRST_BYTES.take(lengths)
         longer = np.flatnonzero(lengths == 8)
-        keys[longer] = self.pieces(starts.take(longer), ends.take(longer)).dictionary_encode().indices.to_numpy()
+        keys[longer] = (
+            self.pieces(starts.take(longer), ends.take(longer)).dictionary_encode().indices.to_numpy()
+        )
         keys |= lengths << 56
         return keys
 

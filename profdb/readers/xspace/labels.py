@@ -85,8 +85,8 @@ class Labeller:
         if "hlo_op" in stats:
             return self._with_hlo(Label(name, Role.OP), stats)
         if name.startswith("Iterator::"):
-            op, op_type = re.sub(r"\[\d+]", "", name), "Iterator::" + name.rpartition("::")[2]
-            return Label(name, Role.OP, op=op, op_type=op_type, category="input", phase="input")
+            op, kind = re.sub(r"\[\d+]", "", name), "Iterator::" + name.rpartition("::")[2]
+            return Label(name, Role.OP, op=op, op_type=kind, category="input", phase="input")
         if is_framework_op(name):
             scope, op_type = framework_op(name)
             stage = re.match(r"(Infeed|Outfeed)(Enqueue|Dequeue)", op_type or "")

@@ -98,7 +98,7 @@ class Linker:
         return events[outermost(start, start + self._timeline.duration_ps[events])]
 
     def _link_cpu_programs(self) -> None:
-        """Nothing links XLA's CPU ops to their call, but a function's calls run in the order they were made."""
+        """Nothing links XLA's CPU ops to their call, but a function's calls run in order."""
         labels, label = self._timeline.labels, self._timeline.label
         ops = self._having(self._gathered.stat("run_id"), lambda each: each.role == Role.OP and each.program)
         ops = _where(ops, self._line[ops.event] == Line.THREAD)

@@ -11,7 +11,7 @@ _SCRIPTS = ("format", "elements", "charts", "history", "run", "comparison", "mai
 
 def page_text(content: dict[str, Any]) -> str:
     folder = files(__name__)
-    template = jinja2.Template((folder / "page.html").read_text("utf-8"), autoescape=True)
+    template: jinja2.Template = jinja2.Template((folder / "page.html").read_text("utf-8"), autoescape=True)
     data = msgspec.json.Encoder(decimal_format="number").encode(content).decode()
     return template.render(
         content,

@@ -38,6 +38,11 @@ function namedAxis(names, mostTicks, width, more) {
   return axis("", { tickvals, ticktext, showgrid: false, zeroline: false, ...more });
 }
 
+function logarithmic(values) {
+  const dtick = Math.max(...values) > 200 * Math.min(...values) ? undefined : "D2";
+  return { type: "log", dtick, exponentformat: "none", minorloglabels: "complete" };
+}
+
 const scaled = (values, { divisor }) => values.map((value) => (value == null ? null : value / divisor));
 const hover = (texts) => ({ hovertext: texts, hoverinfo: "text" });
 

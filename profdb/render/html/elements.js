@@ -53,7 +53,7 @@ function table(parent, rows, wanted) {
   const lines = rows.map((row) => {
     const cells = columns.map((column, at) => {
       const text = cellText(column, row[column]);
-      return element("td", { className: classes[at], title: text }, text);
+      return element("td", { className: classes[at], title: text }, column === "run" || column === "tags" ? text : shortened(text, 52));
     });
     return { row, line: element("tr", {}, ...cells) };
   });

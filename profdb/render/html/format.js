@@ -22,7 +22,10 @@ function amountText(value, unit) {
   return value ? `${(value / divisor).toFixed(divisor > 1 ? 2 : 0)} ${name}` : "0";
 }
 
-const signedText = (value, unit) => (value > 0 ? "+" : "") + amountText(value, unit).replace("<", " <");
+function signedText(value, unit) {
+  if (!UNITS[unit] && Math.abs(value) < 0.0005) return "0.0%";
+  return (value > 0 ? "+" : "") + amountText(value, unit);
+}
 
 function unitOf(column) {
   return column.match(/(?:^|_)(ps|bytes|flops_per_s|flops|fraction|utilization)$/)?.[1];

@@ -48,7 +48,7 @@ function showDetails(parent, details) {
     table(card(parent, "Top ops", "By self time, over the whole capture.", "wide"), rowsOf(details.ops), columns);
   }
   if (details.roofline) drawRoofline(parent, details.roofline);
-  if (details.steps) drawSteps(card(parent, "Steps", "The mean over devices."), details.steps);
+  if (details.steps?.step.length > 1) drawSteps(card(parent, "Steps", "The mean over devices."), details.steps);
   if (details.ranks?.device.length > 1) drawRanks(card(parent, "Devices", "Over the whole capture."), details.ranks);
   if (details.step_diffs) {
     const hint = "How many steps the host is ahead of the device. At zero, the device can wait for it.";
@@ -85,7 +85,9 @@ function drawTree(parent, tree) {
     const lines = known.map((column) => `${columnTitle(column)}: ${cellText(column, tree[column][at])}`);
     return [name, `${amountText(tree.fraction[at])} of all`, ...lines].map((line) => label(line)).join("<br>");
   });
-  icicle(parent, tree, tree.fraction, texts, hovers, tree.flops_utilization ? byUtilization(tree) : byBranch(tree));
+  const isRated = (at) => tree.parent[at] === 0 && tree.flops_utilization?.[at] != null;
+  const rated = tree.fraction.reduce((sum, fraction, at) => sum + (isRated(at) ? fraction : 0), 0);
+  icicle(parent, tree, tree.fraction, texts, hovers, rated > 0.3 ? byUtilization(tree) : byBranch(tree));
 }
 
 function byUtilization(tree) {
@@ -124,10 +126,9 @@ function drawRoofline(parent, columns) {
   const corners = [Math.min(...x, ...ridge) / 2, ...ridge, Math.max(...x, ...ridge) * 2];
   const roof = corners.map((intensity) => (ridge.length ? Math.min(peak, intensity * bandwidth) : peak));
   const line = { x: corners, y: scaled(roof, scale), mode: "lines", line: { color: RED }, hoverinfo: "skip" };
-  const logarithmic = { type: "log", exponentformat: "none", minorloglabels: "complete" };
   const layout = {
-    xaxis: axis(placed.length ? "flops per byte" : `self time (${timeScale.name})`, logarithmic),
-    yaxis: axis(scale.name, logarithmic),
+    xaxis: axis(placed.length ? "flops per byte" : `self time (${timeScale.name})`, logarithmic(corners)),
+    yaxis: axis(scale.name, logarithmic([...points.y, ...(peak ? line.y : [])])),
   };
   const hint = placed.length ? "Larger dots take more time." : "Against time, since the bytes moved are not recorded.";
   draw(card(parent, "Roofline", hint + (peak ? " The line is the peak." : "")), peak ? [line, points] : [points], layout);
@@ -150,13 +151,13 @@ function drawSteps(parent, steps) {
 
 function stepAxis(steps) {
   const [first, last] = [Math.min(...steps), Math.max(...steps)];
-  const few = last - first < 12 ? { dtick: 1, range: [first - 1, last + 1] } : {};
+  const few = last - first < 12 ? { tickvals: [...new Set(steps)], range: [first - 0.6, last + 0.6] } : {};
   return axis("step", { showgrid: false, zeroline: false, tickformat: "d", ...few });
 }
 
 function drawRanks(parent, ranks) {
   const names = ranks.device.map((device, at) => (new Set(ranks.host).size > 1 ? ranks.host[at] : device));
-  const parts = { compute_ps: ["compute", BLUE], exposed_ps: ["exposed communication", ORANGE], idle_ps: ["idle", GREY] };
+  const parts = { compute_ps: ["compute", BLUE], exposed_ps: ["exposed comm.", ORANGE], idle_ps: ["idle", GREY] };
   const scale = scaleFor(Object.keys(parts).flatMap((column) => ranks[column] ?? []), "ps");
   const traces = Object.entries(parts).filter(([column]) => ranks[column]).map(([column, [name, color]]) => ({
     type: "bar",

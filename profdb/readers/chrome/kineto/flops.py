@@ -55,7 +55,7 @@ def _convolution_backward(shapes: Shapes, concrete: list[str]) -> float:
 
 def _old_convolution_backward(shapes: Shapes, _: list[str]) -> float:
     """For the gradient of the input, the only one whose recorded arguments show the weight's shape."""
-    _, gradient, weight = shapes[:3]
+    gradient, weight = shapes[1:3]
     return 2 * prod(gradient) * prod(weight[1:]) if gradient and weight else 0
 
 

@@ -46,7 +46,10 @@ def autograd(trace: Trace) -> tuple[Ints, dict[int, int]]:
     ops = trace.where(is_host_work)
     sequence, forward_thread = trace.numbers(ops, _Autograd, having="Sequence number")
     recorded = np.flatnonzero(sequence >= 0)
-    forward_ops, backward_ops = recorded[forward_thread[recorded] <= 0], recorded[forward_thread[recorded] > 0]
+    forward_ops, backward_ops = (
+        recorded[forward_thread[recorded] <= 0],
+        recorded[forward_thread[recorded] > 0],
+    )
     forward = _latest(trace, sequence, forward_ops, backward_ops)
     earlier = (forward >= 0) & (trace.start_ps[forward] < trace.start_ps[backward_ops])
     by_sequence = dict(zip(backward_ops[earlier].tolist(), forward[earlier].tolist(), strict=True))
