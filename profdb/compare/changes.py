@@ -79,7 +79,8 @@ def _rows(
     step_times = np.array([figures[run].step_time_ps for run in runs])
     for shift in ShiftFinder(lineup, min_runs, thresholds).shifts() if lineup.suspects else ():
         suspect, record = lineup.suspects[shift.suspect], session.records[runs[shift.at]]
-        unit, number = ("bytes", round) if suspect.kind == PEAK else (metric.unit, metric.number)
+        measure = MEMORY if suspect.kind == PEAK else metric
+        unit, number = measure.unit, measure.number
         before, after = number(shift.before), number(shift.after)
         step_change = np.median(step_times[shift.runs_after]) / np.median(step_times[shift.runs_before]) - 1
         rows.append(

@@ -1,16 +1,15 @@
 """One run against its baseline, its budgets and its rules."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import numpy as np
 
 from profdb.compare import robust, rules, scope
-from profdb.compare.causes import causes, detail
+from profdb.compare.causes import Movement, causes, detail
 from profdb.compare.limits import judge
-from profdb.compare.metrics import TIME
+from profdb.compare.metrics import MEMORY, TIME, Metric
 from profdb.compare.naming import units_of
-from profdb.compare.suspects import PEAK, line_up, run_figures
+from profdb.compare.suspects import PEAK, Lineup, run_figures
 from profdb.compare.thresholds import Thresholds
 from profdb.errors import ProfdbError
 from profdb.results import Presentation, Result
@@ -72,42 +71,37 @@ def _against(
 ) -> tuple[list[Row], list[str], str]:
     compared = scope.load(session, metric, by_layer=True)
     units, unit_of_item = units_of(compared.items)
-    runs = [*baseline, run]
-    amounts = np.zeros((len(runs), len(units)))
-    for row, name in zip(amounts, runs, strict=True):
-        present, by_step = compared.samples[name].by(unit_of_item)
-        by_step = robust.steady(by_step)
-        row[present] = by_step.mean(axis=1)
-    for name, row in zip(baseline, amounts, strict=False):
-        _require_comparable(session, run, name, amounts[-1], row)
-    figures = run_figures(session)
-    lineup = line_up(units, amounts, [figures[name] for name in runs], slice(-1), compared.metric, thresholds)
-    own_steps = np.zeros((len(units), by_step.shape[1]))
-    own_steps[present] = by_step / lineup.drift[-1]
-    by_suspect = np.array([own_steps[suspect.units].sum(axis=0) for suspect in lineup.suspects])
-    errors = robust.standard_error(by_suspect, own_steps.sum(axis=0))
-    movement, base = judge(lineup, errors, compared.side if compared.metric == TIME else "exact", thresholds)
-    rows = []
-    for code in causes(lineup, movement):
-        suspect = lineup.suspects[code]
-        unit, number = (
-            ("bytes", round) if suspect.kind == PEAK else (compared.metric.unit, compared.metric.number)
-        )
-        values = base[code], lineup.measured[-1, code], movement.net[code]
-        row_: dict[str, Any] = {
-            f"{word}_{unit}": number(value) for word, value in zip(_FIGURES, values, strict=True)
-        }
-        if base[code] > 1e-6 * lineup.floor[code]:
-            row_["net_change"] = float(movement.net[code] / base[code])
-            row_["limit_change"] = float(movement.limit[code] / base[code])
-        rows.append(
-            row_ | {"name": suspect.name, "kind": suspect.kind, "detail": detail(lineup, movement, code)}
-        )
+
+    def by_step(name: str) -> Floats:
+        present, amounts = compared.samples[name].by(unit_of_item)
+        whole = np.zeros((len(units), amounts.shape[1]))
+        whole[present] = robust.steady(amounts)
+        return whole
+
+    own, others = by_step(run), np.array([by_step(name).mean(axis=1) for name in baseline])
+    for name, amounts in zip(baseline, others, strict=True):
+        _require_comparable(session, run, name, own.mean(axis=1), amounts)
+    by_run = run_figures(session)
+    figures = [by_run[name] for name in (*baseline, run)]
+    lineup, movement = judge(units, others, own, figures, compared.metric, compared.side, thresholds)
     notes = [f"Baseline: {count(len(baseline), 'run')}. {compared.description}"]
-    step_times = np.array([figures[name].step_time_ps for name in runs])
     if compared.metric == TIME:
-        notes += _pace(step_times, float(lineup.drift[-1]))
+        notes += _pace(np.array([each.step_time_ps for each in figures]), float(lineup.layer_drift[-1]))
+    rows = [_row(lineup, movement, code, compared.metric) for code in causes(lineup, movement)]
     return rows, notes + _weakness(len(baseline)), compared.metric.unit
+
+
+def _row(lineup: Lineup, movement: Movement, code: int, metric: Metric) -> Row:
+    suspect, base = lineup.suspects[code], movement.size[code]
+    metric = MEMORY if suspect.kind == PEAK else metric
+    values = zip(_FIGURES, (base, lineup.measured[-1, code], movement.net[code]), strict=True)
+    row: Row = {f"{word}_{metric.unit}": metric.number(value) for word, value in values}
+    if base > 1e-6 * lineup.floor[code]:
+        row |= {
+            "net_change": float(movement.net[code] / base),
+            "limit_change": float(movement.limit[code] / base),
+        }
+    return row | {"name": suspect.name, "kind": suspect.kind, "detail": detail(lineup, movement, code)}
 
 
 def _require_comparable(session: Session, run: str, other: str, amounts: Floats, others: Floats) -> None:

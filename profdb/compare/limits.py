@@ -4,7 +4,9 @@ import numpy as np
 
 from profdb.compare import robust
 from profdb.compare.causes import Movement
-from profdb.compare.suspects import EVERYTHING, INPUT, PEAK, STEP, Lineup
+from profdb.compare.metrics import TIME, Metric
+from profdb.compare.naming import Unit
+from profdb.compare.suspects import EVERYTHING, INPUT, PEAK, STEP, Lineup, RunFigures, line_up
 from profdb.compare.thresholds import Thresholds
 from profdb.tables import Floats
 
@@ -18,8 +20,25 @@ _ASSUMED_SPREAD = {"host": (0.06, 0.15), "device": (0.02, 0.03), "exact": (0.01,
 _POOLED_RUNS = 3
 
 
-def judge(lineup: Lineup, errors: Floats, side: str, thresholds: Thresholds) -> tuple[Movement, Floats]:
-    """The last run against the others, and the baseline's values. `errors` is its noise between steps."""
+def judge(
+    units: list[Unit],
+    baseline: Floats,
+    by_step: Floats,
+    figures: list[RunFigures],
+    metric: Metric,
+    side: str,
+    thresholds: Thresholds,
+) -> tuple[Lineup, Movement]:
+    """`baseline` is by run and unit, and the judged run by unit and step. Its figures come last."""
+    amounts = np.vstack((baseline, by_step.mean(axis=1)))
+    lineup = line_up(units, amounts, figures, slice(-1), metric, thresholds)
+    by_step = by_step / lineup.drift[-1]
+    by_suspect = np.array([by_step[suspect.units].sum(axis=0) for suspect in lineup.suspects])
+    errors = robust.standard_error(by_suspect.reshape(-1, by_step.shape[1]), by_step.sum(axis=0))
+    return lineup, _movement(lineup, errors, side if metric == TIME else "exact", thresholds)
+
+
+def _movement(lineup: Lineup, errors: Floats, side: str, thresholds: Thresholds) -> Movement:
     logs, runs = _without_outliers(lineup.logs[:-1]), len(lineup.values) - 1
     variance, degrees = pooled(lineup, logs.var(axis=0) * runs, runs - 1)
     part, whole = _ASSUMED_SPREAD[side]
@@ -37,7 +56,7 @@ def judge(lineup: Lineup, errors: Floats, side: str, thresholds: Thresholds) -> 
     limit = least_change(lineup, base, reach, thresholds)
     net = lineup.values[-1] - base
     unit_net = lineup.amounts[-1] - np.median(lineup.amounts[:-1], axis=0)
-    return Movement(net > limit, net, limit, base, unit_net), base
+    return Movement(net > limit, net, limit, base, unit_net)
 
 
 def pooled(lineup: Lineup, squares: Floats, degrees: float) -> tuple[Floats, Floats]:

@@ -17,8 +17,8 @@ INPUT, EVERYTHING, STEP, PEAK = "input", "everything", "step", "memory"
 _RUN_WIDE = {INPUT: "input", EVERYTHING: "everything alike", STEP: "time between ops", PEAK: "peak memory"}
 # How the allowed rate of false alarms is shared out. Within a kind it goes by size.
 _ALARM_SHARES = {
-    "layer": 0.45,
-    "op": 0.1,
+    "layer": 0.52,
+    "op": 0.03,
     "collective": 0.05,
     INPUT: 0.05,
     EVERYTHING: 0.2,
@@ -116,12 +116,12 @@ def line_up(
     if metric == TIME:
         step_ps = whole if np.isnan(step).all() else float(np.nanmedian(step))
         waiting = amounts[:, [unit.kind == "input" for unit in units]].sum(axis=1)
-        # An unmarked run did not wait. Waits are short and erratic, so small ones count for less.
+        # An unmarked run did not wait. Waits are erratic, so they count only by what they add to the step.
         add(
             INPUT,
             waiting if np.isnan(wait).all() else np.nan_to_num(wait),
             excuse,
-            4 * least / whole * step_ps,
+            max(thresholds.min_effect, least / whole) * step_ps,
         )
         add(EVERYTHING, whole * drift, 1, least)
         add(STEP, step, np.maximum(excuse, layer_drift), least / whole * step_ps)

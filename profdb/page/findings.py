@@ -29,8 +29,8 @@ def _waiting(summary: Row, reports: dict[str, list[Row]]) -> Iterator[tuple[str,
     for row in reports["input"]:
         if row["verdict"] != "not input-bound":
             stage = f" The slowest stage is {row['slowest_stage']}." if row["slowest_stage"] else ""
-            wait = f"{time_text(row['input_wait_ps'])} for input, {percent_text(row['input_fraction'])} of its time"
-            yield row["verdict"].capitalize(), f"A step waits {wait}.{stage}"
+            wait = f"{time_text(row['input_wait_ps'])} ({percent_text(row['input_fraction'])})"
+            yield row["verdict"].capitalize(), f"A step waits {wait} for input.{stage}"
     if (exposed := summary["exposed_communication_fraction"] or 0) >= _NOTABLE:
         yield (
             "Exposed communication",

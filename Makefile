@@ -1,0 +1,56 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PROFDB := $(BIN)/profdb --store build/demo
+export AWS_EC2_METADATA_DISABLED := true
+export NO_GCE_CHECK := true
+
+.PHONY: demo test lint test-slow fuzz bench docs protos
+
+demo: .venv/installed-core
+	rm -rf build/demo
+	$(PROFDB) ingest data_samples/history/* data_samples/formats/*
+	$(PROFDB) report summary --run night-12 --run jax --run tensorflow --run 'synthetic-*'
+	$(PROFDB) report op-tree --run jax --depth 2
+	$(PROFDB) report stragglers
+	@printf '\nTwelve nightly runs of one model. Did anything shift, and why?\n\n'
+	$(PROFDB) trend --run 'night-*'
+	$(PROFDB) changes --run 'night-*'
+	$(PROFDB) diff night-08 night-09 --by layer --limit 5
+	$(PROFDB) check night-09 --baseline 'night-0[1-8]' || test $$? = 1
+	$(PROFDB) html -o build/demo.html
+
+test: .venv/installed-dev
+	$(BIN)/pytest -q -n auto --maxprocesses 8
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Needs Java 17 or later for Spark, and either `weed` or micromamba for the S3 server.
+test-slow: .venv/installed-dev .venv/installed-slow
+	command -v weed || test -x .tools/seaweedfs/bin/weed || micromamba create -y -p $(CURDIR)/.tools/seaweedfs -c conda-forge seaweedfs
+	PATH="$(CURDIR)/.tools/seaweedfs/bin:$$PATH" $(BIN)/pytest -q -m slow
+
+fuzz: .venv/installed-dev
+	FUZZ_ROUNDS=$${FUZZ_ROUNDS:-300} $(BIN)/pytest -q -n auto tests/readers/test_fuzz.py
+
+bench: .venv/installed-dev .tools/peers/bin/xprof
+	$(BIN)/python -m tests.benchmarks $(ONLY)
+
+docs: .venv/installed-dev
+	$(BIN)/python -m tests.reference
+
+protos: .venv/installed-dev
+	cd profdb/readers/protos && $(CURDIR)/$(BIN)/python -m grpc_tools.protoc -I. -ocompiled.binpb $$(LC_ALL=C ls *.proto)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.$(if $(filter core,$*),,[$*])'
+	touch $@
+
+.tools/peers/bin/xprof:
+	$(PYTHON) -m venv .tools/peers
+	.tools/peers/bin/pip install -q xprof HolisticTraceAnalysis setuptools

@@ -1,0 +1,21 @@
+"""python -m tests.benchmarks [NAME]...: print the tables of `docs/figures.md`."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.benchmarks import many_runs, peers, simulation
+
+BENCHMARKS = {
+    "query": peers.simple_query,
+    "allocation-log": peers.allocation_log,
+    "xspace": peers.xspace,
+    "kineto": peers.kineto,
+    "many-runs": many_runs.large_stores,
+    "page": many_runs.page,
+    "simulation": lambda _: simulation.main(),
+}
+
+for name in sys.argv[1:] or BENCHMARKS:
+    with tempfile.TemporaryDirectory() as folder:
+        BENCHMARKS[name](Path(folder))

@@ -1,0 +1,85 @@
+"""Stores of many runs, each with about 2,000 op rows."""
+
+import os
+import random
+
+from profdb.store import commit
+from profdb.store.layout import Layout, new_file_name
+from tests.benchmarks.measuring import PROFDB, medians, once, show
+from tests.builders import kineto, save
+
+LAYERS = {f"model/block_{block}/{part}": 1000 for block in range(24) for part in ("attention", "ffn")}
+OPS = {f"aten::op_{number}": 1 / 41 for number in range(41)}
+
+
+def write_runs(folder, count):
+    for number in range(count):
+        chance = random.Random(number)
+        pace = chance.lognormvariate(0, 0.1)
+        layers = LAYERS | {"model/block_7/ffn": 1500 if number >= count // 2 else 1000}
+        text = kineto.training(
+            layers, 3, OPS, time_of=lambda *op, c=chance, p=pace: op[-1] * p * c.uniform(0.9, 1.1)
+        )
+        os.utime(save(folder / f"run{number:04}" / "w.json", text), (1.7e9 + number,) * 2)
+
+
+def multiply(store, times):
+    """More runs as hard links to the stored files, since only their number matters."""
+    layout = Layout(store)
+    with commit.staging_folder(layout) as staging, commit.transaction(layout) as changes:
+        for run in list(changes.manifest):
+            for copy in range(1, times):
+                record = changes.manifest[run]
+                for table, names in record.files.items():
+                    record.files[table] = [new_file_name() for _ in names]
+                    for old, new in zip(names, record.files[table], strict=True):
+                        os.link(layout.partition(table, run) / old, staging / new)
+                changes.put(f"{run}-{copy}", record, staging)
+
+
+def large_stores(folder):
+    def command(store, *words):
+        return [PROFDB, *words, "--store", folder / store]
+
+    write_runs(folder / "runs", 1000)
+    everything, some = ["ingest", folder / "runs" / "*"], ["ingest", folder / "runs" / "run0[01]*"]
+    jobs = [command(f"jobs{count}", *some, "--jobs", count) for count in (2, 1)]
+    two, one = medians(*jobs, rounds=3, fresh=[folder / "jobs1", folder / "jobs2"])
+    show("Ingest 200 runs, two jobs", two, "one job", one)
+    first = once(command("many", *everything, "--jobs", 2))
+    show("Ingest 1,000 runs", first, "200 runs", two)
+    show("Ingest them again", *medians(command("many", *everything)), "the first time", first)
+    once(command("alone", "ingest", folder / "runs" / "run0000"))
+    report = ["report", "top-ops", "--run", "run0000"]
+    others = {
+        "`trend`": ["trend"],
+        "`trend --layer`": ["trend", "--layer", "model/block_7"],
+        "`changes`": ["changes"],
+    }
+    alone, among, *costs = medians(
+        command("alone", *report),
+        command("many", *report),
+        *(command("many", *words) for words in others.values()),
+    )
+    show("One-run report among 1,000 runs", among, "the run alone", alone)
+    for name, cost in zip(others, costs, strict=True):
+        show(f"{name} over 1,000 runs", cost, "a one-run report", among)
+    multiply(folder / "many", 10)
+    among, alone = medians(command("many", *report), command("alone", *report))
+    show("One-run report among 10,000 runs", among, "the run alone", alone)
+
+
+def page(folder):
+    write_runs(folder / "runs", 200)
+    store = ["--store", folder / "store"]
+    commands = (
+        [PROFDB, "ingest", folder / "runs" / "*", *store],
+        [PROFDB, "html", "-o", folder / "page.html", *store],
+    )
+    ingest, html = medians(*commands, rounds=3, fresh=[folder / "store"])
+    show(
+        f"The page for 200 runs ({(folder / 'page.html').stat().st_size / 1e6:.1f} MB)",
+        html,
+        "their ingest",
+        ingest,
+    )

@@ -1,0 +1,122 @@
+"""Ingest and query beside DuckDB, XProf and Holistic Trace Analysis, and on files ten times the size."""
+
+import json
+import lzma
+import os
+import random
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from xopen import xopen
+
+from profdb.readers.protos import message_class
+from tests.benchmarks.measuring import PROFDB, medians, megabytes, once, show
+from tests.builders import ROOT, SAMPLES, save
+
+PEERS = Path(os.environ.get("PEERS", ROOT / ".tools" / "peers")) / "bin"
+CAPTURES = Path(os.environ.get("CAPTURES", ROOT.parent / "shared" / "bench"))
+
+
+def ingest(path, store):
+    return [PROFDB, "ingest", path, "--store", store]
+
+
+def simple_query(folder):
+    once(ingest(SAMPLES / "*", folder))
+    sql = "select op, self_time_ps from op_metrics order by 2 desc limit 10"
+    ours, theirs = medians(
+        [PROFDB, "query", sql, "--store", folder], [sys.executable, "-c", "import duckdb"], rounds=21
+    )
+    show("A simple query", ours, "`import duckdb`", theirs)
+
+
+def allocation_log(folder):
+    chance, log, store = random.Random(0), folder / "gpu_0_outputs.txt", folder / "store"
+    with log.open("w") as file:
+        for node in range(10**7):
+            if node % 1000 == 0 and file.tell() > 135e6:
+                break
+            size, time = chance.randrange(10**7), 1_540_000_000_000_000 + node
+            name = f"tower/gradients/block_{node % 2000 // 20}/unit_{node % 20}/Conv2D_grad/op_{node % 9000}"
+            file.write(f"SrcNode {name} 1\nOutput 0 {size} {size + 256} GPU_0_bfc {time}\n")
+    columns = dict.fromkeys("abcdef", "varchar")
+    read = (
+        f"read_csv('{log}', delim=' ', header=false, null_padding=true, auto_detect=false, columns={columns})"
+    )
+    peer = [
+        sys.executable,
+        "-c",
+        f"import duckdb; duckdb.sql(\"copy (from {read}) to '{folder}/out.parquet'\")",
+    ]
+    ours, theirs = medians(ingest(log, store), peer, fresh=[store])
+    show("135 MB allocation log", ours, "DuckDB's `read_csv` to Parquet", theirs)
+
+
+def xspace(folder):
+    content = lzma.decompress((CAPTURES / "jax-2000-steps.xplane.pb.xz").read_bytes())
+    path, store = save(folder / "one" / "host.xplane.pb", content), folder / "store"
+    peer = [PEERS / "xprof", "create_events_db", f"--session_id={path}", "--bypass_cache=True"]
+    ours, theirs = medians(ingest(path, store), peer, fresh=[store])
+    show("53 MB XSpace", ours, "`xprof create_events_db`", theirs)
+    written = re.search(r'"path": "(.*)"', subprocess.run(peer, capture_output=True, text=True).stdout)[1]
+    print(f"Stored: {megabytes(store):.1f} MB beside {Path(written).stat().st_size / 1e6:.1f} MB")
+    large = save(folder / "ten" / "host.xplane.pb", ten_xspaces(content))
+    ten, one = medians(
+        ingest(large, folder / "large"), ingest(path, store), rounds=3, fresh=[store, folder / "large"]
+    )
+    show("Ten times that XSpace", ten, "the XSpace", one)
+
+
+def ten_xspaces(content):
+    """The capture ten times over, each a later stretch of the same threads."""
+    space = message_class("xspace.XSpace").FromString(content)
+    lines = [(plane, line) for plane in space.planes for line in plane.lines if line.events]
+    length_ps = max(line.timestamp_ns * 1000 + line.events[-1].offset_ps for _, line in lines) + 10**12
+    for plane, line in lines:
+        counters = {
+            key
+            for key, each in plane.stat_metadata.items()
+            if each.name in (b"step_num", b"run_id", b"_p", b"_c")
+        }
+        later = type(line)(events=line.events)
+        moving = [stat for event in later.events for stat in event.stats if stat.metadata_id in counters]
+        for _ in range(9):
+            for event in later.events:
+                event.offset_ps += length_ps
+            for stat in moving:
+                setattr(stat, stat.WhichOneof("value"), getattr(stat, stat.WhichOneof("value")) + 10**6)
+            line.MergeFrom(later)
+    return space.SerializeToString()
+
+
+def kineto(folder):
+    content = (CAPTURES / "torch-80-steps.pt.trace.json.gz").read_bytes()
+    path, store = save(folder / "one" / "w.pt.trace.json.gz", content), folder / "store"
+    load = f"from hta.trace_analysis import TraceAnalysis; TraceAnalysis(trace_dir='{path.parent}')"
+    ours, theirs = medians(ingest(path, store), [PEERS / "python", "-c", load], rounds=3, fresh=[store])
+    show("117 MB PyTorch trace, gzipped", ours, "HTA's `TraceAnalysis`", theirs)
+    large = ten_traces(path, folder / "w.pt.trace.json.gz")
+    ten, one = medians(
+        ingest(large, folder / "large"), ingest(path, store), rounds=3, fresh=[store, folder / "large"]
+    )
+    show("Ten times that trace", ten, "the trace", one)
+
+
+def ten_traces(path, target):
+    with xopen(path) as file:
+        head, _, rest = file.read().partition('"traceEvents": [')
+    events, _, tail = rest.rpartition("]")
+    times = [event["ts"] for event in json.loads(f"[{events}]")]
+    length_us = int(max(times) - min(times)) + 10**6
+    moving = re.compile(r'("ts": |ProfilerStep#|"Sequence number": |"id": )(\d+)')
+    with xopen(target, "w", compresslevel=1, threads=0) as file:
+        file.write(f'{head}"traceEvents": [')
+        for copy in range(10):
+            file.write(
+                "," * bool(copy)
+                + moving.sub(lambda m, by=copy * length_us: f"{m[1]}{int(m[2]) + by}", events)
+            )
+        file.write(f"]{tail}")
+    return target
