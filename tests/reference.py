@@ -88,8 +88,7 @@ def python():
                 each.replace(
                     annotation=each.empty,
                     default=...
-                    if (callable(each.default)
-                    and each.default is not each.empty)
+                    if (callable(each.default) and each.default is not each.empty)
                     or each.name == "input_pattern"
                     else each.default,
                 )

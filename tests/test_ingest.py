@@ -120,6 +120,7 @@ def test_nesting_matches_a_plain_search(load, rows, seed):
         ("train/gradients/enc/layer_0/ffn/MatMul_grad/MatMul", ("enc/layer_0/ffn", "backward")),
         ("gradient_tape/model/dense/MatMul/MatMul_1", ("model/dense", "backward")),
         ("Adam/update_net/fc/kernel/ApplyAdam", ("net/fc", "optimizer")),
+        ("net/body/while/body/_1/cell/MatMul", ("net/body/cell", "forward")),
         ("IteratorGetNext", (None, "input")),
     ],
 )

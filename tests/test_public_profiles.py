@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 
 import pytest
 
@@ -24,7 +25,8 @@ def test_known_answers(shared, tmp_path, area):
         if "refused" in case:
             assert re.search(case["refused"], refusal) and not len(db.runs()), case
         else:
-            expected = [pytest.approx(tuple(row), rel=case.get("tolerance", 1e-9)) for row in case["rows"]]
+            near = partial(pytest.approx, rel=case.get("tolerance", 1e-9))
+            expected = [tuple(near(v) if type(v) in (int, float) else v for v in row) for row in case["rows"]]
             assert db.query(case["sql"]).rows == expected, case
 
 

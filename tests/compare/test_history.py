@@ -68,5 +68,5 @@ def test_trend_follows_a_figure_in_date_order(add, db, cli):
 
 
 def test_simulated_noise_rarely_alarms_and_large_slowdowns_are_named():
-    assert rates("noisy", "none", 0, trials=100).alarms <= 0.05
+    assert rates("noisy", "none", 0, trials=300).alarms <= 0.05
     assert rates("noisy", "one layer", 0.5, trials=50).named >= 0.9

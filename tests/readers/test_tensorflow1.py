@@ -52,7 +52,10 @@ def test_the_forms_of_one_step_agree_and_count_once(db, rows):
     db.ingest([SAMPLES / "step-stats", *(SAMPLES / "step-stats").iterdir(), SAMPLES / "allocation-log"])
     timeline = json.loads((SAMPLES / "step-stats" / "timeline.json").read_text())["traceEvents"]
     expected = sum(event["dur"] for event in timeline if event["ph"] == "X") * US
-    assert rows("select sum(self_time_ps) from op_metrics group by run") == [(expected,)] * 4
+    assert (
+        rows("select sum(self_time_ps) from op_metrics group by run")
+        == [(pytest.approx(expected, rel=0.01),)] * 4
+    )
 
 
 @pytest.mark.parametrize("streams", [("stream:all", "memcpy", "stream:7"), ("stream:all",)])

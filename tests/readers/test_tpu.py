@@ -70,7 +70,7 @@ def test_topology_embeddings_and_trace(load, rows, form):
     load(
         {
             f"topology.{form}": encoded(topology, "tpu.TopologyProto", form),
-            f"embedding.{form}": encoded(
+            f"embedding_config.{form}": encoded(
                 {"model_mode": 1, "table_config": [table]}, "tpu.TPUEmbeddingConfiguration", form
             ),
             f"capture.{form}": encoded({"devices": devices, "trace_events": [event]}, "tpu.Trace", form),

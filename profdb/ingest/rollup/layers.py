@@ -10,12 +10,14 @@ class Place(NamedTuple):
     phase: str | None = None
 
 
+# Elsewhere, `body` can be the user's own name.
+_BRANCH = re.compile(r"(\b(?:while|cond|scan)(?:_\d+)?\)*)/(?:body|then|else)(?:_\d+)?(?=/)")
 _JAX_SCOPE = re.compile(r"(?:^|/)(?:p?jit|pmap|xla_pmap|jvp|vmap|transpose)\(")
 _JAX_PARAMETERS = re.compile(r"\[\w+=.*")
 _JAX_FUNCTION = re.compile(r"\b(?:p?jit|pmap|xla_pmap)\([^()]*\)")
 _JAX_TRANSFORM = re.compile(r"\b(?:jvp|transpose|vmap|remat|checkpoint|shmap|custom_jvp|custom_vjp)\(|\)")
 _JAX_PLUMBING = re.compile(
-    r"while|body|cond|scan|branch_\d+_fun|closed_call|core_call|checkpoint|remat2?|rematted_computation|"
+    r"while|cond|scan|branch_\d+_fun|closed_call|core_call|checkpoint|remat2?|rematted_computation|"
     r"shard_map|shmap_body|pjit|pallas_call|custom_[jv][vj]p_call\w*|.*->.*"
 )
 
@@ -23,7 +25,7 @@ _TF_REWRITE = re.compile(r"ConstantFolding(Ctrl)?|\w+Optimizer_\w+|ArithmeticOpt
 _TF_GRADIENTS = re.compile(r"gradients(_\d+)?|gradient_tape")
 _TF_GRADIENT_OP = re.compile(r".*_grad(_\d+)?")
 _TF_PLUMBING = re.compile(
-    r"(replica|update|(Stateful)?PartitionedCall|while|cond|body|then|else)(_\d+)?|_\d+"
+    r"(replica|update|(Stateful)?PartitionedCall|while|cond)(_\d+)?|_\d+"
 )
 # Ops and variables whose helpers are named beneath them, as in `dense/MatMul/ReadVariableOp`.
 _TF_NOT_A_LAYER = re.compile(
@@ -40,6 +42,7 @@ _INPUT = re.compile(r"(input_processing|input_pipeline\w*|IteratorGetNext\w*|Inf
 
 
 def place_of(scope: str) -> Place:
+    scope = _BRANCH.sub(r"\1", scope)
     if "(" in scope and _JAX_SCOPE.search(scope):
         return _jax_place(scope)
     folder, _, leaf = scope.rpartition("/")

@@ -22,7 +22,8 @@ def repairs(event: str) -> list[str]:
     mended = _LONE_SURROGATE.sub(r"\\ufffd", _MEMBER.sub(_mended, event))
     before, has_args, _ = mended.partition('"args"')
     # The arguments can go only if they come last, and hold no further event.
-    if has_args and '"ts"' in before and mended.count('"ph"') == before.count('"ph"') == 1:
+    is_closed = mended.count("{") == mended.count("}")
+    if has_args and is_closed and '"ts"' in before and mended.count('"ph"') == before.count('"ph"') == 1:
         return [mended, before + '"args":{}}']
     return [mended]
 

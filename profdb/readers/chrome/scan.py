@@ -22,6 +22,7 @@ _LAST_EVENT_END = re.compile(r"\}(?=\s*+,?\s*+\])")
 _SEPARATORS = re.compile(r"[\s,]*+")
 _KEPT_OUTSIDE = 2**20
 _MOST_LOST_EVENTS = 1000
+_UNFINISHED = -1
 
 Name = int | float | str | None
 
@@ -120,9 +121,9 @@ class Scanner:
         pieces, at = [], self._next_event(0)
         while at < len(self._text) and self._text[at] != "]":
             between = _BETWEEN.search(self._text, at)
-            piece, end = self._event_at(at, between.end() if between else None)
-            if piece is None and between is None:
+            if (found := self._event_at(at, between.end() if between else None)) is None:
                 break
+            piece, end = found
             if piece is None:
                 self._lose(at)
             else:
@@ -133,24 +134,26 @@ class Scanner:
         self._consume(at)
         return Batch([event for piece in pieces for event in piece.events], _joined(pieces))
 
-    def _event_at(self, at: int, likely_end: int | None) -> tuple[Batch | None, int]:
+    def _event_at(self, at: int, likely_end: int | None) -> tuple[Batch | None, int] | None:
+        """The event, unless it is beyond repair, and where it ends. None if the text ends first."""
         text = self._text
-        ends = [likely_end] if likely_end else []
         if likely_end and (batch := _decoded(text[at:likely_end])):
             return batch, likely_end
-        if last := _LAST_EVENT_END.search(text, at, likely_end or len(text)):
-            ends.insert(0, last.end())
-        # A window, since a failure costs the library time in proportion to its position.
-        window = text[at : (likely_end or len(text)) + 2**16]
-        if (end := _value_end(window)) and (batch := _decoded(window[:end])):
-            return batch, at + end
+        # A window first, since a failure costs the library time in proportion to the text.
+        length = _value_length(text[at : (likely_end or len(text)) + 2**12])
+        if length == _UNFINISHED:
+            length = _value_length(text[at:])
+        if length == _UNFINISHED:
+            return None
+        if length > 0 and (batch := _decoded(text[at : at + length])):
+            return batch, at + length
+        last = _LAST_EVENT_END.search(text, at, likely_end or len(text))
+        ends = [at + length] if length > 0 else [end for end in (last and last.end(), likely_end) if end]
         for end in ends:
             if batch := next(filter(None, map(_decoded, repairs(text[at:end]))), None):
                 self._repaired.append(self._consumed + at)
                 return batch, end
-        if (end := _value_end(text[at:])) and (batch := _decoded(text[at : at + end])):
-            return batch, at + end
-        return None, likely_end or at
+        return (None, ends[-1]) if likely_end or length > 0 or (ends and self._at_end) else None
 
     def _lose(self, at: int) -> None:
         self._lost.append(self._consumed + at)
@@ -201,8 +204,13 @@ def _joined(batches: list[Batch]) -> str:
     return f"[{','.join(batch.text[1:-1] for batch in batches)}]"
 
 
-def _value_end(text: str) -> int | None:
+def _value_length(text: str) -> int:
+    """The length of the JSON value that the text starts with; zero if it is invalid."""
     try:
         return json.JSONDecoder().raw_decode(text)[1]
+    except json.JSONDecodeError as error:
+        # The text can end inside a word, a number or an escape.
+        ran_out = error.msg.startswith("Unterminated") or re.fullmatch(r"[\\\w.+\-]{0,12}", text[error.pos :])
+        return _UNFINISHED if ran_out else 0
     except (ValueError, RecursionError):
-        return None
+        return 0

@@ -11,6 +11,7 @@ from profdb.readers.shared.source import Source
 from profdb.text import decode
 
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
+_JSON_START = re.compile(r'^[ \t]*+(?=\{\s*+["}])', re.MULTILINE)
 _FIRST_FIELD = re.compile(r'(?:\s|#.*\n)*+(?:\{\s*"(\w+)"\s*:|(\w+)\s*[:{<])')
 
 
@@ -37,8 +38,12 @@ def parse(source: Source, name: str) -> Any:
         return parsed
     text = decode(content)
     try:
-        if text.lstrip().startswith("{"):
-            json_format.ParseDict(json.loads(text), parsed, True, max_recursion_depth=limits.MESSAGE_DEPTH)
+        if opening := _JSON_START.search(text):
+            value, end = json.JSONDecoder().raw_decode(text, opening.end())
+            # Lines of a log may stand around it, but a second message must not go unread.
+            if _JSON_START.search(text[end:]) or text[end:].lstrip()[:1] in tuple(',}]"'):
+                raise json.JSONDecodeError("More JSON follows the message", text, end)
+            json_format.ParseDict(value, parsed, True, max_recursion_depth=limits.MESSAGE_DEPTH)
         else:
             text_format.Merge(text, parsed, allow_unknown_field=True)
     except json.JSONDecodeError as error:

@@ -5,6 +5,7 @@ import io
 import lzma
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any, BinaryIO
@@ -64,7 +65,7 @@ class Source:
         unpacked = 0
         try:
             with self._open_raw() as raw, xopen(raw, "rb", threads=0) as file:
-                while block := self._read_block(file, size):
+                while block := self._read_block(file, size, unpacked):
                     unpacked += len(block)
                     if unpacked > limits.UNPACKED_BYTES:
                         raise _too_large(limits.UNPACKED_BYTES)
@@ -107,17 +108,24 @@ class Source:
             raise ReadError("is cut short: its compressed data ends early. Copy it again.")
         return content.getvalue()
 
-    def _read_block(self, file: BinaryIO, size: int) -> bytes:
-        # Small reads, because a failing read loses what it had unpacked so far.
+    def _read_block(self, file: BinaryIO, size: int, start: int) -> bytes:
         pieces, missing = [], size
         try:
-            while missing and (piece := file.read1(min(missing, 2**18))):  # type: ignore[attr-defined]
+            while missing and (piece := file.read1(min(missing, 2**20))):  # type: ignore[attr-defined]
                 pieces.append(piece)
                 missing -= len(piece)
         except EOFError:
             self._packing_is_cut = True
             self.report("warning", "cut", "is cut short: its compressed data ends early.")
+            pieces += self._before_the_cut(start + size - missing)
         return b"".join(pieces)
+
+    def _before_the_cut(self, start: int) -> Iterator[bytes]:
+        """The fast gzip reader drops what its last read had unpacked. The standard one hands that over."""
+        with suppress(EOFError, gzip.BadGzipFile), self._open_raw() as raw, gzip.open(raw) as file:
+            while start and (skipped := file.read1(min(start, BLOCK_BYTES))):
+                start -= len(skipped)
+            yield from iter(file.read1, b"")
 
 
 def unreadable(error: Exception) -> ReadError:

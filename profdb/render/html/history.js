@@ -70,7 +70,7 @@ function drawTrend(parent, history, runs, column) {
     ...hover(runs.map((run) => `${label(run.run)}<br>${run.started_at}<br>${label(amountText(run[column], unit))}`)),
   };
   const range = highest > 50 * Math.min(...positive) ? { type: "log", dtick: 1 } : { range: [0, 1.2 * highest] };
-  const layout = { xaxis: namedAxis(history.runs, 6, 14), yaxis: axis(scale.name, range), ...shiftMarks(history) };
+  const layout = { xaxis: namedAxis(history.runs, 6, runs.length > 3 ? 14 : 28), yaxis: axis(scale.name, range), ...shiftMarks(history) };
   draw(parent, [trace], layout, (at) => pickRun(history.runs[at]));
 }
 

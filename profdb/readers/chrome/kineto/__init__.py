@@ -8,7 +8,7 @@ from profdb.readers.chrome.kineto import details, links
 from profdb.readers.chrome.kineto.labels import Labeller, step_number
 from profdb.readers.chrome.kineto.memory import memory_events
 from profdb.readers.chrome.trace import Trace
-from profdb.readers.shared.profile import CPU, Profile, Richness, settings
+from profdb.readers.shared.profile import CPU, Profile, Richness, digest, settings
 from profdb.readers.shared.source import Source
 from profdb.readers.shared.timeline import Codes, Label, Timeline
 from profdb.tables import Row
@@ -50,6 +50,7 @@ def profile_of(trace: Trace, source: Source) -> Profile:
     profile = Profile(Richness.KINETO, "pytorch", _host(trace, job, source.name), format="kineto")
     profile.timeline, profile.memory = timeline, memory_events(trace)
     profile.clock = trace.clock(integer(trace.header("baseTimeNanoseconds")) or 0) or trace.clock()
+    profile.identity = digest((profile.clock, trace.origin_us, len(timeline), int(timeline.start_ps.sum())))
     profile.add("devices", _devices(trace, timeline))
     profile.describe(settings({name: text(trace.header(name)) for name in _SETTINGS} | job))
     return profile
