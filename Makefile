@@ -3,6 +3,8 @@ BIN := .venv/bin
 PROFDB := $(BIN)/profdb --store build/demo
 export AWS_EC2_METADATA_DISABLED := true
 export NO_GCE_CHECK := true
+# The tests start many processes, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint test-slow fuzz bench docs protos
 

@@ -116,10 +116,9 @@ def nearest(up: Ints, wanted: Mask) -> Ints:
     if not wanted.any():
         return pointer[:length]
     pointer[:length] = up
-    found = np.flatnonzero(wanted)
-    pointer[found] = found
+    pointer[:length][wanted] = np.flatnonzero(wanted)
     is_settled = np.append(wanted, True)
-    moving = np.flatnonzero(pointer >= 0)
+    moving = np.flatnonzero((pointer >= 0) & ~is_settled)
     reached = pointer.take(moving)
     # Each round doubles the distance covered. The bound ends cycles, which damaged links can form.
     for _ in range(length.bit_length() + 1):
@@ -130,6 +129,18 @@ def nearest(up: Ints, wanted: Mask) -> Ints:
         pointer[moving] = reached = pointer.take(reached.take(unsettled))
     pointer[moving] = -1
     return pointer[:length]
+
+
+def nearest_from(starts: Ints, up: Ints, wanted: Mask) -> Ints:
+    """`nearest` for some items only. Most chains are short, so a few plain steps usually settle all."""
+    reached = starts.copy()
+    moving = np.flatnonzero(reached >= 0)
+    for _ in range(8):
+        moving = moving[~wanted[reached[moving]]]
+        reached[moving] = up[reached[moving]]
+        if not len(moving := moving[reached[moving] >= 0]):
+            return reached
+    return follow(nearest(up, wanted), reached)
 
 
 def containing(starts: Ints, ends: Ints, times: Ints) -> Ints:

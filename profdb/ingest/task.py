@@ -117,12 +117,15 @@ def _write(profile: Profile, source: Source, task: Task, threads: ThreadPoolExec
         _identity(profile),
     )
     defaults = {"host": profile.host, "source": source.path}
+    # The reader's buffers are free by now, but Arrow would keep them from numpy.
+    pa.default_memory_pool().release_unused()
     rollup = Rollup(profile, source, re.compile(task.options.input_pattern))
+    totals = rollup.tables() if rollup.is_huge else None
     shards = [
         threads.submit(parquet.write, task.staging, (conform("events", batch, defaults) for batch in shard))
-        for shard in (rollup.event_shards if task.options.events else ())
+        for shard in (rollup.event_shards() if task.options.events else ())
     ]
-    tables = {name: conform(name, table, defaults) for name, table in rollup.tables().items()}
+    tables = {name: conform(name, table, defaults) for name, table in (totals or rollup.tables()).items()}
     for name, table in tables.items():
         if task.options.events or name not in TIMELINE_TABLES:
             part.files[name] = [parquet.write(task.staging, [table])]

@@ -1,5 +1,6 @@
 """What the HTML page shows, gathered from the views, reports and comparisons that the CLI uses."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
@@ -20,23 +21,25 @@ _COMPARED_SHIFTS = 4
 
 def gather(session: Session, pair: tuple[str, str] | None) -> dict[str, Any]:
     names = list(session.records)
-    series = find_series(session, TIME, None) if len(names) > 1 else []
-    series.sort(key=lambda each: -len(each.members))
-    shifts = list(shifts_of(session, series, TIME, MIN_RUNS, Thresholds()))
-    comparisons = [comparison(session, *pair)] if pair else []
-    for base, new in [] if pair else _telling_pairs(names, series, shifts):
-        # Nobody asked for these, so a pair that has nothing in common is left out.
-        with suppress(ProfdbError):
-            comparisons.append(comparison(session, base, new))
-    first = comparisons[0]["new"] if comparisons else names[-1]
-    detailed = list(dict.fromkeys([first, *(pair or ()), *reversed(names)]))[:_DETAILED_RUNS]
-    runs = run_rows(session)
+    detailed = list(dict.fromkeys([*(pair or ()), *reversed(names)]))[:_DETAILED_RUNS]
+    # DuckDB plans a query on one core, and most of the time goes to planning.
+    with ThreadPoolExecutor(2) as threads:
+        runs = threads.submit(run_rows, session.narrowed(names))
+        details = threads.submit(lambda: run_details(session, detailed, runs.result()))
+        series = find_series(session, TIME, None) if len(names) > 1 else []
+        series.sort(key=lambda each: -len(each.members))
+        shifts = list(shifts_of(session, series, TIME, MIN_RUNS, Thresholds()))
+        comparisons = [comparison(session, *pair)] if pair else []
+        for base, new in [] if pair else _telling_pairs(names, series, shifts):
+            # Nobody asked for these, so a pair that has nothing in common is left out.
+            with suppress(ProfdbError):
+                comparisons.append(comparison(session, base, new))
     return {
-        "runs": runs,
+        "runs": runs.result(),
         "histories": histories(names, series, shifts) if len(names) > 2 or not pair else [],
-        "details": list(run_details(session.narrowed(detailed), {row["run"]: row for row in runs})),
+        "details": details.result(),
         "comparisons": comparisons,
-        "first": first,
+        "first": next((each["new"] for each in comparisons if each["new"] in detailed), names[-1]),
     }
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from profdb.page.findings import findings
@@ -39,9 +40,15 @@ _STEP_DIFFS = """
 """
 
 
-def run_details(session: Session, summaries: dict[str, Row]) -> Iterator[Row]:
-    points = min(max(_POINTS_IN_ALL // len(session.records), 80), 1500)
+def run_details(session: Session, runs: list[str], summaries: list[Row]) -> list[Row]:
+    points = min(max(_POINTS_IN_ALL // len(runs), 80), 1500)
+    with ThreadPoolExecutor(1) as thread:
+        trees = thread.submit(op_trees, session.narrowed(runs), points)
+        details = list(_details(session.narrowed(runs), {row["run"]: row for row in summaries}, points))
+    return [each | {"trees": trees.result().get(each["run"], [])} for each in details]
 
+
+def _details(session: Session, summaries: dict[str, Row], points: int) -> Iterator[Row]:
     def report(name: str, **options: Any) -> dict[str, list[Row]]:
         return _by_run(session.report(name, options))
 
@@ -56,14 +63,13 @@ def run_details(session: Session, summaries: dict[str, Row]) -> Iterator[Row]:
     judged = {
         name: report(name) for name in ("input", "stragglers", "host-ops", "allocator-waste", "problems")
     }
-    ranks, trees = report("communication"), op_trees(session, points)
+    ranks = report("communication")
     for run in session.records:
         yield {
             "run": run,
             "findings": findings(
                 summaries[run], ops[run], {name: rows[run] for name, rows in judged.items()}
             ),
-            "trees": trees.get(run, []),
             "ops": _columns(ops[run]),
             "holders": _columns(holders[run]),
             "allocations": _columns(allocations[run]),

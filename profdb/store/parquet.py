@@ -8,17 +8,15 @@ import pyarrow.parquet as pq
 
 from profdb.store.layout import new_file_name, sync
 
-_DURATIONS = ("duration_ps", "self_time_ps")
-
 
 def write(folder: Path, batches: Iterable[pa.Table]) -> str:
     """Write at least one batch to a new, synced file in `folder`, and return the file's name."""
     path = folder / new_file_name()
     remaining = iter(batches)
     first = next(remaining)
-    # Lengths of time repeat, and so go into a dictionary like text. Most other integers rise.
+    # Durations repeat, and so go into a dictionary like text. Most other integers rise.
     integers = [
-        field.name for field in first.schema if field.type == pa.int64() and field.name not in _DURATIONS
+        field.name for field in first.schema if field.type == pa.int64() and field.name != "duration_ps"
     ]
     repeating = [
         f"{field.name}.list.element" if pa.types.is_list(field.type) else field.name

@@ -42,12 +42,12 @@ def large_stores(folder):
         return [PROFDB, *words, "--store", folder / store]
 
     write_runs(folder / "runs", 1000)
-    everything, some = ["ingest", folder / "runs" / "*"], ["ingest", folder / "runs" / "run0[01]*"]
+    everything, some = ["ingest", folder / "runs" / "*"], ["ingest", folder / "runs" / "run0[0-3]*"]
     jobs = [command(f"jobs{count}", *some, "--jobs", count) for count in (2, 1)]
-    two, one = medians(*jobs, rounds=3, fresh=[folder / "jobs1", folder / "jobs2"])
-    show("Ingest 200 runs, two jobs", two, "one job", one)
+    two, one = medians(*jobs, rounds=1, fresh=[folder / "jobs1", folder / "jobs2"])
+    show("Ingest 400 runs, two jobs", two, "one job", one)
     first = once(command("many", *everything, "--jobs", 2))
-    show("Ingest 1,000 runs", first, "200 runs", two)
+    show("Ingest 1,000 runs", first, "400 runs", two)
     show("Ingest them again", *medians(command("many", *everything)), "the first time", first)
     once(command("alone", "ingest", folder / "runs" / "run0000"))
     report = ["report", "top-ops", "--run", "run0000"]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import pyarrow as pa
 
@@ -29,19 +29,24 @@ class Rollup:
     profile: Profile
     source: Source
     input_pattern: re.Pattern[str]
-    # Lazy batches of `events`, in groups that can be written side by side.
-    event_shards: list[Iterable[pa.Table]] = field(init=False, default_factory=list)
 
     def __post_init__(self) -> None:
         self._events = None
         if (timeline := self.profile.timeline) is not None and len(timeline):
             mend_durations(timeline, self.source)
             self._events = Events(timeline, self.input_pattern)
-            with ThreadPoolExecutor(1) as thread:
-                attributing = thread.submit(attribute, self._events)
-                self._steps = find_steps(self._events, self.source)
-                self._places = attributing.result()
-            self.event_shards = event_shards(self._events, self._steps, self.source.ordinal)
+            with ThreadPoolExecutor(1 if self._events.is_huge else 2) as threads:
+                steps = threads.submit(find_steps, self._events, self.source)
+                places = threads.submit(attribute, self._events)
+            self._steps, self._places = steps.result(), places.result()
+
+    def event_shards(self) -> list[Iterable[pa.Table]]:
+        """Lazy batches of `events`, in groups that can be written side by side."""
+        return [] if self._events is None else event_shards(self._events, self._steps, self.source.ordinal)
+
+    @property
+    def is_huge(self) -> bool:
+        return self._events is not None and self._events.is_huge
 
     def tables(self) -> dict[str, pa.Table]:
         tables = {name: with_names(name, table) for name, table in self.profile.tables.items()}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from profdb import limits
-from profdb.arrays import follow, group, nearest
+from profdb.arrays import follow, group, nearest, nearest_from
 from profdb.ingest.rollup.categories import infer_category, is_compute
 from profdb.ingest.rollup.layers import Place, place_of
 from profdb.ingest.rollup.nesting import Events
@@ -34,8 +34,6 @@ class Attribution:
     contexts: list[Context]
     # For each event, a position in `contexts`.
     context: Ints
-    # For each event, the innermost op at or above it.
-    op: Ints
     # For each of `Events.ops`, the label whose costs it carries.
     costs: Ints
 
@@ -49,7 +47,7 @@ class Attribution:
 
 def attribute(events: Events) -> Attribution:
     contexts, context = _contexts(events)
-    return Attribution(contexts, context, nearest(events.up, events.with_role(Role.OP)), _cost_labels(events))
+    return Attribution(contexts, context, _cost_labels(events))
 
 
 def _contexts(events: Events) -> tuple[list[Context], Ints]:
@@ -90,17 +88,18 @@ def _cost_labels(events: Events) -> Ints:
     costed = events.labelled(lambda label: label.costs)
     if not costed.any():
         return np.full(len(events.ops), NONE, np.int32)
-    bearer = nearest(events.up, costed)
-    around = follow(bearer, events.up[costed])
-    carried = np.where(costed, events.label, NONE).astype(np.int32)
+    around = nearest_from(events.up[costed], events.up, costed)
+    carried = np.where(costed, events.label, NONE)
     carried[around[around >= 0]] = NONE
 
     computing = events.labelled(
         lambda label: label.role == Role.KERNEL and is_compute(infer_category(None, label.kernel), None)
     )
-    kernels = np.flatnonzero(computing & ~costed & (bearer >= 0))
+    kernels = np.flatnonzero(computing & ~costed)
     kernels = kernels[np.argsort(-events.duration_ps[kernels], kind="stable")]
-    longest = kernels[group(bearer[kernels])[1]]
-    carried[longest] = carried[bearer[longest]]
-    carried[bearer[longest]] = NONE
+    bearers = nearest_from(kernels, events.up, costed)
+    kernels, bearers = kernels[bearers >= 0], bearers[bearers >= 0]
+    longest = group(bearers)[1]
+    carried[kernels[longest]] = carried[bearers[longest]]
+    carried[bearers[longest]] = NONE
     return carried[events.ops]

@@ -24,9 +24,7 @@ _JAX_PLUMBING = re.compile(
 _TF_REWRITE = re.compile(r"ConstantFolding(Ctrl)?|\w+Optimizer_\w+|ArithmeticOptimizer|LayoutOptimizer")
 _TF_GRADIENTS = re.compile(r"gradients(_\d+)?|gradient_tape")
 _TF_GRADIENT_OP = re.compile(r".*_grad(_\d+)?")
-_TF_PLUMBING = re.compile(
-    r"(replica|update|(Stateful)?PartitionedCall|while|cond)(_\d+)?|_\d+"
-)
+_TF_PLUMBING = re.compile(r"(replica|update|(Stateful)?PartitionedCall|while|cond)(_\d+)?|_\d+")
 # Ops and variables whose helpers are named beneath them, as in `dense/MatMul/ReadVariableOp`.
 _TF_NOT_A_LAYER = re.compile(
     r"(MatMul|matmul|BatchMatMul\w*|Tensordot|[eE]insum|BiasAdd|Conv[123]D|FusedBatchNorm\w*|MaxPool|AvgPool|"

@@ -94,10 +94,10 @@ def _peak_row(memory: MemoryEvents, at: int) -> dict[str, Any]:
 
 
 def _enclosing_ops(events: Events, places: Attribution, instants: Ints) -> dict[str, pa.Array]:
-    op = places.op[instants]
+    op = events.op_around(instants)
     only_allocates = events.labelled(lambda label: label.only_allocates)
     for _ in range(2):
-        above = follow(places.op, follow(events.up, op))
+        above = events.op_around(follow(events.up, op))
         op = np.where((op >= 0) & only_allocates[op] & (above >= 0), above, op)
     label, context = follow(events.label, op), places.context[instants]
     groups, first = group(label, context)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from profdb.arrays import follow, members, nearest, sum_by
+from profdb.arrays import follow, members, nearest_from, sum_by
 from profdb.readers.shared.timeline import NONE, Codes, Label, Role, Timeline, TrackKind, no_links
 from profdb.tables import Ints, Mask
 
@@ -28,12 +28,17 @@ class Events:
         self.on_device: Mask = np.array([t.side == "device" for t in timeline.tracks])[timeline.track]
         self.role = np.array([label.role for label in self.labels], np.int8)[self.label]
         self.parent, self.depth = no_links(len(timeline)), np.zeros(len(timeline), np.int32)
-        with ThreadPoolExecutor(2) as threads:
+        with ThreadPoolExecutor(1 if self.is_huge else 2) as threads:
             for nesting in [threads.submit(self._nest, *each) for each in members(timeline.track)]:
                 nesting.result()
 
     def __len__(self) -> int:
         return len(self.label)
+
+    @property
+    def is_huge(self) -> bool:
+        """Then stages take turns, since each needs several arrays as long as the timeline."""
+        return len(self) > 4 * 10**6
 
     def unit(self, events: Ints) -> Ints:
         return self._unit_of_track[self.timeline.track[events]]
@@ -70,10 +75,14 @@ class Events:
         self_ps = self.exclusive(takes_time, self.duration_ps[takes_time])
         return self_ps.compress(self.role[takes_time] != Role.UNLISTED.value)
 
+    def op_around(self, events: Ints) -> Ints:
+        """The innermost op at or above each event."""
+        return nearest_from(events, self.up, self.with_role(Role.OP))
+
     def exclusive(self, among: Mask, amounts: Ints) -> Ints:
         """For each event in `among`, its amount less those of the nearest such events inside it."""
         events = np.flatnonzero(among)
-        around = follow(nearest(self.parent, among), self.parent[events])
+        around = nearest_from(self.parent[events], self.parent, among)
         nested = around >= 0
         inside = sum_by(np.searchsorted(events, around[nested]), amounts[nested], len(events))
         return (amounts - inside).clip(0)

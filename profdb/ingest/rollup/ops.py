@@ -1,6 +1,7 @@
 """The rows of `op_metrics` and `op_steps`."""
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -63,7 +64,7 @@ def _time_between_ops(events: Events, steps: Steps) -> _Work:
     is_span = events.with_role(Role.SCOPE) & ~events.on_device
     if HOST in steps.marks and len(markers := steps.marks[HOST].events):
         # Other threads' spans run at the same time as the step, which already holds that time.
-        is_span &= np.isin(events.timeline.track, events.timeline.track[markers])
+        is_span[is_span] = np.isin(events.timeline.track[is_span], events.timeline.track[markers])
         is_span[markers] = True
     is_span[events.ops] = False
     if not len(host_ops):
@@ -80,14 +81,15 @@ def _identify(events: Events, places: Attribution, work: Ints) -> tuple[list[Ide
     """The distinct ops, and which of them each piece of work is."""
     label, unit, context = events.label[work], events.unit(work), places.context[work]
     inherits = events.labelled(lambda each: each.role == Role.KERNEL and each.op is None)[work]
-    launcher = np.where(inherits, follow(events.label, places.op[work]), NONE)
+    launcher = follow(events.label, events.op_around(np.where(inherits, work, NONE)))
     groups, first = group(unit, label, launcher, context)
     identities: Codes[Identity] = Codes()
     codes = []
+    as_op = cache(lambda own, by: _as_op(events.labels[own], events.labels[by] if by >= 0 else None))
     for its_unit, its_label, its_launcher, its_context in zip(
         *(column[first].tolist() for column in (unit, label, launcher, context)), strict=True
     ):
-        op = _as_op(events.labels[its_label], events.labels[its_launcher] if its_launcher >= 0 else None)
+        op = as_op(its_label, its_launcher)
         scope, place = places.place(op, its_context)
         identity = (op.program, op.op, op.op_type, op.kernel, op.category, op.duplicate_group, scope, *place)
         codes.append(identities((*events.units[its_unit], *identity, op.source_line)))

@@ -108,17 +108,17 @@ class PackedArgs:
 
     def __init__(self, members: pa.ListArray, compressed: bool) -> None:
         self.length = len(members)
-        self._packed: pa.ListArray | bytes = members
+        self._packed: pa.ListArray | pa.Buffer = members
         if compressed:
             batch = pa.record_batch({"members": members})
             sink = pa.BufferOutputStream()
-            options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+            options = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 1), use_threads=False)
             with pa.ipc.new_stream(sink, batch.schema, options=options) as writer:
                 writer.write_batch(batch)
-            self._packed = sink.getvalue().to_pybytes()
+            self._packed = sink.getvalue()
 
     def unpack(self) -> pa.ListArray:
-        if not isinstance(self._packed, bytes):
+        if not isinstance(self._packed, pa.Buffer):
             return self._packed
         options = pa.ipc.IpcReadOptions(use_threads=False)
         return pa.ipc.open_stream(self._packed, options=options).read_next_batch()[0]

@@ -1,11 +1,13 @@
 """Gathering the events of all planes into one timeline, with the stats that later relate them."""
 
+from array import array
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from profdb import limits
 from profdb.arrays import group
@@ -29,6 +31,7 @@ _KEPT_INTEGERS = (
     "peak_bytes_in_use",
 )
 _KEPT_MEMORY_TEXTS = ("allocator_name", "tf_op", "shape")
+_COLUMN_TYPES = {"track": "i", "label": "i", "offset": "q", "duration": "q"}
 _CLOCK_SCALE = "Time Scale Multiplier"
 
 
@@ -44,7 +47,15 @@ class _Batch(NamedTuple):
     track: Ints
     raw: RawEvents
     stats: Stats
-    args: PackedArgs
+    args: PackedArgs | None
+
+
+class _ComingArgs(PackedArgs):
+    def __init__(self, stats: Stats, thread: ThreadPoolExecutor) -> None:
+        self.length, self._members = len(stats), thread.submit(stats.json_members)
+
+    def unpack(self) -> pa.ListArray:
+        return self._members.result()
 
 
 class Gathered:
@@ -57,9 +68,10 @@ class Gathered:
         self.origin_ns = start_ns
         self._line_start_ns: list[int] = []
         self._length = 0
-        self._columns: dict[str, list[Ints]] = defaultdict(list)
+        # These grow in place, where a list of batches would need its size again to be joined.
+        self._columns = {name: array(code) for name, code in _COLUMN_TYPES.items()}
         self._kept: dict[str, list[Sparse]] = defaultdict(list)
-        self._args: list[PackedArgs] = []
+        self._args: list[PackedArgs | Stats] = []
         self._clock_scales: list[tuple[int, Floats]] = []
         with ThreadPoolExecutor(2) as threads:
             for plane in planes:
@@ -76,16 +88,19 @@ class Gathered:
         return self._kept[name][0]
 
     def timeline(self) -> Timeline:
-        track, label, start, duration = (
-            np.concatenate(self._columns.pop(name)) for name in ("track", "label", "offset", "duration")
-        )
+        track, label, start, duration = (np.asarray(self._columns.pop(name)) for name in _COLUMN_TYPES)
         if start.min() < -_MOST_NS * PS_PER_NS or start.max() > _MOST_NS * PS_PER_NS:
             raise ReadError("is damaged: its times lie more than 26 days apart.")
         start += self._line_starts_ps().take(track)
         exact = self.stat("device_duration_ps")
         duration[exact.event] = exact.value
         np.clip(duration, -limits.SPAN_PS, limits.SPAN_PS // 2, out=duration)
-        timeline = Timeline(self.tracks, self.labels.items, track, label, start, duration, self._args)
+        # Relating the events takes one core, so the other one writes a small file's stats as JSON meanwhile.
+        thread = ThreadPoolExecutor(1)
+        args = [_ComingArgs(each, thread) if isinstance(each, Stats) else each for each in self._args]
+        thread.shutdown(wait=False)
+        self._args = []
+        timeline = Timeline(self.tracks, self.labels.items, track, label, start, duration, args)
         if len((exact := self.stat("device_offset_ps")).event):
             timeline.device_start_ps = start.copy()
             timeline.device_start_ps[exact.event] = np.clip(exact.value, 0, limits.SPAN_PS)
@@ -112,7 +127,7 @@ class Gathered:
             raw = decode_events(plane.content, np.concatenate(starts), np.concatenate(ends))
             stats = Stats(raw.stats, plane.stat_names)
             track = np.repeat(np.array(tracks, np.int32), list(map(len, starts)))
-            return _Batch(track, raw, stats, PackedArgs(stats.json_members(), compressed))
+            return _Batch(track, raw, stats, PackedArgs(stats.json_members(), True) if compressed else None)
 
         running: deque[Future[_Batch]] = deque()
         for pieces in self._batches(plane):
@@ -162,8 +177,9 @@ class Gathered:
             self._clock_scales.append((self._length, stats.reals(_CLOCK_SCALE)))
         columns = {"track": track, "label": label, "offset": raw.offset_ps, "duration": raw.duration_ps}
         for name, column in columns.items():
-            self._columns[name].append(column)
-        self._args.append(args)
+            self._columns[name].frombytes(column.tobytes())
+        stats.drop_lookups()
+        self._args.append(args or stats)
         self._length += len(track)
 
     def _labels(

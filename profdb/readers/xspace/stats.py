@@ -46,7 +46,7 @@ class Stats:
         self._counts, self._event_count = raw.counts, len(raw.counts)
         self._event = np.repeat(np.arange(self._event_count, dtype=np.int32), raw.counts)
         self._names, self._strings = names, raw.strings
-        self._code, self._kind, self._value = raw.code.astype(np.intp), raw.kind, raw.value
+        self._code, self._kind, self._value = raw.code, raw.kind.astype(np.int8), raw.value
         self._by_name: dict[str, list[Ints]] = {}
         for key, codes in members(raw.metadata_id):
             self._by_name.setdefault(names.get(key, f"stat_{key}"), []).append(codes)
@@ -54,6 +54,13 @@ class Stats:
         for number, name in enumerate(self._by_name):
             self._name_of_code[self._codes(name)] = number
         self._name_of_stat = self._name_of_code.take(self._code)
+
+    def __len__(self) -> int:
+        return self._event_count
+
+    def drop_lookups(self) -> None:
+        """Keep only what `json_members` needs."""
+        del self._event, self._name_of_stat
 
     def __contains__(self, name: str) -> bool:
         return name in self._by_name
