@@ -7,7 +7,7 @@ from datetime import date as Date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from profdb.compare.thresholds import MIN_EFFECT, MIN_RUNS, MIN_SHARE, Thresholds
+from profdb.compare.thresholds import DIFF_MIN_SHARE, MIN_EFFECT, MIN_RUNS, MIN_SHARE, Thresholds
 from profdb.errors import ProfdbError, StoreError
 from profdb.ingest.request import INPUT_PATTERN, IngestError, Outcome, ReadOptions, Request
 from profdb.results import Presentation, Result
@@ -120,7 +120,7 @@ class Database:
         depth: int | None = None,
         metric: str | None = None,
         min_effect: float = MIN_EFFECT,
-        min_share: float = MIN_SHARE,
+        min_share: float = DIFF_MIN_SHARE,
         tags: Tags = None,
     ) -> "Diff":
         """What changed between two runs, the largest real growth first. A glob picks its latest run."""

@@ -7,7 +7,7 @@ import typer
 import profdb
 from profdb.cli.options import Output, RunFilter, Store, TagFilter, pairs
 from profdb.cli.output import show
-from profdb.compare.thresholds import MIN_EFFECT, MIN_RUNS, MIN_SHARE
+from profdb.compare.thresholds import DIFF_MIN_SHARE, MIN_EFFECT, MIN_RUNS, MIN_SHARE
 from profdb.render import Format
 
 app = typer.Typer()
@@ -48,7 +48,7 @@ def diff(
         ),
     ] = None,
     min_effect: _MinEffect = MIN_EFFECT,
-    min_share: _MinShare = MIN_SHARE,
+    min_share: _MinShare = DIFF_MIN_SHARE,
     tag: TagFilter = None,
     output: Output = Format.table,
     store: Store = None,

@@ -59,9 +59,7 @@ def diff(
         + (_ROW_SCATTER * drift.scatter * before.steady) ** 2
     )
     limit = np.maximum(_STANDARD_ERRORS * noise, thresholds.min_effect * before.steady)
-    is_real = np.abs(net) > np.maximum(
-        limit, thresholds.min_share * before.steady.sum() * (drift.scatter > 0)
-    )
+    is_real = np.abs(net) > np.maximum(limit, thresholds.min_share * before.steady.sum())
     rows: list[tuple[Any, ...]] = []
     number, layers = compared.metric.number, _layers(compared, groups) if by in ("op", "kernel") else None
     for code in np.flatnonzero(before.mean + after.mean).tolist():

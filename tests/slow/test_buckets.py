@@ -57,7 +57,12 @@ def s3_port(tmp_path_factory):
         for kind in ("", ".grpc")
     ]
     ports += [f"-s3.port={port}", f"-s3.port.grpc={free_port()}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"]
-    quiet = ["-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.minFreeSpace=1MiB"]
+    quiet = [
+        "-master.telemetry=false",
+        "-s3.port.iceberg=0",
+        "-master.volumeSizeLimitMB=64",
+        "-volume.minFreeSpace=1MiB",
+    ]
     with running(
         "weed", "server", "-s3", f"-dir={folder}", *ports, *quiet, cwd=folder, env=os.environ | KEYS
     ):

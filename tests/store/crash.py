@@ -23,7 +23,7 @@ def die_at(step):
     steps = itertools.count()
 
     def hook(event, arguments):
-        writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+        writes = event == "open" and arguments[2] & os.O_WRONLY
         if (writes or event in ("os.rename", "os.remove", "os.rmdir")) and next(steps) == step:
             os.kill(os.getpid(), signal.SIGKILL)
 

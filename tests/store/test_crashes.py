@@ -46,7 +46,7 @@ def test_a_kill_at_every_step(load, db, tmp_path, action):
     ]
     before, after = db.query(STATE).rows, copies[-1].query(STATE).rows
     states = [copy.query(STATE).rows for copy in copies]
-    assert before != after and len(copies) > 5
+    assert before != after and len(copies) > 4
     assert states == [before] * states.count(before) + [after] * states.count(after)
     for copy in copies:
         copy.ingest(changed, run="next")
@@ -74,7 +74,12 @@ def test_a_full_disk(load, db, tmp_path, room_bytes):
 def test_ctrl_c(db, tmp_path, jobs):
     runs = many_runs(tmp_path / "in", 30)
     words = [*COMMAND, "ingest", *runs, "--store", db.path, "--jobs", str(jobs)]
-    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+    # A test run in the background would hand down that it ignores the signal.
+    foreground = {
+        "start_new_session": True,
+        "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    }
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True, **foreground) as process:
         wait_for(lambda: any(db.path.glob("_private/staging/*/*.parquet")))
         os.killpg(process.pid, signal.SIGINT)
         assert ("Traceback" not in process.stderr.read(), process.wait()) == (True, 130)

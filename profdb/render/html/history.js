@@ -37,7 +37,7 @@ function shiftText(shift) {
   return `${shift.cause} went from ${levels} (${shiftSize(shift)}), and stayed there.${tags}`;
 }
 
-function shiftMarks(history) {
+function shiftMarks(history, showsTime) {
   const places = history.shifts.map((shift) => history.runs.indexOf(shift.run) - 0.5);
   const line = { color: RED, width: 1.5, dash: "dash" };
   return {
@@ -51,7 +51,7 @@ function shiftMarks(history) {
       showarrow: false,
       bgcolor: "rgba(255,255,255,0.85)",
       font: { color: RED },
-      text: `${label(shift.cause, 24)} ${shiftSize(shift)}`,
+      text: label(shift.cause, 24) + (showsTime === (shift.base_ps != null) ? ` ${shiftSize(shift)}` : ""),
     })),
   };
 }
@@ -70,7 +70,7 @@ function drawTrend(parent, history, runs, column) {
     ...hover(runs.map((run) => `${label(run.run)}<br>${run.started_at}<br>${label(amountText(run[column], unit))}`)),
   };
   const range = highest > 50 * Math.min(...positive) ? { type: "log", dtick: 1 } : { range: [0, 1.2 * highest] };
-  const layout = { xaxis: namedAxis(history.runs, 6, runs.length > 3 ? 14 : 28), yaxis: axis(scale.name, range), ...shiftMarks(history) };
+  const layout = { xaxis: namedAxis(history.runs, 6, runs.length > 3 ? 14 : 28), yaxis: axis(scale.name, range), ...shiftMarks(history, unit !== "bytes") };
   draw(parent, [trace], layout, (at) => pickRun(history.runs[at]));
 }
 
@@ -85,7 +85,7 @@ function drawLayers(parent, history) {
     ...hover(time_ps.map((time, at) => `${label(history.runs[at])}<br>${label(name)}: ${amountText(time, "ps")}`)),
   }));
   const axes = { xaxis: namedAxis(history.runs, 16, 24), yaxis: axis(scale.name) };
-  const layout = { height: 300, barmode: "stack", showlegend: true, ...axes, ...shiftMarks(history) };
+  const layout = { height: 300, barmode: "stack", showlegend: true, ...axes, ...shiftMarks(history, true) };
   draw(parent, traces, layout, (at) => pickRun(history.runs[at]));
 }
 
