@@ -173,7 +173,7 @@ class _RemoteReader(io.RawIOBase):
         if wanted <= 0:
             return 0
         with _as_os_errors():
-            content = self._filesystem.cat_file(self._path, self._at, self._at + wanted)
+            content = self._filesystem.cat_file(self._path, start=self._at, end=self._at + wanted)
         if len(content) != wanted:
             raise OSError("the object ended early")
         buffer[:wanted] = content
