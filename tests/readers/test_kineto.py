@@ -103,6 +103,8 @@ CONVOLUTION = ["", "", "", "[2, 2]", "[1, 1]", "[1, 1]", "False", "[0, 0]", "1"]
         ("_flash_attention_forward", [[2, 8, 4, 16]] * 3, [], 4 * 2 * 4 * 8 * 8 * 16),
         ("_scaled_dot_product_flash_attention_backward", [[2, 4, 8, 16]] * 4, [], 10 * 2 * 4 * 8 * 8 * 16),
         ("mm", "N/A", [], None),
+        ("mm", [[2.0, "3"], [3, 5]], [], 60),
+        ("mm", [["s0", 3], [3, 5]], [], None),
     ],
 )
 def test_flops_follow_from_shapes(load, rows, op, dims, concrete, flops):

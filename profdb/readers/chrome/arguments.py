@@ -58,6 +58,8 @@ def integers(values: Sequence[Any]) -> Ints:
 def integer(value: object) -> int | None:
     if isinstance(value, str) and value.isdecimal() and len(value) < 19:
         return int(value)
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
     return value if type(value) is int and abs(value) < 2**63 else None
 
 

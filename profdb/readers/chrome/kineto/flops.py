@@ -6,6 +6,8 @@ from functools import partial
 from math import prod
 from typing import Any
 
+from profdb.readers.chrome.arguments import integer
+
 Shapes = list[list[int]]
 Formula = Callable[[Shapes, list[str]], float]
 
@@ -13,12 +15,16 @@ Formula = Callable[[Shapes, list[str]], float]
 def flops_of(op: str, dims: Any, concrete: Any) -> float | None:
     """None where the shapes or settings were not recorded."""
     try:
-        shapes = [
-            [size for size in shape[:20] if type(size) is int and 0 <= size < 2**40] for shape in dims[:4]
-        ]
+        shapes = [_shape(sizes) for sizes in dims[:4]]
         return float(COUNTED_OPS[op](shapes, concrete)) or None
     except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError):
         return None
+
+
+def _shape(sizes: list[object]) -> list[int]:
+    """Empty for an argument that is no tensor."""
+    known = [size for size in map(integer, sizes[:20]) if size is not None and size >= 0]
+    return known if len(known) == len(sizes) else []
 
 
 def _product(first: int, shapes: Shapes, _: list[str]) -> float:
