@@ -1,12 +1,30 @@
 """Grouping, matching and interval arithmetic on numpy columns."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from itertools import pairwise
+from typing import Generic, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from profdb.tables import Ints, Mask
+
+Item = TypeVar("Item", bound=Hashable)
+
+
+class Codes(Generic[Item]):
+    """Numbers distinct items in the order in which they first come."""
+
+    def __init__(self) -> None:
+        self._codes: dict[Item, int] = {}
+        self.items: list[Item] = []
+
+    def __call__(self, item: Item) -> int:
+        code = self._codes.get(item)
+        if code is None:
+            code = self._codes[item] = len(self.items)
+            self.items.append(item)
+        return code
 
 
 def group(*columns: Ints) -> tuple[Ints, Ints]:

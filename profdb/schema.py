@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 TEXT, INTEGER, REAL, BOOLEAN, TEXTS = "VARCHAR", "BIGINT", "DOUBLE", "BOOLEAN", "VARCHAR[]"
 
+# The op that stands for time which no listed op holds.
+OTHER = "(other)"
+
 
 class Column(NamedTuple):
     type: str

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from profdb.arrays import Codes
 from profdb.compare.samples import Item
 from profdb.errors import unknown
 from profdb.ingest.rollup.categories import collective_kind, is_communication
-from profdb.readers.shared.timeline import Codes
 from profdb.tables import Ints
 
 NO_LAYER = "(no layer)"

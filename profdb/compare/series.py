@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from profdb.arrays import Codes
 from profdb.compare import robust
 from profdb.compare.metrics import Metric
 from profdb.compare.naming import Unit, unit_of
 from profdb.compare.samples import Samples
-from profdb.readers.shared.timeline import Codes
 from profdb.session import Session
 from profdb.tables import Floats, Ints
 

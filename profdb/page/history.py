@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from profdb.compare.series import Series
-from profdb.readers.shared.profile import OTHER
+from profdb.schema import OTHER
 from profdb.session import Session
 from profdb.tables import Floats, Row
 

@@ -9,8 +9,9 @@ from typing import Any
 from profdb.errors import ReadError
 from profdb.readers.shared import messages, wire
 from profdb.readers.shared.names import framework_op, instruction_name, opcode
-from profdb.readers.shared.profile import OTHER, Profile, Reader, Richness, digest, settings
+from profdb.readers.shared.profile import Profile, Reader, Richness, digest, settings
 from profdb.readers.shared.source import Source
+from profdb.schema import OTHER
 from profdb.tables import Row
 
 # Each tree with its field number, the most telling first.

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from profdb.arrays import Codes
 from profdb.errors import ReadError
 from profdb.readers.shared import messages, wire
 from profdb.readers.shared.names import device_name
 from profdb.readers.shared.profile import PS_PER_NS, Profile, Reader, Richness, epoch_clock, traced_step
 from profdb.readers.shared.source import Source
 from profdb.readers.shared.tf1_devices import Devices, step_starts
-from profdb.readers.shared.timeline import Codes, Label, Timeline, Track, since_first
+from profdb.readers.shared.timeline import Label, Timeline, Track, since_first
 from profdb.readers.shared.viewer import device_rows
 from profdb.tables import Row
 

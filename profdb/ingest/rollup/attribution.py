@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from profdb import limits
-from profdb.arrays import follow, group, nearest, nearest_from
+from profdb.arrays import Codes, follow, group, nearest, nearest_from
 from profdb.ingest.rollup.categories import infer_category, is_compute
 from profdb.ingest.rollup.layers import Place, place_of
 from profdb.ingest.rollup.nesting import Events
-from profdb.readers.shared.timeline import NONE, Codes, Label, Role
+from profdb.readers.shared.timeline import NONE, Label, Role
 from profdb.tables import Ints
 
 

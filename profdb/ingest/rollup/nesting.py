@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from profdb.arrays import follow, members, nearest_from, sum_by
-from profdb.readers.shared.timeline import NONE, Codes, Label, Role, Timeline, TrackKind, no_links
+from profdb.arrays import Codes, follow, members, nearest_from, sum_by
+from profdb.readers.shared.timeline import NONE, Label, Role, Timeline, TrackKind, no_links
 from profdb.tables import Ints, Mask
 
 _VECTOR_ROUNDS = 64

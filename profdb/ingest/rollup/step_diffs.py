@@ -3,10 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
-from profdb.arrays import group
+from profdb.arrays import Codes, group
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.steps import HOST, Steps
-from profdb.readers.shared.timeline import Codes
 from profdb.tables import Ints, coded, from_columns, rows_where, text_codes
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from profdb.arrays import Codes
 from profdb.errors import ReadError
 from profdb.readers.chrome.arguments import text
 from profdb.readers.chrome.trace import Kind, Trace
@@ -12,7 +13,7 @@ from profdb.readers.shared.names import device_name
 from profdb.readers.shared.profile import Profile, Richness, traced_step
 from profdb.readers.shared.source import Source
 from profdb.readers.shared.tf1_devices import Devices, step_starts
-from profdb.readers.shared.timeline import Codes, Label
+from profdb.readers.shared.timeline import Label
 from profdb.readers.shared.viewer import device_rows
 from profdb.tables import Row
 

@@ -13,7 +13,6 @@ from profdb.readers.shared.source import Source
 from profdb.readers.shared.timeline import MemoryEvents, Timeline
 from profdb.tables import Row, from_rows
 
-OTHER = "(other)"
 CPU = "CPU"
 PS_PER_NS, PS_PER_US = 1000, 10**6
 

@@ -1,9 +1,9 @@
 """Timelines and memory histories as columns. Readers say what events are; ingest relates them."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -83,24 +83,6 @@ class Label(NamedTuple):
     blocks_step: bool = False
     # The stage and action under which `host_op_step_diffs` lists the event.
     host_action: tuple[str, str] | None = None
-
-
-Item = TypeVar("Item", bound=Hashable)
-
-
-class Codes(Generic[Item]):
-    """Numbers distinct items in the order in which they first come."""
-
-    def __init__(self) -> None:
-        self._codes: dict[Item, int] = {}
-        self.items: list[Item] = []
-
-    def __call__(self, item: Item) -> int:
-        code = self._codes.get(item)
-        if code is None:
-            code = self._codes[item] = len(self.items)
-            self.items.append(item)
-        return code
 
 
 class PackedArgs:

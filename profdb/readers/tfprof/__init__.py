@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping
 
 from profdb.errors import ReadError
 from profdb.readers.shared.names import device_name
-from profdb.readers.shared.profile import CPU, OTHER, Profile, Reader, Richness, digest
+from profdb.readers.shared.profile import CPU, Profile, Reader, Richness, digest
 from profdb.readers.shared.source import Source
 from profdb.readers.tfprof.table import LEGEND, Amount, Row, Table, tables
+from profdb.schema import OTHER
 from profdb.tables import Row as Columns
 
 _FRAME = re.compile(r"(.+?:\d+)(:|$)")

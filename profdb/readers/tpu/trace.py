@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from profdb.arrays import Codes
 from profdb.errors import ReadError
 from profdb.readers.shared import messages, wire
 from profdb.readers.shared.profile import Profile, Reader, Richness
 from profdb.readers.shared.source import Source
-from profdb.readers.shared.timeline import Codes, Timeline, since_first
+from profdb.readers.shared.timeline import Timeline, since_first
 from profdb.readers.shared.viewer import STEPS, device_rows, viewer_label, viewer_track
 
 

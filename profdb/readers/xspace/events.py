@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from profdb import limits
-from profdb.arrays import group
+from profdb.arrays import Codes, group
 from profdb.errors import ReadError
 from profdb.readers.shared.profile import CPU, PS_PER_NS
-from profdb.readers.shared.timeline import NONE, Codes, Label, PackedArgs, Timeline, Track, TrackKind
+from profdb.readers.shared.timeline import NONE, Label, PackedArgs, Timeline, Track, TrackKind
 from profdb.readers.xspace.columns import RawEvents, decode_events
 from profdb.readers.xspace.hlo import Programs
 from profdb.readers.xspace.labels import NAMING_STATS, Labeller, Line, line_kind

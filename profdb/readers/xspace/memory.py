@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
-from profdb.arrays import group
+from profdb.arrays import Codes, group
 from profdb.readers.shared.names import framework_op
 from profdb.readers.shared.profile import CPU
-from profdb.readers.shared.timeline import NONE, Allocator, Codes, MemoryEvents, Timeline
+from profdb.readers.shared.timeline import NONE, Allocator, MemoryEvents, Timeline
 from profdb.readers.xspace.events import Gathered
 from profdb.tables import MISSING, Ints, coded
 

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from profdb.arrays import members
-from profdb.readers.shared.timeline import NONE, Codes
+from profdb.arrays import Codes, members
+from profdb.readers.shared.timeline import NONE
 from profdb.readers.xspace.columns import Kind, RawStats
 from profdb.readers.xspace.planes import as_number, signed, text
 from profdb.tables import MISSING, Floats, Ints

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from profdb.arrays import Codes
 from profdb.readers.chrome.arguments import integer, text
 from profdb.readers.chrome.kineto import details, links
 from profdb.readers.chrome.kineto.labels import Labeller, step_number
@@ -10,7 +11,7 @@ from profdb.readers.chrome.kineto.memory import memory_events
 from profdb.readers.chrome.trace import Trace
 from profdb.readers.shared.profile import CPU, Profile, Richness, digest, settings
 from profdb.readers.shared.source import Source
-from profdb.readers.shared.timeline import Codes, Label, Timeline
+from profdb.readers.shared.timeline import Label, Timeline
 from profdb.tables import Row
 
 _OWN_CATEGORIES = (

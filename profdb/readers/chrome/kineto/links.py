@@ -5,10 +5,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from profdb.arrays import follow, group, match, match_in_time
+from profdb.arrays import Codes, follow, group, match, match_in_time
 from profdb.readers.chrome.kineto.labels import is_device_work, is_host_work, is_runtime
 from profdb.readers.chrome.trace import Trace
-from profdb.readers.shared.timeline import Codes, Timeline, no_links
+from profdb.readers.shared.timeline import Timeline, no_links
 from profdb.tables import MISSING, Ints
 
 
