@@ -37,6 +37,11 @@ def one_run(stored: Mapping[str, RunRecord], pattern: str) -> str:
     return names[0]
 
 
+def require_tag(records: Mapping[str, RunRecord], key: str) -> None:
+    if not any(key in record.tags for record in records.values()):
+        raise unknown("tag", key, sorted({each for record in records.values() for each in record.tags}))
+
+
 def checked_tags(tags: Tags) -> dict[str, str]:
     if not all(tags or ()):
         raise ProfdbError("A tag needs a key.")
@@ -61,9 +66,8 @@ def _matches(stored: Mapping[str, RunRecord], pattern: str) -> list[str]:
 
 
 def _tagged(records: dict[str, RunRecord], key: str, pattern: str) -> dict[str, RunRecord]:
+    require_tag(records, key)
     values = {name: tags[key] for name, record in records.items() if key in (tags := record.tags)}
-    if not values:
-        raise unknown("tag", key, sorted({key for record in records.values() for key in record.tags}))
     kept = {
         name: records[name]
         for name, value in values.items()

@@ -1,5 +1,6 @@
 """Text that users type or save: files, scalars, dates and counts."""
 
+import os
 import re
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -19,6 +20,13 @@ def read_text(path: Path) -> str:
         return decode(path.read_bytes())
     except OSError as error:
         raise ProfdbError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def sql_text(argument: str) -> str:
+    """SQL as it was typed, or the content of the file that the argument names."""
+    # Unlike Path's test, this one takes a long query for no file and not for an error.
+    is_file = os.path.isfile(argument) or (argument.endswith(".sql") and len(argument.split()) == 1)  # noqa: PTH113
+    return read_text(Path(argument)) if is_file else argument
 
 
 def os_cause(error: Exception) -> str:

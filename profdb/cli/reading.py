@@ -1,8 +1,6 @@
 """The commands that list, query and report."""
 
-import os
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -12,7 +10,7 @@ from profdb.cli.options import Output, Params, RunFilter, Store, TagFilter, pair
 from profdb.cli.output import emit, say, show
 from profdb.errors import ProfdbError
 from profdb.render import Format
-from profdb.text import decode, parse_scalar, read_text
+from profdb.text import decode, parse_scalar, sql_text
 
 app = typer.Typer()
 
@@ -53,8 +51,8 @@ def query(
                 'Give SQL, as in `profdb query "select * from runs"`. `profdb schema` lists the views.'
             )
         sql = decode(sys.stdin.buffer.read())
-    elif os.path.isfile(sql) or (sql.endswith(".sql") and len(sql.split()) == 1):  # noqa: PTH113
-        sql = read_text(Path(sql))
+    else:
+        sql = sql_text(sql)
     database = profdb.open(store)
     if not database.path.exists():
         say(f"There is no store at {database.path} yet, so the views are empty.")

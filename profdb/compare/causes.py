@@ -77,7 +77,8 @@ def _layers(lineup: Lineup, movement: Movement, moved: list[int]) -> list[int]:
         around = name.rpartition("/")[0]
         while around and around not in by_name:
             around = around.rpartition("/")[0]
-        inside[around if around != name else ""] += parts if name else []
+        if name:
+            inside[around] += parts
     return inside[""]
 
 

@@ -10,8 +10,9 @@ from profdb.compare.series import Series, find_series
 from profdb.compare.shifts import ShiftFinder
 from profdb.compare.suspects import PEAK, RunFigures, line_up, run_figures
 from profdb.compare.thresholds import Thresholds
-from profdb.errors import ProfdbError, unknown
+from profdb.errors import ProfdbError
 from profdb.results import Presentation, Result
+from profdb.selection import require_tag
 from profdb.session import Session
 from profdb.tables import Row
 from profdb.text import count
@@ -22,9 +23,8 @@ def changes(
 ) -> Result:
     if min_runs < 2:
         raise ProfdbError("A shift needs at least 2 runs on each side.")
-    keys = {key for record in session.records.values() for key in record.tags}
-    if by is not None and by not in keys:
-        raise unknown("tag", by, sorted(keys))
+    if by is not None:
+        require_tag(session.records, by)
     is_timed = any(record.summary.side for record in session.records.values())
     metric = metric_named(metric_name) if metric_name else TIME if is_timed else MEMORY
     return shifts_of(session, find_series(session, metric, by), metric, min_runs, thresholds)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from profdb.compare import robust, rules, scope
+from profdb.compare import context, robust, rules, scope
 from profdb.compare.causes import Movement, causes, detail
 from profdb.compare.limits import judge
 from profdb.compare.metrics import MEMORY, TIME, Metric
@@ -17,7 +17,7 @@ from profdb.session import Session
 from profdb.store.manifest import RunRecord
 from profdb.tables import Floats, Row
 from profdb.text import count
-from profdb.units import change_text, time_text
+from profdb.units import time_text
 
 _FIGURES = ("base", "new", "net")
 
@@ -79,8 +79,9 @@ def _against(
         return whole
 
     own, others = by_step(run), np.array([by_step(name).mean(axis=1) for name in baseline])
+    own_means = own.mean(axis=1)
     for name, amounts in zip(baseline, others, strict=True):
-        _require_comparable(session, run, name, own.mean(axis=1), amounts)
+        _require_comparable(session, run, name, own_means, amounts)
     by_run = run_figures(session)
     figures = [by_run[name] for name in (*baseline, run)]
     lineup, movement = judge(units, others, own, figures, compared.metric, compared.side, thresholds)
@@ -123,7 +124,7 @@ def _require_comparable(session: Session, run: str, other: str, amounts: Floats,
 
 
 def _pace(step_times: Floats, drift: float) -> list[str]:
-    notes = [f"Drift: {change_text(drift - 1)} in the unchanged ops. Net is the change beyond that."]
+    notes = [context.drift_note(drift)]
     if not np.isnan(step_times).any():
         span = " to ".join(dict.fromkeys(map(time_text, (step_times[:-1].min(), step_times[:-1].max()))))
         notes.insert(0, f"Step time: {time_text(step_times[-1])}; {span} in the baseline.")

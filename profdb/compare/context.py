@@ -35,6 +35,10 @@ def headline(session: Session, base: str, new: str) -> list[str]:
     return notes
 
 
+def drift_note(factor: float) -> str:
+    return f"Drift: {change_text(factor - 1)} in the unchanged ops. Net is the change beyond that."
+
+
 def changed_tags(before: Mapping[str, str], after: Mapping[str, str]) -> str | None:
     keys = [key for key in sorted({*before, *after}) if before.get(key) != after.get(key)]
     texts = [f"{key}: {before.get(key, '(none)')} → {after.get(key, '(none)')}" for key in keys[:_MOST_TAGS]]

@@ -15,7 +15,6 @@ from profdb.errors import ProfdbError
 from profdb.results import Presentation, Result
 from profdb.session import Session
 from profdb.tables import Floats, Ints
-from profdb.units import change_text
 
 # A row sums many ops, so it scatters less than one does.
 _ROW_SCATTER = 0.7
@@ -109,9 +108,7 @@ def _drift(
     before, after = (_side(sample, unit_of_item, len(units)).steady for sample in samples)
     gauge = DriftGauge(units, before)
     drift = gauge.of_layers(after) if by == "layer" else gauge.of_ops(after)
-    return drift, [
-        f"Drift: {change_text(drift.factor - 1)} in the unchanged ops. Net is the change beyond that."
-    ]
+    return drift, [context.drift_note(drift.factor)]
 
 
 def _layers(compared: scope.Compared, groups: Groups) -> list[str | None]:

@@ -1,15 +1,13 @@
 """The user's own conditions on a run: absolute budgets, and SQL that must return no rows."""
 
-import os
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
 from profdb.compare.metrics import TIME
 from profdb.compare.trend import part_by_run
 from profdb.errors import ProfdbError, QueryError, unknown
 from profdb.session import Session
 from profdb.tables import Row
-from profdb.text import count, read_text
+from profdb.text import count, sql_text
 from profdb.units import parse_amount
 
 _RUN_FIGURES = {
@@ -42,8 +40,7 @@ def over_budget(session: Session, run: str, budgets: Mapping[str, object]) -> li
 def broken(session: Session, run: str, rules: Iterable[str]) -> list[Row]:
     rows = []
     for rule in rules:
-        is_file = os.path.isfile(rule) or (rule.endswith(".sql") and len(rule.split()) == 1)  # noqa: PTH113
-        found = session.query(read_text(Path(rule)) if is_file else rule, {"run": run})
+        found = session.query(sql_text(rule), {"run": run})
         if not found.columns:
             raise QueryError(f"The rule {rule} is no query, so it could never fail.")
         if len(found):

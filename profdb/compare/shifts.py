@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from profdb.compare import robust
 from profdb.compare.causes import Movement, causes, detail
 from profdb.compare.limits import least_change, pooled
-from profdb.compare.suspects import EVERYTHING, STEP, Lineup
+from profdb.compare.suspects import EVERYTHING, PEAK, STEP, Lineup
 from profdb.compare.thresholds import Thresholds
 from profdb.tables import Floats, Ints
 
@@ -100,7 +100,7 @@ class ShiftFinder:
             found += [(code, movement) for code in causes(lineup, movement)[:1]]
         if not found:
             return None
-        is_peak = lineup.of_kind("memory")
+        is_peak = lineup.of_kind(PEAK)
         code, movement = max(found, key=lambda each: (not is_peak[each[0]], each[1].net[each[0]]))
         sides = slice(start, at), slice(at, end)
         return Shift(

@@ -98,8 +98,11 @@ def line_up(
     corrected = amounts / np.where(computes, drift[:, None], excuse[:, None])
     whole = float(reference[computes].sum() or reference.sum() or amounts.sum(axis=1).max())
     least = max(thresholds.min_share, 1e-4) * whole
-    suspects = [each for each in _groups(units, metric) if amounts[:, each.units].sum(axis=1).max() >= least]
-    measured = [amounts[:, each.units].sum(axis=1) for each in suspects]
+    suspects, measured = [], []
+    for each in _groups(units, metric):
+        if (sums := amounts[:, each.units].sum(axis=1)).max() >= least:
+            suspects.append(each)
+            measured.append(sums)
     divisors = {"layer": layer_drift, "op": drift, "collective": excuse}
     values = [sums / divisors[each.kind] for each, sums in zip(suspects, measured, strict=True)]
     floor = [least] * len(suspects)

@@ -7,6 +7,7 @@ from typing import Any
 from profdb.compare.metrics import METRICS, TIME, Metric
 from profdb.errors import ProfdbError, unknown
 from profdb.results import Presentation, Result
+from profdb.selection import require_tag
 from profdb.session import Session
 
 # By name: the column, its SQL, and how to capture it.
@@ -41,14 +42,13 @@ def trend(session: Session, metric: str | None, op: str | None, layer: str | Non
     name = (metric or ("time" if op or layer else "step_time")).replace("-", "_")
     if name not in TREND_METRICS:
         raise unknown("metric", name, TREND_METRICS)
-    tags = {run: record.tags for run, record in session.records.items()}
-    if by is not None and not any(by in each for each in tags.values()):
-        raise unknown("tag", by, sorted({key for each in tags.values() for key in each}))
+    if by is not None:
+        require_tag(session.records, by)
     column, title, values, advice = _values(session, name, op, layer)
     groups: dict[str | None, list[tuple[Any, ...]]] = defaultdict(list)
     for run, record in session.records.items():
         if (value := values.get(run)) is not None:
-            group = groups[None if by is None else tags[run].get(by, "(none)")]
+            group = groups[None if by is None else record.tags.get(by, "(none)")]
             change = value / group[-1][2] - 1 if group and group[-1][2] else None
             group.append((run, datetime.fromisoformat(record.started_at), value, change))
     rows = [(*row, *[key] * (by is not None)) for key, group in groups.items() for row in group]

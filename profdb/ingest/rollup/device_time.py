@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from profdb.arrays import Cover, follow, group, members, nearest, rank_within
+from profdb.arrays import Cover, follow, group, members, nearest_from, rank_within
 from profdb.ingest.rollup.categories import category_of, collective_kind, is_communication, is_compute
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.steps import Steps
@@ -71,21 +71,22 @@ def _occupied(events: Events, ops: Ints, self_ps: Ints, chosen: Mask) -> tuple[C
 
 def collective_table(events: Events, steps: Steps) -> pa.Table:
     is_described = events.labelled(lambda label: label.collective)
-    described = nearest(events.up, is_described)
+
+    def described_above(inner: Ints) -> Ints:
+        return nearest_from(follow(events.up, inner), events.up, is_described)
+
     if events.on_device.any():
         found = np.flatnonzero(events.labelled(communicates) & events.on_device)
     else:
         # Without an accelerator, collectives run in the host's own threads.
         found = np.flatnonzero(is_described)
-        found = found[follow(described, events.up[found]) < 0]
+        found = found[described_above(found) < 0]
     if not len(found):
         return pa.table({})
     found = found[np.argsort(events.start_ps[found], kind="stable")]
     # A kernel, its launcher and the op around that can each tell a part of the facts.
-    inner = follow(described, events.up[found])
-    chain = [
-        follow(events.label, each) for each in (found, inner, follow(described, follow(events.up, inner)))
-    ]
+    inner = described_above(found)
+    chain = [follow(events.label, each) for each in (found, inner, described_above(inner))]
     groups, first = group(*chain)
     details = from_rows(
         _details([events.labels[code] for code in codes if code >= 0])
