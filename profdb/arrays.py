@@ -26,6 +26,9 @@ class Codes(Generic[Item]):
             self.items.append(item)
         return code
 
+    def __contains__(self, item: Item) -> bool:
+        return item in self._codes
+
 
 def group(*columns: Ints) -> tuple[Ints, Ints]:
     """Number the distinct rows in the order in which they first come.
@@ -48,7 +51,17 @@ def group(*columns: Ints) -> tuple[Ints, Ints]:
         key += column
         key -= low
         values *= width
-    return distinct(key)
+    return _distinct_below(key, values) if values <= 4 * len(key) else distinct(key)
+
+
+def _distinct_below(key: Ints, bound: int) -> tuple[Ints, Ints]:
+    """A table with a slot for every possible key is much faster than hashing."""
+    slots = np.full(bound, len(key))
+    np.minimum.at(slots, key, np.arange(len(key)))
+    first = np.sort(slots[slots < len(key)])
+    codes = np.empty(bound, np.int32)
+    codes[key[first]] = np.arange(len(first), dtype=np.int32)
+    return codes[key], first
 
 
 def distinct(column: Ints) -> tuple[Ints, Ints]:

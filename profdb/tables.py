@@ -45,7 +45,8 @@ def pick(values: pa.Array, codes: Ints) -> pa.Array:
 
 def nullable(values: Ints | Floats) -> pa.Array:
     """An Arrow column with NULL for MISSING or NaN."""
-    return pa.array(values, mask=np.isnan(values) if values.dtype.kind == "f" else values == MISSING)
+    unknown = np.isnan(values) if values.dtype.kind == "f" else values == MISSING
+    return pa.array(values, mask=unknown if unknown.any() else None)
 
 
 def text_codes(column: pa.Array | pa.ChunkedArray) -> tuple[Ints, list[str]]:

@@ -1,6 +1,9 @@
-"""Decoding many XEvents at once: one field of every message at a time, with numpy."""
+"""Decoding many XEvents at once: one field of every message at a time, with numpy.
 
-from collections.abc import Iterator
+Only the layout that protobuf libraries write is decoded here: known fields, in the order of their numbers.
+Events in any other layout pass through the library first, which also judges what is damaged.
+"""
+
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -10,12 +13,12 @@ import pyarrow as pa
 from profdb import limits
 from profdb.arrays import distinct
 from profdb.errors import ReadError
-from profdb.readers.shared.wire import DELIMITED, FIXED32, FIXED64, VARINT, WireError
+from profdb.readers.protos import message_class
+from profdb.readers.shared.wire import DELIMITED, FIXED64, VARINT, WireError
 from profdb.tables import Ints
 
-# A tag and a value can be read past the last message's end before that is noticed.
+# An event's numbers can be read past the last event's end before that is noticed.
 _PADDING = bytes(32)
-_FIRST_BYTES = np.array([256**length - 1 for length in range(8)] + [0])
 _STOP_BITS = np.uint64(0x8080808080808080)
 
 
@@ -37,7 +40,7 @@ class Kind(IntEnum):
 
 _METADATA_ID, _OFFSET, _DURATION, _OCCURRENCES = (_tag(number, VARINT) for number in (1, 2, 3, 5))
 _STAT = _tag(4, DELIMITED)
-_IS_VALUE = np.isin(np.arange(64), list(Kind)[1:])
+_IS_VALUE = np.isin(np.arange(256), list(Kind)[1:])
 
 
 class RawStats(NamedTuple):
@@ -61,21 +64,21 @@ class RawEvents(NamedTuple):
     stats: RawStats
 
 
-class _Fields(NamedTuple):
-    """The next field of each unfinished message. A delimited field's value is its length."""
+class _OtherLayoutError(WireError):
+    pass
 
-    message: Ints
-    tag: Ints
-    value: Ints
-    end: Ints
+
+def _require(condition: object) -> None:
+    if not condition:
+        raise _OtherLayoutError("an event is not laid out as protobuf libraries write it")
 
 
 class _Buffer:
-    def __init__(self, content: bytes) -> None:
-        self.content = content
-        self._bytes = np.frombuffer(content, np.uint8)
+    def __init__(self, content: bytes | memoryview) -> None:
+        self.content = b"".join((content, _PADDING))
+        self.bytes = np.frombuffer(self.content, np.uint8)
         # The eight bytes that start at every position.
-        self._words = np.ndarray((len(content) - 7,), "<u8", content, strides=(1,))
+        self.words = np.ndarray((len(self.content) - 7,), "<u8", self.content, strides=(1,))
 
     def pieces(self, starts: Ints, ends: Ints) -> pa.LargeBinaryArray:
         """The bytes of ranges that are in order."""
@@ -87,142 +90,152 @@ class _Buffer:
             np.arange(0, len(edges) - 1, 2)
         )
 
-    def keys(self, starts: Ints, ends: Ints) -> Ints:
-        """A number for each range, equal where the bytes are. Up to seven bytes are their own number."""
-        lengths = np.minimum(ends - starts, 8)
-        keys = self._words[starts].view(np.int64)
-        keys &= _FIRST_BYTES.take(lengths)
-        longer = np.flatnonzero(lengths == 8)
-        keys[longer] = (
-            self.pieces(starts.take(longer), ends.take(longer)).dictionary_encode().indices.to_numpy()
-        )
-        keys |= lengths << 56
-        return keys
+    def field(self, tag: int, at: Ints, end: Ints) -> Ints:
+        """The number with this tag in each message that has it next, else 0. Moves `at` past it."""
+        is_next = (self.bytes[at] == tag) & (at < end)
+        if is_next.all():
+            at += 1
+            return self.varints(at)
+        values, having = np.zeros(len(at), np.int64), np.flatnonzero(is_next)
+        after = at[having] + 1
+        values[having] = self.varints(after)
+        at[having] = after
+        return values
 
-    def varints(self, at: Ints) -> tuple[Ints, Ints]:
-        """The values, and the positions after them."""
-        first = self._bytes.take(at)
-        values, after = first.astype(np.int64), at + 1
+    def varints(self, at: Ints) -> Ints:
+        """Moves `at` past them."""
+        first = self.bytes[at]
         if first.max(initial=0) < 128:
-            return values, after
-        longer = np.flatnonzero(first > 127)
-        if len(longer) == len(at):
-            return self._long_varints(at)
-        values[longer], after[longer] = self._long_varints(at.take(longer))
-        return values, after
-
-    def _long_varints(self, at: Ints) -> tuple[Ints, Ints]:
-        word = self._words[at]
-        stops = ~word & _STOP_BITS
-        own_bits = stops ^ (stops - 1)
-        after = at + (np.bitwise_count(own_bits) >> 3)
-        word &= own_bits
-        word = (word & 0x007F007F007F007F) | (word & 0x7F007F007F007F00) >> 1
-        word = (word & 0x00003FFF00003FFF) | (word & 0x3FFF00003FFF0000) >> 2
-        word = (word & 0x000000000FFFFFFF) | (word & 0x0FFFFFFF00000000) >> 4
-        if len(wide := np.flatnonzero(stops == 0)):
-            ninth, tenth = (self._bytes.take(at[wide] + n).astype(np.uint64) for n in (8, 9))
+            at += 1
+            return first.astype(np.int64)
+        word = self.words[at]
+        stops = ~word
+        stops &= _STOP_BITS
+        wide = np.flatnonzero(stops == 0)
+        stops ^= stops - 1
+        word &= stops
+        word &= ~_STOP_BITS
+        lengths = np.bitwise_count(stops) >> 3
+        # Close the gaps between pairs of bytes, then between pairs of those.
+        for gap, upper in ((1, 0x7F007F007F007F00), (2, 0x3FFF00003FFF0000), (4, 0x0FFFFFFF00000000)):
+            if lengths.max() > gap:
+                np.bitwise_and(word, upper, out=stops)
+                word ^= stops
+                stops >>= gap
+                word |= stops
+        if len(wide):
+            ninth, tenth = (self.bytes[at[wide] + n] for n in (8, 9))
             has_tenth = ninth >> 7
-            if (has_tenth & tenth >> 7).any():
-                raise WireError("a number does not end")
-            word[wide] |= (ninth & 127) << 56 | (tenth & has_tenth) << 63
-            after[wide] += 1 + has_tenth.astype(np.int64)
-        return word.view(np.int64), after
+            _require(not (has_tenth & tenth >> 7).any())
+            word[wide] |= (ninth & 127 | (tenth & has_tenth) << 7).astype(np.uint64) << 56
+            lengths[wide] += 1 + has_tenth
+        at += lengths
+        return word.view(np.int64)
 
-    def fields(self, at: Ints, end: Ints) -> Iterator[_Fields]:
-        message = np.arange(len(at))
-        for _ in range(limits.EVENT_FIELDS + 1):
-            if not (is_unfinished := at < end).all():
-                unfinished = np.flatnonzero(is_unfinished)
-                message, at, end = message.take(unfinished), at.take(unfinished), end.take(unfinished)
-            if not len(at):
-                return
-            tag, value, at = self._field(at)
-            if (at > end).any():
-                raise WireError("a field runs past the end of its message")
-            yield _Fields(message, tag, value, at)
-        raise ReadError(f"has an event with more than {limits.EVENT_FIELDS:,} stats.", "too_large")
-
-    def _field(self, at: Ints) -> tuple[Ints, Ints, Ints]:
-        """The tags, the values, and the positions after them."""
-        tag: Ints = self._bytes.take(at).view(np.int8)
-        if 8 <= (low := int(tag.min())) == tag.max() and low & 7 in (VARINT, DELIMITED):
-            return tag, *self._values(np.array([low & 7]), at + 1)
-        tag, at = self.varints(at)
-        if tag.min() < 8 or tag.max() >= 2**32:
-            raise WireError("a field has an impossible number")
-        return tag, *self._values(tag & 7, at)
-
-    def _values(self, wire_type: Ints, at: Ints) -> tuple[Ints, Ints]:
-        if (wire_type & ~DELIMITED).any():
-            return self._mixed_values(wire_type, at)
-        value, after = self.varints(at)
-        if wire_type.any():
-            length = value if wire_type.all() else value * (wire_type >> 1)
-            if length.min() < 0 or length.max() > len(self.content):
-                raise WireError("a field has an impossible length")
-            after += length
-        return value, after
-
-    def _mixed_values(self, wire_type: Ints, at: Ints) -> tuple[Ints, Ints]:
-        fixed = (wire_type == FIXED64) | (wire_type == FIXED32)
-        if (wire_type[~fixed] & ~DELIMITED).any():
-            raise WireError("a field has an unknown wire type")
-        value, after = self._words[at].view(np.int64), at + np.where(wire_type == FIXED64, 8, 4)
-        value[~fixed], after[~fixed] = self._values(wire_type[~fixed], at[~fixed])
-        return value, after
+    def lengths(self, at: Ints) -> Ints:
+        """Moves `at` past them, to their content."""
+        lengths = self.varints(at)
+        _require(lengths.view(np.uint64).max(initial=0) < len(self.content))
+        return lengths
 
 
 def decode_events(content: bytes, starts: Ints, ends: Ints) -> RawEvents:
-    """The events are in the file's order. Raises WireError where the protobuf library would refuse them."""
-    count, first = len(starts), int(starts[0])
-    buffer = _Buffer(b"".join((memoryview(content)[first : ends[-1]], _PADDING)))
-    columns = {tag: np.zeros(count, np.int64) for tag in (_METADATA_ID, _OFFSET, _DURATION, _OCCURRENCES)}
-    stat_counts = np.zeros(count, np.int64)
-    rounds = []
-    for fields in buffer.fields(starts - first, ends - first):
-        for tag, (event, _, value, end) in _by_tag(fields, (*columns, _STAT)):
-            if tag == _STAT:
-                earlier = stat_counts.take(event)
-                rounds.append((event, earlier, value, end))
-                stat_counts[event] = earlier + 1
-                continue
-            columns[tag][event] = value
-            if tag in (_OFFSET, _OCCURRENCES):
-                # These two are a oneof: the later one wins.
-                columns[_OFFSET + _OCCURRENCES - tag][event] = 0
-    first_stat = np.cumsum(stat_counts) - stat_counts
-    stat_starts, stat_ends = np.empty((2, stat_counts.sum()), np.int64)
-    for event, earlier, length, end in rounds:
-        position = first_stat.take(event) + earlier
-        stat_starts[position], stat_ends[position] = end - length, end
-    stats = _decode_stats(buffer, stat_counts, stat_starts, stat_ends)
-    return RawEvents(
-        columns[_METADATA_ID], columns[_OFFSET], columns[_DURATION], columns[_OCCURRENCES], stats
-    )
+    """The events are in the file's order. Raises DecodeError where the protobuf library refuses them."""
+    try:
+        return _decode(
+            _Buffer(memoryview(content)[starts[0] : ends[-1]]), starts - starts[0], ends - starts[0]
+        )
+    except _OtherLayoutError:
+        events = [_rewritten(content[start:end]) for start, end in zip(starts, ends, strict=True)]
+        edges = np.cumsum([0, *map(len, events)])
+        return _decode(_Buffer(b"".join(events)), edges[:-1].copy(), edges[1:])
 
 
-def _by_tag(fields: _Fields, tags: tuple[int, ...]) -> Iterator[tuple[int, _Fields]]:
-    low, high = int(fields.tag.min()), int(fields.tag.max())
-    for tag in tags:
-        if low == tag == high:
-            yield tag, fields
-        elif low <= tag <= high and len(chosen := np.flatnonzero(fields.tag == tag)):
-            yield tag, _Fields(*(column.take(chosen) for column in fields))
+def _rewritten(content: bytes) -> bytes:
+    event = message_class("xspace.XEvent").FromString(content)
+    event.DiscardUnknownFields()
+    rewritten: bytes = event.SerializeToString()
+    return rewritten
 
 
-def _decode_stats(buffer: _Buffer, counts: Ints, starts: Ints, ends: Ints) -> RawStats:
+def _decode(buffer: _Buffer, at: Ints, end: Ints) -> RawEvents:
+    metadata_id = buffer.field(_METADATA_ID, at, end)
+    has_offset = buffer.bytes[at] == _OFFSET
+    offset, duration = buffer.field(_OFFSET, at, end), buffer.field(_DURATION, at, end)
+    counts, stat_starts, stat_lengths = _find_stats(buffer, at, end)
+    # These two are a oneof.
+    _require(not (has_offset & (at < end)).any())
+    occurrences = buffer.field(_OCCURRENCES, at, end)
+    _require((at == end).all())
+    stats = _decode_stats(buffer, counts, stat_starts, stat_lengths)
+    return RawEvents(metadata_id, offset, duration, occurrences, stats)
+
+
+def _find_stats(buffer: _Buffer, after: Ints, end: Ints) -> tuple[Ints, Ints, Ints]:
+    """Each event's number of stats, and each stat's start and length. Moves `after` past them."""
+    counts = np.zeros(len(end), np.int64)
+    event, at = np.arange(len(end)), after.copy()
+    rounds: list[tuple[Ints, Ints, Ints]] = []
+    while True:
+        goes_on = (buffer.bytes.take(at, mode="clip") == _STAT) & (at < end)
+        if not goes_on.all():
+            done, rest = np.flatnonzero(~goes_on), np.flatnonzero(goes_on)
+            _require((at[done] <= end[done]).all())
+            finished = event[done]
+            counts[finished], after[finished] = len(rounds), at[done]
+            event, at, end = event[rest], at[rest], end[rest]
+        if not len(event):
+            break
+        if len(rounds) == limits.EVENT_FIELDS:
+            raise ReadError(f"has an event with more than {limits.EVENT_FIELDS:,} stats.", "too_large")
+        at += 1
+        length = buffer.lengths(at)
+        rounds.append((event, at, length))
+        at = at + length
+    first = np.cumsum(counts) - counts
+    starts, lengths = np.empty(counts.sum(), np.int64), np.empty(counts.sum(), np.int32)
+    for earlier, (event, start, length) in enumerate(rounds):
+        position = first[event]
+        starts[earlier:][position], lengths[earlier:][position] = start, length.astype(np.int32)
+    return counts, starts, lengths
+
+
+def _decode_stats(buffer: _Buffer, counts: Ints, starts: Ints, lengths: Ints) -> RawStats:
     """Most stats repeat byte for byte, so only the distinct ones are decoded."""
-    code, first = distinct(buffer.keys(starts, ends))
-    metadata_id, kind, value, value_end = np.zeros((4, len(first)), np.int64)
-    for fields in buffer.fields(starts.take(first), ends.take(first)):
-        for _, named in _by_tag(fields, (_METADATA_ID,)):
-            metadata_id[named.message] = named.value
-        valued = _IS_VALUE.take(fields.tag, mode="clip")
-        if valued.any():
-            stat, tag, its_value, end = fields if valued.all() else (column[valued] for column in fields)
-            kind[stat], value[stat], value_end[stat] = tag, its_value, end
-    delimited = np.flatnonzero((kind & 7) == DELIMITED)
-    strings = buffer.pieces(value_end[delimited] - value[delimited], value_end[delimited]).to_pylist()
-    value[delimited] = np.arange(len(delimited))
-    return RawStats(counts, code, metadata_id, kind, value, strings)
+    code, first = distinct(_keys(buffer, starts, lengths))
+    at = starts[first]
+    end = at + lengths[first]
+    metadata_id = buffer.field(_METADATA_ID, at, end)
+    kind = buffer.bytes[at]
+    kind *= _IS_VALUE[kind] & (at < end)
+    value = np.zeros(len(at), np.int64)
+    strings: list[bytes] = []
+    for wire_type in (VARINT, FIXED64, DELIMITED):
+        stats = np.flatnonzero((kind & 7 == wire_type) & (kind > 0))
+        after = at[stats] + 1
+        if wire_type == VARINT:
+            value[stats] = buffer.varints(after)
+        elif wire_type == FIXED64:
+            value[stats] = buffer.words[after].view(np.int64)
+            after += 8
+        else:
+            after += (length := buffer.lengths(after))
+            _require((after == end[stats]).all())
+            value[stats], strings = np.arange(len(stats)), buffer.pieces(after - length, after).to_pylist()
+        at[stats] = after
+    _require((at == end).all())
+    return RawStats(counts, code, metadata_id, kind.view(np.int8), value, strings)
+
+
+def _keys(buffer: _Buffer, starts: Ints, lengths: Ints) -> Ints:
+    """A number for each stat, equal where the bytes are: the bytes themselves if they fit, above the length."""
+    short = np.minimum(lengths, 9).astype(np.uint8)
+    keys = buffer.words[starts]
+    # Eight bytes fit if the first is the usual tag, which happens to be 8 too.
+    longer = np.flatnonzero(short + (keys.astype(np.uint8) != _METADATA_ID) > 8)
+    keys <<= (8 - short) << 3
+    keys |= short
+    own_starts = starts[longer]
+    codes = buffer.pieces(own_starts, own_starts + lengths[longer]).dictionary_encode().indices
+    keys[longer] = codes.to_numpy().astype(np.uint64) << 8 | 9
+    return keys.view(np.int64)

@@ -1,6 +1,5 @@
 """Gathering the events of all planes into one timeline, with the stats that later relate them."""
 
-from array import array
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -31,7 +30,7 @@ _KEPT_INTEGERS = (
     "peak_bytes_in_use",
 )
 _KEPT_MEMORY_TEXTS = ("allocator_name", "tf_op", "shape")
-_COLUMN_TYPES = {"track": "i", "label": "i", "offset": "q", "duration": "q"}
+_COLUMN_TYPES = {"track": np.int32, "label": np.int32, "offset": np.int64, "duration": np.int64}
 _CLOCK_SCALE = "Time Scale Multiplier"
 
 
@@ -69,7 +68,7 @@ class Gathered:
         self._line_start_ns: list[int] = []
         self._length = 0
         # These grow in place, where a list of batches would need its size again to be joined.
-        self._columns = {name: array(code) for name, code in _COLUMN_TYPES.items()}
+        self._columns = {name: bytearray() for name in _COLUMN_TYPES}
         self._kept: dict[str, list[Sparse]] = defaultdict(list)
         self._args: list[PackedArgs | Stats] = []
         self._clock_scales: list[tuple[int, Floats]] = []
@@ -88,7 +87,9 @@ class Gathered:
         return self._kept[name][0]
 
     def timeline(self) -> Timeline:
-        track, label, start, duration = (np.asarray(self._columns.pop(name)) for name in _COLUMN_TYPES)
+        track, label, start, duration = (
+            np.frombuffer(self._columns.pop(name), kind) for name, kind in _COLUMN_TYPES.items()
+        )
         if start.min() < -_MOST_NS * PS_PER_NS or start.max() > _MOST_NS * PS_PER_NS:
             raise ReadError("is damaged: its times lie more than 26 days apart.")
         start += self._line_starts_ps().take(track)
@@ -166,9 +167,10 @@ class Gathered:
         repeated = np.flatnonzero(raw.occurrences > 1).astype(np.int32)
         kept["occurrences"] = Sparse(repeated, np.minimum(raw.occurrences[repeated], 2**40))
         label = self._labels(batch, kept.get("correlation_id"), labeller, known)
-        for side in ("_p", "_c"):
-            if side in stats:
-                kept[side] = self._link_keys(batch, side, label)
+        if "_p" in stats or "_c" in stats:
+            # Most links end in an instant, where they explain nothing.
+            lasting = stats.only_of(raw.duration_ps > 0)
+            kept |= {side: self._link_keys(lasting, side, label) for side in ("_p", "_c")}
         if "device_ordinal" in stats and "hlo_op" not in stats:
             kept["device_ordinal"] = stats.integers("device_ordinal")
         for name, (event, value) in kept.items():
@@ -177,7 +179,7 @@ class Gathered:
             self._clock_scales.append((self._length, stats.reals(_CLOCK_SCALE)))
         columns = {"track": track, "label": label, "offset": raw.offset_ps, "duration": raw.duration_ps}
         for name, column in columns.items():
-            self._columns[name].frombytes(column.tobytes())
+            self._columns[name].extend(column.data)
         stats.drop_lookups()
         self._args.append(args or stats)
         self._length += len(track)
@@ -208,11 +210,11 @@ class Gathered:
             codes.append(known[key])
         return np.array(codes, np.int32).take(groups)
 
-    def _link_keys(self, batch: _Batch, side: str, label: Ints) -> Sparse:
-        """One number for a link's type and id. Most links end in an instant, where they explain nothing."""
-        event, link_id = batch.stats.integers(side)
-        link_type = batch.stats.integers(f"{side}t").dense(len(label))[event]
-        useful = (link_type != MISSING) & (batch.raw.duration_ps[event] > 0)
+    def _link_keys(self, stats: Stats, side: str, label: Ints) -> Sparse:
+        """One number for a link's type and id."""
+        event, link_id = stats.integers(side)
+        link_type = stats.integers(f"{side}t").dense(len(label))[event]
+        useful = link_type != MISSING
         if side == "_c":
             codes = np.flatnonzero(np.bincount(label[event]))
             ends = [code for code in codes.tolist() if self.labels.items[code].name.startswith("end: ")]

@@ -1,19 +1,21 @@
 """The stats of a batch of events: by name as columns, and all together as JSON members."""
 
 import base64
+import copy
 import json
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from profdb.arrays import Codes, members
-from profdb.readers.shared.timeline import NONE
+from profdb.arrays import Codes, distinct, members
 from profdb.readers.xspace.columns import Kind, RawStats
 from profdb.readers.xspace.planes import as_number, signed, text
-from profdb.tables import MISSING, Floats, Ints
+from profdb.tables import MISSING, Floats, Ints, Mask
+
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class Sparse(NamedTuple):
@@ -43,74 +45,75 @@ class Stats:
     """Stats repeat, so each distinct one is looked at once."""
 
     def __init__(self, raw: RawStats, names: dict[int, str]) -> None:
-        self._counts, self._event_count = raw.counts, len(raw.counts)
-        self._event = np.repeat(np.arange(self._event_count, dtype=np.int32), raw.counts)
-        self._names, self._strings = names, raw.strings
-        self._code, self._kind, self._value = raw.code, raw.kind.astype(np.int8), raw.value
-        self._by_name: dict[str, list[Ints]] = {}
-        for key, codes in members(raw.metadata_id):
-            self._by_name.setdefault(names.get(key, f"stat_{key}"), []).append(codes)
-        self._name_of_code = np.empty(len(raw.kind), np.min_scalar_type(len(self._by_name)))
-        for number, name in enumerate(self._by_name):
-            self._name_of_code[self._codes(name)] = number
+        self._counts, self._names, self._strings = raw.counts, names, raw.strings
+        self._code, self._kind, self._value = raw.code, raw.kind, raw.value
+        ids, first = distinct(raw.metadata_id)
+        self._present: Codes[str] = Codes()
+        numbers = [self._present(names.get(key, f"stat_{key}")) for key in raw.metadata_id[first].tolist()]
+        self._name_of_code = np.array(numbers, np.min_scalar_type(len(numbers))).take(ids)
         self._name_of_stat = self._name_of_code.take(self._code)
+        self._event = np.repeat(np.arange(len(self), dtype=np.int32), raw.counts)
 
     def __len__(self) -> int:
-        return self._event_count
+        return len(self._counts)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._present
 
     def drop_lookups(self) -> None:
         """Keep only what `json_members` needs."""
         del self._event, self._name_of_stat
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._by_name
+    def only_of(self, events: Mask) -> "Stats":
+        """For look-ups that pass over the other events."""
+        chosen, stats = copy.copy(self), np.flatnonzero(events.take(self._event))
+        chosen._event, chosen._code = self._event[stats], self._code[stats]
+        chosen._name_of_stat = self._name_of_stat[stats]
+        return chosen
 
     def integers(self, name: str) -> Sparse:
-        codes = self._codes(name)
-        values = self._value[codes]
-        odd = np.flatnonzero((self._kind[codes] != Kind.SIGNED) & (self._kind[codes] != Kind.UNSIGNED))
-        numbers = (as_number(self._python(code)) for code in codes[odd].tolist())
-        values[odd] = [MISSING if number is None else signed(int(number)) for number in numbers]
-        return self._spread(codes, values)
+        event, code = self._find(name)
+        values, kind = self._value[code], self._kind[code]
+        odd = np.flatnonzero((kind != Kind.SIGNED) & (kind != Kind.UNSIGNED))
+        values[odd] = self._converted(code[odd], _as_integer, np.int64)
+        known = values != MISSING
+        return Sparse(event, values) if known.all() else Sparse(event[known], values[known])
 
     def reals(self, name: str) -> Floats:
-        codes = self._codes(name)
-        numbers = np.array([*(as_number(self._python(code)) for code in codes.tolist()), None], np.float64)
-        return numbers[self._spread(codes, np.arange(len(codes))).dense(self._event_count, NONE)]
+        event, code = self._find(name)
+        values = np.full(len(self), np.nan)
+        values[event] = self._converted(code, as_number, np.float64)
+        return values
 
     def texts(self, name: str, texts: Codes[str]) -> Sparse:
         """As codes of `texts`."""
-        codes = self._codes(name)
-        return self._spread(codes, np.array([texts(str(self._python(c))) for c in codes.tolist()], np.int64))
+        event, code = self._find(name)
+        return Sparse(event, self._converted(code, lambda value: texts(str(value)), np.int64))
 
     def json_members(self) -> pa.ListArray:
-        order, pieces = [np.zeros(0, np.int32)], [pa.array([], pa.string())]
-        for name in self._by_name:
-            key = json.dumps(name, ensure_ascii=False) + ":"
-            named = self._codes(name)
+        order, pieces = [np.zeros(0, np.int64)], [pa.array([], pa.string())]
+        for number, named in members(self._name_of_code):
+            key = _as_json(self._present.items[number]) + ":"
             for kind, positions in members(self._kind[named]):
                 order.append(codes := named[positions])
                 pieces.append(pc.binary_join_element_wise(key, self._json_values(kind, codes), ""))
         place = np.empty(len(self._kind), np.int32)
-        place[np.concatenate(order)] = np.arange(len(place))
+        place[np.concatenate(order)] = np.arange(len(place), dtype=np.int32)
         values = pa.DictionaryArray.from_arrays(place.take(self._code), pa.concat_arrays(pieces), safe=False)
-        offsets = np.zeros(self._event_count + 1, np.int32)
+        offsets = np.zeros(len(self) + 1, np.int32)
         np.cumsum(self._counts, out=offsets[1:])
         return pa.ListArray.from_arrays(offsets, values)
 
-    def _codes(self, name: str) -> Ints:
-        return np.concatenate(self._by_name.get(name) or [np.zeros(0, np.int32)])
+    def _find(self, name: str) -> tuple[Ints, Ints]:
+        """The event and the code of each stat of this name."""
+        stats = np.flatnonzero(self._name_of_stat == self._present(name) if name in self else ())
+        return self._event[stats], self._code[stats].astype(np.int64)
 
-    def _spread(self, codes: Ints, values: Ints) -> Sparse:
-        """From a value for each distinct stat of one name to the events that have them."""
-        if not len(codes):
-            return Sparse.joined(())
-        by_code = np.full(len(self._kind), MISSING)
-        by_code[codes] = values
-        stats = np.flatnonzero(self._name_of_stat == self._name_of_code[codes[0]])
-        found = Sparse(self._event.take(stats), by_code.take(self._code.take(stats)))
-        known = found.value != MISSING
-        return found if known.all() else Sparse(found.event[known], found.value[known])
+    def _converted(self, codes: Ints, convert: Callable[[object], object], dtype: type[np.number]) -> Any:
+        used = np.flatnonzero(np.bincount(codes))
+        by_code = np.empty(len(self._kind), dtype)
+        by_code[used] = np.array([convert(self._python(code)) for code in used.tolist()], dtype)
+        return by_code[codes]
 
     def _json_values(self, kind: int, codes: Ints) -> pa.Array:
         if kind in (Kind.SIGNED, Kind.UNSIGNED):
@@ -119,7 +122,7 @@ class Stats:
         if kind == Kind.REAL:
             reals = self._value[codes].view(np.float64)
             return pa.array(reals, mask=~np.isfinite(reals)).cast(pa.string()).fill_null("null")
-        return pa.array([json.dumps(self._python(code), ensure_ascii=False) for code in codes.tolist()])
+        return pa.array([_as_json(self._python(code)) for code in codes.tolist()])
 
     def _python(self, code: int) -> int | float | str | None:
         value = int(self._value[code])
@@ -135,3 +138,8 @@ class Stats:
             case Kind.UNSIGNED:
                 return value % 2**64
         return value if self._kind[code] == Kind.SIGNED else None
+
+
+def _as_integer(value: object) -> int:
+    number = as_number(value)
+    return MISSING if number is None else signed(int(number))
