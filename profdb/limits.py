@@ -2,7 +2,7 @@
 
 UNPACKED_BYTES = 8 * 10**9
 # Protocol buffers cannot be larger; reports and pickles that are parsed whole share the bound.
-MESSAGE_BYTES = 2**31
+MESSAGE_BYTES = 2**31 - 1
 LINE_BYTES = 16 * 10**6
 JSON_EVENT_BYTES = 64 * 10**6
 SEARCHED_LOG_BYTES = 2 * 10**9

@@ -3,6 +3,7 @@
 import random
 import struct
 
+import numpy as np
 import pytest
 from google.protobuf.message import DecodeError
 
@@ -86,7 +87,8 @@ def by_library(content):
 
 
 def by_columns(content):
-    header, starts, ends = lines.read_line(content, 0, len(content))
+    header, spans = lines.read_line(content, 0, len(content))
+    starts, ends = np.concatenate([np.zeros((2, 0), np.int64), *spans], axis=1)
     if not len(starts):
         return header.id, header.name, []
     *columns, stats = decode_events(content, starts, ends)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from enum import IntEnum, auto
+from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
@@ -30,6 +31,15 @@ class Line(IntEnum):
     MODULES = auto()
     STEPS = auto()
     OTHER = auto()
+
+
+class Naming(NamedTuple):
+    """All that decides an event's label."""
+
+    line: int
+    metadata_id: int
+    is_launch: bool
+    own_stats: tuple[tuple[str, str], ...]
 
 
 _TPU_LINES = {
@@ -64,12 +74,12 @@ class Labeller:
             if name.endswith(")") and (found := re.fullmatch(r"[^ (]+\((-?\d{1,20})\)", name))
         }
 
-    def label(self, line: Line, metadata_id: int, is_launch: bool, own_stats: dict[str, str]) -> Label:
-        metadata = self._plane.event_metadata(metadata_id)
-        stats = metadata.stats | own_stats
+    def label(self, naming: Naming) -> Label:
+        line, metadata = Line(naming.line), self._plane.event_metadata(naming.metadata_id)
+        stats = metadata.stats | dict(naming.own_stats)
         if line == Line.THREAD:
             # A launch repeats its kernel's name and stats.
-            return Label(metadata.name) if is_launch else self._host(metadata, stats)
+            return Label(metadata.name) if naming.is_launch else self._host(metadata, stats)
         if line == Line.STREAM:
             return self._kernel(metadata.name, stats)
         if line in (Line.OPS, Line.ASYNC_OPS):

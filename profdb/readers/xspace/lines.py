@@ -12,7 +12,7 @@ from profdb.readers.protos import message_class
 from profdb.readers.shared import wire
 from profdb.tables import Ints
 
-_WINDOW_BYTES = 2**18
+_WINDOW_BYTES = 2**21
 _EVENTS = 4
 _EVENT_TAG, _METADATA_ID_TAG, _OFFSET_TAG = 0x22, 0x08, 0x10
 
@@ -20,18 +20,19 @@ _EVENT_TAG, _METADATA_ID_TAG, _OFFSET_TAG = 0x22, 0x08, 0x10
 class RawLine(NamedTuple):
     # The XLine without its events.
     header: Any
-    starts: Ints
-    ends: Ints
+    # Two rows, the events' starts and ends, for each window of the line.
+    spans: list[Ints]
 
 
 def read_line(content: bytes, at: int, end: int) -> RawLine:
-    spans: list[Ints] = [np.zeros((2, 0), np.int64)]
+    windows = []
     header = bytearray()
     while at < end:
         window_end = min(at + _WINDOW_BYTES, end)
         tags, guessed = _guesses(content, at, window_end)
         # Each run of guesses that follow each other ends at one of these.
         breaks = np.flatnonzero(np.append(guessed[1, :-1] != tags[1:], True))
+        spans: list[Ints] = []
         walked: list[tuple[int, int]] = []
         while at < window_end:
             first = int(tags.searchsorted(at))
@@ -47,21 +48,32 @@ def read_line(content: bytes, at: int, end: int) -> RawLine:
                 header += content[at : field.end]
             at = field.end
         spans.append(np.array(walked, np.int64).reshape(-1, 2).T)
+        # A message is smaller than 2 GB.
+        windows.append(np.concatenate(spans, axis=1, dtype=np.int32))
     if at > end:
         raise wire.WireError("a field runs past the end of its line")
-    return RawLine(message_class("xspace.XLine").FromString(bytes(header)), *np.concatenate(spans, axis=1))
+    return RawLine(message_class("xspace.XLine").FromString(bytes(header)), windows)
 
 
 def _guesses(content: bytes, start: int, end: int) -> tuple[Ints, Ints]:
     """Where an event's tag, a length, a metadata id and an offset follow; and each such event's extent."""
-    window = np.frombuffer(content[start:end] + bytes(8), np.uint8)
-    goes_on, is_offset = window > 127, window == _OFFSET_TAG
-    ends_id = ~goes_on[:-1] & is_offset[1:]
-    is_id = ends_id[:-2] | goes_on[:-3] & (ends_id[1:-1] | goes_on[1:-2] & ends_id[2:])
-    ends_length = ~goes_on[:-5] & (window[1:-4] == _METADATA_ID_TAG) & is_id[2:]
-    tags = np.flatnonzero((window[:-7] == _EVENT_TAG) & (ends_length[1:-1] | goes_on[1:-6] & ends_length[2:]))
-    low, high = (window.take(tags + n).astype(np.int64) for n in (1, 2))
-    is_long = low >> 7
-    tags += start
-    starts = tags + 2 + is_long
-    return tags, np.stack((starts, starts + (low & 127) + (high << 7) * is_long))
+    window = np.zeros(8 + end - start, np.uint8)
+    window[8:] = np.frombuffer(content, np.uint8, end - start, start)
+    at = np.flatnonzero(window[8:] == _OFFSET_TAG)
+    # Read backwards from each offset's tag: the nearest byte is the word's highest.
+    word = np.ndarray((end - start,), "<u8", window, strides=(1,))[at]
+
+    def nearest(nth: int) -> Any:
+        return word.view(np.uint8)[7 - nth :: 8].copy()
+
+    id_bytes = 1 + (nearest(1) >> 7) * (1 + (nearest(2) >> 7))
+    fits = nearest(0) < 128
+    word <<= id_bytes << 3
+    last, before = nearest(1), nearest(2)
+    is_long = before >> 7
+    fits &= (nearest(0) == _METADATA_ID_TAG) & (last < 128)
+    fits &= (before == _EVENT_TAG) | (before > 127) & (nearest(3) == _EVENT_TAG)
+    found = np.flatnonzero(fits)
+    lengths = (last.astype(np.uint16) << 7 * is_long | (before & 127) * is_long)[found]
+    starts = at[found] - id_bytes[found] + (start - 1)
+    return starts - (2 + is_long[found]), np.stack((starts, starts + lengths))

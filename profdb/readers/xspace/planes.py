@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -44,14 +45,19 @@ class Plane:
     def event_names(self) -> dict[int, str]:
         return {key: text(each.name) for key, each in self._message.event_metadata.items()}
 
+    @cached_property
+    def end_marks(self) -> list[int]:
+        """The metadata ids of the events that XLA's CPU runtime writes when an op is done."""
+        return [key for key, name in self.event_names.items() if name.startswith("end: ")]
+
     def event_metadata(self, key: int) -> EventMetadata:
         if key not in self.event_names:
             return EventMetadata(f"(event {key})", "", {})
         message = self._message.event_metadata[key]
         return EventMetadata(text(message.name), text(message.display_name), self._values(message.stats))
 
-    def lines(self) -> Iterator[RawLine]:
-        return (read_line(self.content, field.content, field.end) for field in self._lines)
+    def lines(self, threads: Executor) -> Iterator[RawLine]:
+        return threads.map(lambda field: read_line(self.content, field.content, field.end), self._lines)
 
     def _values(self, stats: Any) -> dict[str, Value]:
         values = {}
