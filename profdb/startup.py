@@ -17,6 +17,11 @@ def do_without_pandas() -> None:
     sys.meta_path.insert(0, _NoPandas())
 
 
+def keep_freed_memory() -> None:
+    """glibc keeps up to twice the largest block that it has freed, so later batches need no fresh pages."""
+    bytes(2**24)
+
+
 def collect_rarely() -> None:
     """Imports and parsing make many objects and hardly any cycles, and the last collection frees nothing."""
     gc.set_threshold(200_000)

@@ -10,7 +10,7 @@ from profdb.cli import comparing, reading, sharing, storing
 from profdb.cli.options import Store
 from profdb.cli.output import say
 from profdb.errors import ProfdbError
-from profdb.startup import collect_rarely, do_without_pandas
+from profdb.startup import collect_rarely, do_without_pandas, keep_freed_memory
 
 app = typer.Typer(
     name="profdb",
@@ -47,6 +47,7 @@ def _options(
 def main() -> None:
     do_without_pandas()
     collect_rarely()
+    keep_freed_memory()
     # No command does linear algebra, and starting these threads takes time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):

@@ -8,16 +8,16 @@ import pyarrow.parquet as pq
 
 from profdb.store.layout import new_file_name, sync
 
+# Most integers rise from row to row. These do not, and compress better as they are.
+_JUMPING = ("duration_ps", "self_time_ps")
+
 
 def write(folder: Path, batches: Iterable[pa.Table]) -> str:
     """Write at least one batch to a new, synced file in `folder`, and return the file's name."""
     path = folder / new_file_name()
     remaining = iter(batches)
     first = next(remaining)
-    # Durations repeat, and so go into a dictionary like text. Most other integers rise.
-    integers = [
-        field.name for field in first.schema if field.type == pa.int64() and field.name != "duration_ps"
-    ]
+    integers = [field.name for field in first.schema if field.type == pa.int64()]
     repeating = [
         f"{field.name}.list.element" if pa.types.is_list(field.type) else field.name
         for field in first.schema
@@ -33,7 +33,9 @@ def write(folder: Path, batches: Iterable[pa.Table]) -> str:
             compression_level=1,
             use_dictionary=repeating,
             dictionary_pagesize_limit=2**26,
-            column_encoding=dict.fromkeys(integers, "DELTA_BINARY_PACKED"),
+            column_encoding={
+                name: "PLAIN" if name in _JUMPING else "DELTA_BINARY_PACKED" for name in integers
+            },
             write_statistics=[name for name in integers if first[name].null_count < len(first)],
             write_batch_size=2**14,
             write_page_checksum=True,

@@ -58,7 +58,7 @@ def xspace(folder):
     content = lzma.decompress((CAPTURES / "jax-2000-steps.xplane.pb.xz").read_bytes())
     path, store = save(folder / "one" / "host.xplane.pb", content), folder / "store"
     peer = [PEERS / "xprof", "create_events_db", f"--session_id={path}", "--bypass_cache=True"]
-    ours, theirs = medians(ingest(path, store), peer, fresh=[store])
+    ours, theirs = medians(ingest(path, store), peer, rounds=11, fresh=[store])
     show("53 MB XSpace", ours, "`xprof create_events_db`", theirs)
     written = re.search(r'"path": "(.*)"', subprocess.run(peer, capture_output=True, text=True).stdout)[1]
     print(f"Stored: {megabytes(store):.1f} MB beside {Path(written).stat().st_size / 1e6:.1f} MB")

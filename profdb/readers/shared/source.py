@@ -21,6 +21,7 @@ from profdb.text import decode, os_cause
 
 HEAD_BYTES = 2**16
 BLOCK_BYTES = 2**22
+_PIECE_BYTES = 2**20
 _DAMAGED_PACKING: tuple[Any, ...] = (zlib.error, lzma.LZMAError, IsalError, gzip.BadGzipFile)
 _PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
 
@@ -101,7 +102,7 @@ class Source:
         if self.size_bytes > limits.MESSAGE_BYTES:
             raise _too_large(limits.MESSAGE_BYTES)
         content = io.BytesIO()
-        for block in self.blocks():
+        for block in self.blocks(_PIECE_BYTES):
             if content.write(block) and content.tell() > limits.MESSAGE_BYTES:
                 raise _too_large(limits.MESSAGE_BYTES)
         if self._packing_is_cut:
@@ -111,7 +112,7 @@ class Source:
     def _read_block(self, file: BinaryIO, size: int, start: int) -> bytes:
         pieces, missing = [], size
         try:
-            while missing and (piece := file.read1(min(missing, 2**20))):  # type: ignore[attr-defined]
+            while missing and (piece := file.read1(min(missing, _PIECE_BYTES))):  # type: ignore[attr-defined]
                 pieces.append(piece)
                 missing -= len(piece)
         except EOFError:

@@ -163,8 +163,8 @@ def _decode(buffer: _Buffer, at: Ints, end: Ints) -> RawEvents:
     has_offset = buffer.bytes[at] == _OFFSET
     offset, duration = buffer.field(_OFFSET, at, end), buffer.field(_DURATION, at, end)
     counts, stat_starts, stat_lengths = _find_stats(buffer, at, end)
-    # These two are a oneof.
-    _require(not (has_offset & (at < end)).any())
+    # Only a count of occurrences can follow, and it is a oneof with the offset.
+    _require(((at == end) | (at < end) & ~has_offset).all())
     occurrences = buffer.field(_OCCURRENCES, at, end)
     _require((at == end).all())
     stats = _decode_stats(buffer, counts, stat_starts, stat_lengths)
@@ -179,10 +179,8 @@ def _find_stats(buffer: _Buffer, after: Ints, end: Ints) -> tuple[Ints, Ints, In
     while True:
         goes_on = (buffer.bytes.take(at, mode="clip") == _STAT) & (at < end)
         if not goes_on.all():
-            done, rest = np.flatnonzero(~goes_on), np.flatnonzero(goes_on)
-            _require((at[done] <= end[done]).all())
-            finished = event[done]
-            counts[finished], after[finished] = len(rounds), at[done]
+            counts[event], after[event] = len(rounds), at
+            rest = np.flatnonzero(goes_on)
             event, at, end = event[rest], at[rest], end[rest]
         if not len(event):
             break

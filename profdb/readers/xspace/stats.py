@@ -96,7 +96,7 @@ class Stats:
             key = _as_json(self._present.items[number]) + ":"
             for kind, positions in members(self._kind[named]):
                 order.append(codes := named[positions])
-                pieces.append(pc.binary_join_element_wise(key, self._json_values(kind, codes), ""))
+                pieces.append(pc.binary_replace_slice(self._json_values(kind, codes), 0, 0, key))
         place = np.empty(len(self._kind), np.int32)
         place[np.concatenate(order)] = np.arange(len(place), dtype=np.int32)
         values = pa.DictionaryArray.from_arrays(place.take(self._code), pa.concat_arrays(pieces), safe=False)
