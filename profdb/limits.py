@@ -8,7 +8,7 @@ JSON_EVENT_BYTES = 64 * 10**6
 SEARCHED_LOG_BYTES = 2 * 10**9
 CONFIG_BYTES = 10**6
 CONFIG_VALUES = 10_000
-EVENT_FIELDS = 2000
+EVENT_STATS = 2000
 MESSAGE_DEPTH = 100
 LAYER_DEPTH = 200
 # Half of what 64-bit picoseconds hold, so that a start plus a duration fits: 53 days.

@@ -184,8 +184,8 @@ def _find_stats(buffer: _Buffer, after: Ints, end: Ints) -> tuple[Ints, Ints, In
             event, at, end = event[rest], at[rest], end[rest]
         if not len(event):
             break
-        if len(rounds) == limits.EVENT_FIELDS:
-            raise ReadError(f"has an event with more than {limits.EVENT_FIELDS:,} stats.", "too_large")
+        if len(rounds) == limits.EVENT_STATS:
+            raise ReadError(f"has an event with more than {limits.EVENT_STATS:,} stats.", "too_large")
         at += 1
         length = buffer.lengths(at)
         rounds.append((event, at, length))
