@@ -47,7 +47,8 @@ def check(
     rows, notes, unit = _against(session, run, baseline, metric, thresholds) if baseline else ([], [], "ps")
     rows += broken
     verdict = f"fails: {', '.join(row['name'] for row in rows[:3])}" if rows else "passes"
-    amounts = dict.fromkeys(f"{word}_{each}" for each in (unit, "bytes") for word in _FIGURES)
+    units = [unit, "bytes", *("ps" for row in broken if "new_ps" in row)]
+    amounts = dict.fromkeys(f"{word}_{each}" for each in units for word in _FIGURES)
     columns = ["name", "kind", "net_change", "limit_change", *amounts, "detail"]
     return Check(
         columns,

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.builders import allocation_log
+from tests.builders import US, allocation_log
 from tests.builders.kineto import training
 from tests.compare.conftest import LAYERS
 
@@ -71,6 +71,13 @@ def test_budgets_and_rules(add, cli, db, tmp_path):
     assert cli("check", "run", "--budget", "step_time=4ms").status == 0
     for mistake in (["--budget", "step_time=4"], ["--rule", "from nothing"], []):
         assert cli("check", "run", *mistake).status == 2
+
+
+def test_a_time_budget_keeps_its_amounts_when_memory_is_compared(load, db):
+    for run in "ab":
+        load(training(LAYERS), run=run)
+    result = db.check("b", baseline="a", metric="memory", budgets={"step_time": "1ms"})
+    assert [(row["name"], row["base_ps"]) for row in result] == [("step_time", 1000 * US)]
 
 
 def test_what_cannot_be_judged_never_passes(add, load, cli):
