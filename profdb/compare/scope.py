@@ -32,16 +32,17 @@ def load(session: Session, metric_name: str | None, by_layer: bool) -> Compared:
     metrics = [metric_named(metric_name)] if metric_name else [TIME, MEMORY]
     if TIME in metrics:
         metrics.insert(1, TIME_SHARE)
-    lacking = []
+    lacking, some_are_timed = [], False
     for metric in metrics:
+        # With one run timed and another not, comparing memory would answer another question.
+        if metric == MEMORY and some_are_timed:
+            break
         samples = Samples(session, metric, dict.fromkeys(session.records, side), per_step, by_layer)
         found = {sample.run: sample for sample in samples if sample.amounts.any()}
         if len(found) == len(session.records):
             return Compared(metric, side, per_step, samples.items, found)
         lacking.append(next(run for run in session.records if run not in found))
-        # With one run timed and another not, comparing memory would answer another question.
-        if metric == TIME and found and not metric_name:
-            metrics.remove(MEMORY)
+        some_are_timed |= metric == TIME and bool(found)
     where = f" on the {side} side" if len({summary.side for summary in summaries} - {None}) > 1 else ""
     raise ProfdbError(
         f"Run {lacking[0]} has no {metrics[0].name} by op{where} to compare. {metrics[0].advice}"
