@@ -2,7 +2,8 @@ import pytest
 
 import profdb
 from profdb.readers.protos import message_class
-from tests.builders import US
+from profdb.readers.xspace import batches
+from tests.builders import SAMPLES, US
 from tests.builders.xspace import Space, tpu_steps
 
 NAME = "host0.xplane.pb"
@@ -100,7 +101,9 @@ def test_steps_come_from_the_main_program_where_none_are_marked(load, rows):
     ]
 
 
-def test_allocations_pair_with_frees(load, rows):
+@pytest.mark.parametrize("batch_events", [1, 100])
+def test_allocations_pair_with_frees(load, rows, monkeypatch, batch_events):
+    monkeypatch.setattr(batches, "_BATCH_EVENTS", batch_events)
     space = Space()
     host = space.plane("/host:CPU")
     history = [("MemoryAllocation", 1, 700), ("MemoryAllocation", 2, 900), ("MemoryDeallocation", 1, 700)]
@@ -148,6 +151,31 @@ def test_the_tracers_errors_become_problems(load, rows):
     assert rows("select severity, message like '%Dropped 12%' from problems") == [("warning", True)]
 
 
+def test_batches_of_any_size_store_the_same(load, rows, monkeypatch):
+    [capture] = (SAMPLES / "tensorflow").rglob("*.xplane.pb")
+    load(capture.read_bytes(), NAME, "whole")
+    monkeypatch.setattr(batches, "_BATCH_EVENTS", 97)
+    monkeypatch.setattr(batches, "_COMPRESSED_FROM_BYTES", 0)
+    load(capture.read_bytes(), NAME, "batched")
+    for view in ("events", "op_metrics", "steps"):
+        whole, batched = (
+            rows(f"select * exclude run from {view} where run = '{run}' order by all")
+            for run in ("whole", "batched")
+        )
+        assert whole and whole == batched, view
+
+
+def crowded(stats):
+    space = Space()
+    space.plane("/host:CPU").event("t", "work", 0, 5, **{f"s{number}": number for number in range(stats)})
+    return space.bytes()
+
+
+def test_an_event_keeps_all_its_stats_up_to_the_limit(load, rows):
+    load(crowded(2000), NAME)
+    assert rows("select len(json_keys(args)), args ->> 's1999' from events") == [(2000, "1999")]
+
+
 WHOLE = tpu_steps({"fusion.1": ("jit(f)/a/dot", 1000 * US)}, steps=20)
 
 
@@ -158,8 +186,9 @@ WHOLE = tpu_steps({"fusion.1": ("jit(f)/a/dot", 1000 * US)}, steps=20)
         (NAME, WHOLE[:-30], "cut short"),
         (NAME, WHOLE.decode(errors="replace").encode(), "handled as text"),
         ("host0.xplane.riegeli", b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f" + bytes(60), "Riegeli"),
+        (NAME, crowded(2001), "more than 2,000 stats"),
     ],
-    ids=["empty", "cut", "mangled", "riegeli"],
+    ids=["empty", "cut", "mangled", "riegeli", "crowded"],
 )
 def test_a_bad_file_is_refused_with_its_cause(load, db, name, content, cause):
     with pytest.raises(profdb.IngestError, match=f"{name}.*{cause}"):

@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 
 from profdb.readers.protos import message_class
 from profdb.readers.shared.wire import WireError
-from profdb.readers.xspace import lines
+from profdb.readers.xspace import columns, lines
 from profdb.readers.xspace.columns import Kind, decode_events
 
 KINDS = dict(zip(["double", "uint64", "int64", "str", "bytes", "ref"], list(Kind)[1:], strict=True))
@@ -51,7 +51,7 @@ def stat(chance):
     )
 
 
-def random_line(chance):
+def odd_line(chance):
     def event():
         head = [
             b"\x08" + varint(chance.choice([1, 16, 300, 70000])),
@@ -63,6 +63,23 @@ def random_line(chance):
     return message(
         chance, [number(chance, 1), delimited(2, b"name"), *(event() for _ in range(chance.randrange(25)))]
     )
+
+
+def usual_line(chance):
+    """As libraries write it. Values of every length repeat, and some differ only in their last byte."""
+    numbers = [sign * 2**bits + low for bits in range(0, 63, 7) for sign in (1, -1) for low in (0, 1)]
+    texts = [b"\x08" * length + last for length in (0, 2, 3, 4, 5, 6, 130) for last in (b"", b"\0", b"\x08")]
+    values = {"double": [0.0, 0.5], "int64": numbers, "str": texts, "bytes": texts}
+    values |= dict.fromkeys(("uint64", "ref"), tuple(map(abs, numbers)))
+    line = message_class("xspace.XLine")(id=3, name=b"name")
+    for _ in range(chance.randrange(25)):
+        when = chance.choice(["offset_ps"] * 8 + ["num_occurrences"])
+        fields = [name for name in ("metadata_id", "duration_ps", when) if chance.random() < 0.9]
+        event = line.events.add(**{name: chance.choice(numbers) for name in fields})
+        for kind in chance.choices([*values, None], k=chance.randrange(6)):
+            value = {f"{kind}_value": chance.choice(values[kind])} if kind else {}
+            event.stats.add(metadata_id=chance.choice([0, 1, 8, 300]), **value)
+    return line.SerializeToString()
 
 
 def by_library(content):
@@ -91,7 +108,7 @@ def by_columns(content):
     starts, ends = np.concatenate([np.zeros((2, 0), np.int64), *spans], axis=1)
     if not len(starts):
         return header.id, header.name, []
-    *columns, stats = decode_events(content, starts, ends)
+    *numbers, stats = decode_events(content, starts, ends)
     values = iter(
         (
             stats.metadata_id[code],
@@ -102,7 +119,7 @@ def by_columns(content):
         for kind, value in [(int(stats.kind[code]), int(stats.value[code]))]
     )
     own_stats = [[next(values) for _ in range(count)] for count in stats.counts]
-    return header.id, header.name, list(zip(*(column.tolist() for column in columns), own_stats, strict=True))
+    return header.id, header.name, list(zip(*(column.tolist() for column in numbers), own_stats, strict=True))
 
 
 @pytest.fixture(params=[64, 2**18])
@@ -110,13 +127,21 @@ def window(request, monkeypatch):
     monkeypatch.setattr(lines, "_WINDOW_BYTES", request.param)
 
 
-def test_sound_lines_decode_alike(window):
+def test_odd_lines_decode_alike(window):
     for seed in range(100):
-        content = random_line(random.Random(seed))
+        content = odd_line(random.Random(seed))
         assert by_columns(content) == by_library(content), seed
 
 
-def test_damaged_lines_decode_alike_or_are_refused_alike(window):
+def test_usual_lines_decode_alike_without_the_library(window, monkeypatch):
+    monkeypatch.delattr(columns, "_rewritten")
+    for seed in range(100):
+        content = usual_line(random.Random(seed))
+        assert by_columns(content) == by_library(content), seed
+
+
+@pytest.mark.parametrize("random_line", [odd_line, usual_line])
+def test_damaged_lines_decode_alike_or_are_refused_alike(window, random_line):
     def outcome(decode, content):
         try:
             return decode(content)
