@@ -2,7 +2,7 @@
 -- A stage that feeds the device starves it if it is not ahead in at least half of the steps,
 -- unless the device is busy for nine tenths of its time anyway.
 -- section: run
--- empty: No host op could be linked to a device's step. That takes a capture with an accelerator and steps.
+-- empty: No host op is linked to a step. That takes steps, and launches on an accelerator or a tf.data prefetch.
 with by_step as (
     select
         run, stage, host, device, step,

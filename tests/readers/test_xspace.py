@@ -165,6 +165,15 @@ def test_batches_of_any_size_store_the_same(load, rows, monkeypatch):
         assert whole and whole == batched, view
 
 
+def test_a_stat_without_a_value_names_nothing(load, rows):
+    space = Space()
+    gpu = space.plane("/device:GPU:0")
+    gpu.event("Stream #1", "gemm", 0, 5, tf_op="")
+    gpu.message.lines[0].events[0].stats[0].ClearField("value")
+    load(space.bytes(), NAME)
+    assert rows("select op from op_metrics") == [("gemm",)]
+
+
 def crowded(stats):
     space = Space()
     space.plane("/host:CPU").event("t", "work", 0, 5, **{f"s{number}": number for number in range(stats)})
@@ -185,10 +194,13 @@ WHOLE = tpu_steps({"fusion.1": ("jit(f)/a/dot", 1000 * US)}, steps=20)
         (NAME, b"", "empty.*2 GB"),
         (NAME, WHOLE[:-30], "cut short"),
         (NAME, WHOLE.decode(errors="replace").encode(), "handled as text"),
+        (NAME, WHOLE.decode("latin-1").encode(), "handled as text"),
+        (NAME, WHOLE.replace(b"\n", b"\r\n"), "handled as text"),
+        (NAME, b"version https://git-lfs.example/spec/v1\nsize 12\n", "text that starts with 'version"),
         ("host0.xplane.riegeli", b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f" + bytes(60), "Riegeli"),
         (NAME, crowded(2001), "more than 2,000 stats"),
     ],
-    ids=["empty", "cut", "mangled", "riegeli", "crowded"],
+    ids=["empty", "cut", "mangled", "recoded", "crlf", "pointer", "riegeli", "crowded"],
 )
 def test_a_bad_file_is_refused_with_its_cause(load, db, name, content, cause):
     with pytest.raises(profdb.IngestError, match=f"{name}.*{cause}"):

@@ -1,5 +1,7 @@
 """How each accelerator spent its time: the rows of `device_time` and `collectives`."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 
@@ -76,7 +78,7 @@ def collective_table(events: Events, steps: Steps) -> pa.Table:
         return nearest_from(follow(events.up, inner), events.up, is_described)
 
     if events.on_device.any():
-        found = np.flatnonzero(events.labelled(communicates) & events.on_device)
+        found = _once_each(events, np.flatnonzero(events.labelled(communicates) & events.on_device))
     else:
         # Without an accelerator, collectives run in the host's own threads.
         found = np.flatnonzero(is_described)
@@ -105,6 +107,19 @@ def collective_table(events: Events, steps: Steps) -> pa.Table:
         "duration_ps": events.duration_ps[found],
     }
     return from_columns(len(found), columns)
+
+
+def _once_each(events: Events, found: Ints) -> Ints:
+    """A TPU starts a collective with one op and awaits it with another. The span of both counts, else the wait."""
+
+    def ops_named(pattern: str) -> Mask:
+        return events.labelled(lambda label: label.role == Role.OP and re.search(pattern, label.op or ""))[
+            found
+        ]
+
+    unit = events.unit(found)
+    has_spans = np.isin(unit, unit[events.role[found] == Role.ASYNC.value])
+    return found[~ops_named(r"(-start|^send|^recv)(\.|$)") & ~(has_spans & ops_named(r"-done(\.|$)"))]
 
 
 def _details(chain: list[Label]) -> dict[str, object]:

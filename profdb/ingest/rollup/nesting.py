@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from profdb.arrays import Codes, follow, members, nearest_from, sum_by
-from profdb.readers.shared.timeline import NONE, Label, Role, Timeline, TrackKind, no_links
+from profdb.readers.shared.timeline import FETCH, NONE, Label, Role, Timeline, TrackKind, no_links
 from profdb.tables import Ints, Mask
 
 _VECTOR_ROUNDS = 64
@@ -79,6 +79,10 @@ class Events:
         """The innermost op at or above each event."""
         return nearest_from(events, self.up, self.with_role(Role.OP))
 
+    def feeds_input(self, events: Ints) -> Mask:
+        """Whether each event lies in, or works for, the input pipeline."""
+        return nearest_from(events, self.up, self.labelled(lambda label: label.phase == "input")) >= 0
+
     def exclusive(self, among: Mask, amounts: Ints) -> Ints:
         """For each event in `among`, its amount less those of the nearest such events inside it."""
         events = np.flatnonzero(among)
@@ -101,11 +105,9 @@ class Events:
 
 def _marked_as_input(label: Label, pattern: re.Pattern[str]) -> Label:
     if label.role == Role.OP and pattern.search(label.op_type or ""):
-        return label._replace(phase="input", host_action=("input", "get next batch"))
+        return label._replace(phase="input", host_action=FETCH)
     if label.role in (Role.SCOPE, Role.OTHER) and pattern.search(label.name):
-        return label._replace(
-            role=Role.SCOPE, scope=None, phase="input", host_action=("input", "get next batch")
-        )
+        return label._replace(role=Role.SCOPE, scope=None, phase="input", host_action=FETCH)
     return label
 
 

@@ -3,9 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
-from profdb.arrays import Codes, group
+from profdb.arrays import Codes, group, nearest_from
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.steps import HOST, Steps
+from profdb.readers.shared.timeline import FETCH, PRODUCE
 from profdb.tables import Ints, coded, from_columns, rows_where, text_codes
 
 
@@ -15,13 +16,14 @@ def step_diff_table(events: Events, steps: Steps, step_rows: pa.Table) -> pa.Tab
     device_rows = rows_where(step_rows, "side", "device")
     rows = device_rows if len(device_rows) else step_rows
     host_ops, units = _linked_host_ops(events, steps, has_devices=len(device_rows) > 0)
+    numbers = _served_steps(events, steps, host_ops, rows_where(step_rows, "side", "host"))
     tables = []
     codes, devices = text_codes(rows["device"])
     for code, device in enumerate(devices):
         own_unit = events.units.index((device, "device")) if len(device_rows) else HOST
-        served = host_ops[(units == own_unit) | (units == HOST)]
-        if len(served) and (codes == code).any():
-            tables.append(_diffs(events, steps, served, device, rows.filter(codes == code)))
+        its = (units == own_unit) | (units == HOST)
+        if its.any() and (codes == code).any():
+            tables.append(_diffs(events, host_ops[its], numbers[its], device, rows.filter(codes == code)))
     return pa.concat_tables(tables) if tables else pa.table({})
 
 
@@ -38,21 +40,40 @@ def _linked_host_ops(events: Events, steps: Steps, has_devices: bool) -> tuple[I
     cause = events.cause[others]
     # Without a link only the time tells the step. That is sound for a fetch inside the host's own step,
     # and says something only where there is a device to be ahead of.
-    fetches = events.labelled(lambda label: label.host_action == ("input", "get next batch"))[others]
+    fetches = events.labelled(lambda label: label.host_action == FETCH)[others]
     known = np.where(fetches, has_devices and HOST in steps.marks, cause >= 0)
     others, cause = others[known], cause[known]
     other_units = np.where((cause >= 0) & events.on_device[cause], events.unit(cause), HOST)
     return np.concatenate((launches, others)), np.concatenate((events.unit(on_device), other_units))
 
 
-def _diffs(events: Events, steps: Steps, host_ops: Ints, device: str, rows: pa.Table) -> pa.Table:
-    numbers = rows["step"].to_numpy()
+def _served_steps(events: Events, steps: Steps, host_ops: Ints, host_rows: pa.Table) -> Ints:
+    numbers = steps.number_of(host_ops)
+    if len(host_rows) and steps.marks[HOST].fills_gaps:
+        # A fetch between two unmarked steps lies in the first, and gets the batch for the second.
+        inputs = np.flatnonzero(
+            events.labelled(lambda label: label.host_action in (FETCH, PRODUCE))[host_ops]
+        )
+        fetch = nearest_from(
+            host_ops[inputs], events.up, events.labelled(lambda label: label.host_action == FETCH)
+        )
+        inputs, fetch = inputs[fetch >= 0], fetch[fetch >= 0]
+        numbers[inputs] = np.maximum(numbers[inputs], _step_at(host_rows, events.start_ps[fetch]))
+    return numbers
+
+
+def _step_at(rows: pa.Table, times: Ints) -> Ints:
+    """The first step that is not finished: for an idle device, the one that it waits for."""
+    numbers: Ints = rows["step"].to_numpy()
     ends = np.maximum.accumulate(rows["start_ps"].to_numpy() + rows["duration_ps"].to_numpy())
-    # A device is on the first step that it has not finished: when idle, on the one that it waits for.
-    current = np.append(numbers, numbers[-1] + 1)[
-        np.searchsorted(ends, events.start_ps[host_ops], side="right")
-    ]
-    diff = steps.number_of(host_ops) - current
+    return np.append(numbers, numbers[-1] + 1)[np.searchsorted(ends, times, side="right")]
+
+
+def _diffs(events: Events, host_ops: Ints, served: Ints, device: str, rows: pa.Table) -> pa.Table:
+    # Even a starved producer starts on the next element at once. What counts is when that is ready.
+    produces = events.labelled(lambda label: label.host_action == PRODUCE)[host_ops]
+    current = _step_at(rows, np.where(produces, events.end_ps(host_ops), events.start_ps[host_ops]))
+    diff = served - current
     actions: Codes[tuple[str, str]] = Codes()
     labels, label_of_op = np.unique(events.label[host_ops], return_inverse=True)
     action = np.array([actions(_action(events, label)) for label in labels.tolist()])[label_of_op]

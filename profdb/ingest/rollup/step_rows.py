@@ -7,7 +7,7 @@ from profdb.arrays import Cover, members, sum_by
 from profdb.ingest.rollup.device_time import communicates
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.steps import HOST, Marks, Steps
-from profdb.readers.shared.timeline import Label
+from profdb.readers.shared.timeline import FETCH, Label
 from profdb.tables import MISSING, Ints, from_columns
 
 
@@ -20,7 +20,8 @@ def step_table(events: Events, steps: Steps) -> pa.Table:
     if HOST in steps.marks and hosts:
         marks = steps.marks[HOST]
         if marks.fills_gaps:
-            marks = _stretched(marks, _extents(events, steps, ops[~on_device]))
+            own = ops[~on_device]
+            marks = _stretched(marks, _extents(events, steps, own[~events.feeds_input(own)]))
         index = np.searchsorted(steps.numbers, marks.number)
         host_wait[index] = _input_wait(events, marks)
         tables.append(_rows(hosts[0], "host", steps, marks, host_wait[index], None))
@@ -54,26 +55,23 @@ def _extents(events: Events, steps: Steps, ops: Ints) -> Marks:
 
 
 def _stretched(marks: Marks, work: Marks) -> Marks:
-    """An unmarked step lasts until its work ends."""
+    """An unmarked step lasts until its work ends, but for input, which is made for later steps."""
     work_end = dict(zip(work.number.tolist(), work.end_ps.tolist(), strict=True))
     ends = np.maximum(marks.end_ps, [work_end.get(number, MISSING) for number in marks.number.tolist()])
     return Marks(marks.number, marks.start_ps, ends, marks.events)
 
 
 def _input_wait(events: Events, marks: Marks) -> Ints:
-    waits = np.flatnonzero(events.labelled(_waits_for_input) & ~events.on_device)
+    waits = np.flatnonzero(events.labelled(lambda label: label.host_action == FETCH) & ~events.on_device)
     if len(marks.events):
         own_thread = np.isin(events.timeline.track[waits], events.timeline.track[marks.events])
         waits = waits[own_thread | events.labelled(lambda label: label.blocks_step)[waits]]
     if not len(waits):
         return np.full(len(marks.number), MISSING)
-    # Loops often fetch a batch just before they open the step.
-    since = np.minimum(np.append(marks.start_ps[:1], marks.end_ps[:-1]), marks.start_ps)
-    return Cover(events.start_ps[waits], events.end_ps(waits)).within(since, marks.end_ps)
-
-
-def _waits_for_input(label: Label) -> bool:
-    return label.host_action == ("input", "get next batch")
+    # Loops often fetch a batch just before they open the step. Where steps overlap, a wait counts once.
+    until = np.minimum(marks.end_ps, np.append(marks.start_ps[1:], marks.end_ps[-1:]))
+    since = np.append(marks.start_ps[:1], until[:-1])
+    return Cover(events.start_ps[waits], events.end_ps(waits)).within(since, until)
 
 
 def _rows(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from profdb.arrays import containing, follow, members, nearest, outermost, sum_by
+from profdb.arrays import containing, follow, members, nearest, nearest_from, outermost, sum_by
 from profdb.ingest.rollup.nesting import Events
 from profdb.readers.shared.source import Source
 from profdb.readers.shared.timeline import NONE, Role, no_links
@@ -99,6 +99,7 @@ def _from_starts(events: Events) -> Marks:
 
 def _from_main_program(events: Events) -> dict[int, Marks]:
     runs = np.flatnonzero(events.with_role(Role.PROGRAM))
+    runs = runs[~events.feeds_input(runs)]
     if events.on_device[runs].any():
         runs = runs[events.on_device[runs]]
     if not len(runs):
@@ -114,9 +115,27 @@ def _from_main_program(events: Events) -> dict[int, Marks]:
     main = max(np.unique(events.label[runs]).tolist(), key=lambda c: (work[events.labels[c].program], own[c]))
     name = events.labels[main].name
     found = _by_clock(events, runs[events.labelled(lambda label: label.name == name)[runs]])
+    if HOST in found:
+        found[HOST] = _without_namesakes(events, found[HOST])
     if max(map(len, found.values())) < 2:
         return {}
     return {clock: _marks(events, each, fills_gaps=clock == HOST) for clock, each in found.items()}
+
+
+def _without_namesakes(events: Events, calls: Ints) -> Ints:
+    """Functions can share a name, as lambdas do. Keep the calls of the program with the most work."""
+    is_call = np.zeros(len(events), np.bool_)
+    is_call[calls] = True
+    call = nearest_from(events.ops, events.up, is_call)
+    linked = (call >= 0) & events.labelled(lambda label: label.program)[events.ops]
+    if not linked.any():
+        return calls
+    programs = np.unique([label.program or "" for label in events.labels], return_inverse=True)[1]
+    call, program = call[linked], programs[events.label[events.ops[linked]]]
+    main = np.bincount(program, events.op_self_ps[linked]).argmax()
+    is_call[call] = False
+    is_call[call[program == main]] = True
+    return calls[is_call[calls]]
 
 
 def _from_optimizer(events: Events) -> dict[int, Marks]:

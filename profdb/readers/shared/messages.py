@@ -1,5 +1,6 @@
 """Protocol buffers in their three encodings: binary, text and JSON."""
 
+import codecs
 import json
 import re
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from profdb import limits
 from profdb.errors import ReadError
 from profdb.readers.protos import message_class
-from profdb.readers.shared.source import Source
+from profdb.readers.shared.source import HEAD_BYTES, Source
 from profdb.text import decode
 
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
@@ -60,11 +61,17 @@ def parse(source: Source, name: str) -> Any:
 
 
 def undecodable(content: bytes, source: Source) -> ReadError:
-    # A binary file that went through a text tool has its high bytes replaced.
-    if content.count("\ufffd".encode(), 0, 2**16) > 8:
+    start = content[:HEAD_BYTES]
+    # Text tools replace or re-encode a binary file's high bytes, or rewrite what they take for line ends.
+    is_recoded = not start.isascii() and start.decode(errors="replace").encode().startswith(start[:-3])
+    if is_recoded or start.startswith(codecs.BOM_UTF16_LE) or start.count(b"\n") == start.count(b"\r\n") > 8:
         return ReadError(
-            "is corrupt: it was handled as text, which replaced some bytes. Copy it again as binary."
+            "is corrupt: it was handled as text, which changed some bytes. Copy it again as binary."
         )
+    if (opening := source.head_text.strip().partition("\n")[0][:60]) and not _CONTROL.search(
+        source.head_text
+    ):
+        return ReadError(f"is no profile, but text that starts with {opening!r}. Fetch the file itself.")
     return ReadError(
         f"is cut short or damaged: its {source.size_bytes:,} bytes are no whole message. Copy it again."
     )

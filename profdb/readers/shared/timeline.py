@@ -13,6 +13,8 @@ from profdb.errors import ReadError
 from profdb.tables import Floats, Ints
 
 NONE = -1
+# The host actions of an input pipeline: the step asks for a batch, or a stage makes an element ahead of that.
+FETCH, PRODUCE = ("input", "get next batch"), ("input", "produce element")
 
 
 class TrackKind(IntEnum):

@@ -16,7 +16,8 @@ from profdb.tables import MISSING, Floats, Ints
 _BATCH_EVENTS = 2**16
 _COMPRESSED_FROM_BYTES = 10**8
 _KEPT_INTEGERS = (
-    *("step_num", "correlation_id", "run_id", "element_id", "device_offset_ps", "device_duration_ps"),
+    *("step_num", "correlation_id", "run_id", "device_ordinal", "element_id", "id"),
+    *("device_offset_ps", "device_duration_ps"),
     *("addr", "index_on_host", "requested_bytes", "allocation_bytes", "bytes_allocated", "bytes_reserved"),
     "peak_bytes_in_use",
 )
@@ -91,8 +92,6 @@ def _integers(raw: RawEvents, stats: Stats) -> dict[str, Sparse]:
     kept = {name: stats.integers(name) for name in _KEPT_INTEGERS if name in stats}
     repeated = np.flatnonzero(raw.occurrences > 1).astype(np.int32)
     kept["occurrences"] = Sparse(repeated, np.minimum(raw.occurrences[repeated], 2**40))
-    if "device_ordinal" in stats and "hlo_op" not in stats:
-        kept["device_ordinal"] = stats.integers("device_ordinal")
     return kept
 
 

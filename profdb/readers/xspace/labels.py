@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 
 from profdb.readers.protos import message_class
 from profdb.readers.shared.names import framework_op, instruction_name, is_framework_op, opcode
-from profdb.readers.shared.timeline import Collective, Label, Role
+from profdb.readers.shared.timeline import PRODUCE, Collective, Label, Role
 from profdb.readers.shared.viewer import DERIVED_LINES, STEPS
 from profdb.readers.xspace.hlo import Programs
 from profdb.readers.xspace.planes import EventMetadata, Plane, Value, as_number, signed
@@ -17,6 +17,8 @@ from profdb.readers.xspace.planes import EventMetadata, Plane, Value, as_number,
 # The stats of an event that decide its label.
 NAMING_STATS = ("hlo_op", "hlo_module", "program_id", "tf_op", "level 0", "name")
 LAUNCH, CALLBACK = "DoEnqueueProgram", "CompleteCallbacks"
+# Runs the function of a tf.data stage, such as a map.
+DATA_FUNCTION = "InstantiatedCapturedFunction::"
 _FIRST_DERIVED_ID, _DERIVED_IDS = 0xDEADBEEF, 390
 _READ, _HBM = 1, 1
 _ON_CHIP = {2: "cmem", 3: "vmem"}
@@ -119,7 +121,9 @@ class Labeller:
         if name == CALLBACK:
             return Label(name, host_action=("outfeed", "result callback"))
         if name.endswith("Produce"):
-            return Label(name, host_action=("input", "produce element"))
+            return Label(name, host_action=PRODUCE)
+        if name.startswith(DATA_FUNCTION):
+            return Label(name, phase="input")
         return Label(name, blocks_step=name.startswith("IteratorGetNext"))
 
     def _kernel(self, name: str, stats: dict[str, Value]) -> Label:

@@ -8,7 +8,7 @@ import numpy as np
 from profdb.arrays import containing, follow, group, match_in_time, members, outermost
 from profdb.readers.shared.timeline import Label, Role, Timeline, no_links
 from profdb.readers.xspace.events import Gathered
-from profdb.readers.xspace.labels import CALLBACK, LAUNCH, Line
+from profdb.readers.xspace.labels import CALLBACK, DATA_FUNCTION, LAUNCH, Line
 from profdb.readers.xspace.stats import Sparse
 from profdb.tables import MISSING, Ints, Mask
 
@@ -26,6 +26,7 @@ class Linker:
         launches = self._line[stat("correlation_id").event] == Line.THREAD
         self._connect(_where(stat("correlation_id"), launches), _where(stat("correlation_id"), ~launches))
         self._link_elements()
+        self._link_data_functions()
         self._link_tpu_programs()
         self._link_cpu_programs()
         self._timeline.cause = self._cause if (self._cause >= 0).any() else None
@@ -52,17 +53,27 @@ class Linker:
     def _link_elements(self) -> None:
         """A tf.data stage that produces an element works for the one that consumes it."""
         elements = self._gathered.stat("element_id")
-        names = {label.name for label in self._timeline.labels if label.name.endswith("Produce")}
-        for stage in sorted(name.removesuffix("Produce") for name in names):
-            consumers, producers = (
-                self._having(elements, lambda label, name=stage + end: label.name == name)  # type: ignore[misc]
-                for end in ("Consume", "Produce")
-            )
-            # Old versions count elements from zero, so the consumer is the first one after the producer.
-            found = match_in_time(
-                consumers.value, -self._end(consumers.event), producers.value, -self._start[producers.event]
-            )
-            self._cause[producers.event] = follow(consumers.event, found)
+        names = [
+            label.name.removesuffix("Produce").removesuffix("Consume") for label in self._timeline.labels
+        ]
+        stage = np.unique(names, return_inverse=True)[1][self._timeline.label[elements.event]]
+        elements = Sparse(elements.event, group(stage, elements.value)[0])
+        consumers = self._having(elements, lambda label: label.name.endswith("Consume"))
+        producers = self._having(elements, lambda label: label.name.endswith("Produce"))
+        # Old versions count elements from zero, so the consumer is the first one after the producer.
+        found = match_in_time(
+            consumers.value, -self._end(consumers.event), producers.value, -self._start[producers.event]
+        )
+        self._cause[producers.event] = follow(consumers.event, found)
+
+    def _link_data_functions(self) -> None:
+        """The ops of a stage's function run on other threads, with only an id in common."""
+        ids = self._gathered.stat("id")
+        executors = self._having(ids, lambda label: label.name.startswith("ExecutorState::"))
+        self._connect(
+            self._having(ids, lambda label: label.name.startswith(DATA_FUNCTION)),
+            _where(executors, self._cause[executors.event] < 0),
+        )
 
     def _link_tpu_programs(self) -> None:
         modules = np.flatnonzero(self._line == Line.MODULES)

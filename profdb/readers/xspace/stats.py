@@ -88,7 +88,8 @@ class Stats:
     def texts(self, name: str, texts: Codes[str]) -> Sparse:
         """As codes of `texts`."""
         event, code = self._find(name)
-        return Sparse(event, self._converted(code, lambda value: texts(str(value)), np.int64))
+        valued = self._kind[code] != Kind.NONE.value
+        return Sparse(event[valued], self._converted(code[valued], lambda value: texts(str(value)), np.int64))
 
     def json_members(self) -> pa.ListArray:
         order, pieces = [np.zeros(0, np.int64)], [pa.array([], pa.string())]
