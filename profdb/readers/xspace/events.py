@@ -64,6 +64,11 @@ class Gathered:
         return self._kept[name][0]
 
     def timeline(self) -> Timeline:
+        # Relating the events takes one core, so the other one writes a small file's stats as JSON meanwhile.
+        thread = ThreadPoolExecutor(1)
+        args = [_ComingArgs(each, thread) if isinstance(each, Stats) else each for each in self._args]
+        thread.shutdown(wait=False)
+        self._args = []
         track, label, start, duration = self._track, self._label, self._start_ps, self._duration_ps
         if start.min() < -_MOST_NS * PS_PER_NS or start.max() > _MOST_NS * PS_PER_NS:
             raise ReadError("is damaged: its times lie more than 26 days apart.")
@@ -71,11 +76,6 @@ class Gathered:
         exact = self.stat("device_duration_ps")
         duration[exact.event] = exact.value
         np.clip(duration, -limits.SPAN_PS, limits.SPAN_PS // 2, out=duration)
-        # Relating the events takes one core, so the other one writes a small file's stats as JSON meanwhile.
-        thread = ThreadPoolExecutor(1)
-        args = [_ComingArgs(each, thread) if isinstance(each, Stats) else each for each in self._args]
-        thread.shutdown(wait=False)
-        self._args = []
         timeline = Timeline(self.tracks, self.labels.items, track, label, start, duration, args)
         if len((exact := self.stat("device_offset_ps")).event):
             timeline.device_start_ps = start.copy()
