@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from profdb.tables import Ints, Mask
 
@@ -105,6 +106,12 @@ def rank_within(groups: Ints) -> Ints:
     ranks = np.empty(len(groups), np.int64)
     ranks[order] = np.arange(len(groups)) - np.searchsorted(ordered, ordered)
     return ranks
+
+
+def is_among(values: Ints, others: Ints) -> Mask:
+    """`np.isin`, without sorting `values`."""
+    found: Mask = pc.is_in(pa.array(values), pa.array(others)).to_numpy(zero_copy_only=False)
+    return found
 
 
 def match(keys: Ints, wanted: Ints) -> Ints:

@@ -120,17 +120,24 @@ def _write(profile: Profile, source: Source, task: Task, threads: ThreadPoolExec
     # The reader's buffers are free by now, but Arrow would keep them from numpy.
     pa.default_memory_pool().release_unused()
     rollup = Rollup(profile, source, re.compile(task.options.input_pattern))
-    totals = rollup.tables() if rollup.is_huge else None
+
+    def write_totals() -> None:
+        tables = {name: conform(name, table, defaults) for name, table in rollup.tables().items()}
+        for name, table in tables.items():
+            if task.options.events or name not in TIMELINE_TABLES:
+                part.files[name] = [parquet.write(task.staging, [table])]
+                part.row_counts[name] = len(table)
+        _describe(part, tables)
+
+    if rollup.is_huge:
+        write_totals()
+        pa.default_memory_pool().release_unused()
     shards = [
         threads.submit(parquet.write, task.staging, (conform("events", batch, defaults) for batch in shard))
         for shard in (rollup.event_shards() if task.options.events else ())
     ]
-    tables = {name: conform(name, table, defaults) for name, table in (totals or rollup.tables()).items()}
-    for name, table in tables.items():
-        if task.options.events or name not in TIMELINE_TABLES:
-            part.files[name] = [parquet.write(task.staging, [table])]
-            part.row_counts[name] = len(table)
-    _describe(part, tables)
+    if not rollup.is_huge:
+        write_totals()
     if shards:
         part.files["events"] = [shard.result() for shard in shards]
         part.row_counts["events"] = len(profile.timeline or ())

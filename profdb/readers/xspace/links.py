@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from profdb.arrays import containing, follow, group, match_in_time, members, outermost
+from profdb.arrays import containing, follow, group, is_among, match_in_time, members, outermost
 from profdb.readers.shared.timeline import Label, Role, Timeline, no_links
 from profdb.readers.xspace.events import Gathered
 from profdb.readers.xspace.labels import CALLBACK, DATA_FUNCTION, LAUNCH, Line
@@ -43,6 +43,8 @@ class Linker:
         return self._start[events] + self._timeline.duration_ps[events]
 
     def _connect(self, causes: Sparse, effects: Sparse) -> None:
+        # On a CPU nearly all causes have no effect left, and matching needs memory for each.
+        causes = _where(causes, is_among(causes.value, effects.value))
         found = match_in_time(
             causes.value, self._start[causes.event], effects.value, self._start[effects.event]
         )
