@@ -1,6 +1,7 @@
 import pytest
 
 import profdb
+from profdb.ingest.rollup.nesting import Events
 from profdb.readers.protos import message_class
 from profdb.readers.xspace import batches
 from tests.builders import SAMPLES, US
@@ -151,11 +152,12 @@ def test_the_tracers_errors_become_problems(load, rows):
     assert rows("select severity, message like '%Dropped 12%' from problems") == [("warning", True)]
 
 
-def test_batches_of_any_size_store_the_same(load, rows, monkeypatch):
+def test_the_way_of_a_huge_capture_stores_the_same(load, rows, monkeypatch):
     [capture] = (SAMPLES / "tensorflow").rglob("*.xplane.pb")
     load(capture.read_bytes(), NAME, "whole")
     monkeypatch.setattr(batches, "_BATCH_EVENTS", 97)
     monkeypatch.setattr(batches, "_COMPRESSED_FROM_BYTES", 0)
+    monkeypatch.setattr(Events, "is_huge", True)
     load(capture.read_bytes(), NAME, "batched")
     for view in ("events", "op_metrics", "steps"):
         whole, batched = (
