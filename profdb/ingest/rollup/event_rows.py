@@ -8,7 +8,7 @@ import pyarrow as pa
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.steps import Steps
 from profdb.readers.shared.timeline import PackedArgs
-from profdb.tables import MISSING, from_columns
+from profdb.tables import from_columns
 
 _SHARDED_FROM_EVENTS = 200_000
 
@@ -25,7 +25,7 @@ def event_shards(events: Events, steps: Steps, file_ordinal: int) -> list[Iterab
 
     def rows(batches: list[tuple[slice, PackedArgs | None]]) -> Iterator[pa.Table]:
         for part, args in batches:
-            parent = events.parent[part].astype(np.int64)
+            parent = events.parent[part]
             columns = {
                 "device": devices.take(timeline.track[part]),
                 "track": tracks.take(timeline.track[part]),
@@ -34,7 +34,7 @@ def event_shards(events: Events, steps: Steps, file_ordinal: int) -> list[Iterab
                 "duration_ps": events.duration_ps[part],
                 "self_time_ps": np.maximum(self_ps[part], 0),
                 "id": np.arange(first_id + part.start, first_id + part.stop),
-                "parent_id": np.where(parent >= 0, first_id + parent, MISSING),
+                "parent_id": pa.array(np.add(parent, first_id, dtype=np.int64), mask=parent < 0),
                 "depth": events.depth[part],
                 "step": steps.number_of(part),
                 "arg_members": args.unpack() if args else None,

@@ -135,8 +135,8 @@ def _parents(end: Ints) -> Ints:
         if not len(unsettled):
             return parent
         # A candidate that ends too soon hands over its own candidate, so the leaps double.
-        parent[unsettled] = candidates = parent[parent[unsettled]]
-        unsettled = unsettled[end[candidates] < end[unsettled]]
+        parent[unsettled] = candidates = parent.take(parent[unsettled])
+        unsettled = unsettled.compress(end.take(candidates) < end[unsettled])
     return _parents_by_stack(end.tolist())
 
 
@@ -155,8 +155,8 @@ def _depths(parent: Ints) -> Ints:
     depth, above = (parent >= 0).astype(np.int32), parent.copy()
     climbing = np.flatnonzero(above >= 0)
     while len(climbing):
-        reached = above[climbing]
+        reached = above[climbing].astype(np.intp)
         depth[climbing] += depth[reached]
         above[climbing] = further = above[reached]
-        climbing = climbing[further >= 0]
+        climbing = climbing.compress(further >= 0)
     return depth

@@ -72,7 +72,9 @@ class Gathered:
         track, label, start, duration = self._track, self._label, self._start_ps, self._duration_ps
         if start.min() < -_MOST_NS * PS_PER_NS or start.max() > _MOST_NS * PS_PER_NS:
             raise ReadError("is damaged: its times lie more than 26 days apart.")
-        start += self._line_starts_ps().take(track)
+        edges = np.searchsorted(track, np.arange(1, len(self.tracks), dtype=track.dtype))
+        for its, line_start in zip(np.split(start, edges), self._line_starts_ps(), strict=True):
+            its += line_start
         exact = self.stat("device_duration_ps")
         duration[exact.event] = exact.value
         np.clip(duration, -limits.SPAN_PS, limits.SPAN_PS // 2, out=duration)
