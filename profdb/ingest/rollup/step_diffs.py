@@ -17,13 +17,17 @@ def step_diff_table(events: Events, steps: Steps, step_rows: pa.Table) -> pa.Tab
     rows = device_rows if len(device_rows) else step_rows
     host_ops, units = _linked_host_ops(events, steps, has_devices=len(device_rows) > 0)
     numbers = _served_steps(events, steps, host_ops, rows_where(step_rows, "side", "host"))
+    # Even a starved producer starts on the next element at once. What counts is when that is ready.
+    produces = events.labelled(lambda label: label.host_action == PRODUCE)[host_ops]
+    times = np.where(produces, events.end_ps(host_ops), events.start_ps[host_ops])
     tables = []
     codes, devices = text_codes(rows["device"])
     for code, device in enumerate(devices):
         own_unit = events.units.index((device, "device")) if len(device_rows) else HOST
         its = (units == own_unit) | (units == HOST)
         if its.any() and (codes == code).any():
-            tables.append(_diffs(events, host_ops[its], numbers[its], device, rows.filter(codes == code)))
+            own_rows = rows.filter(codes == code)
+            tables.append(_diffs(events, host_ops[its], numbers[its], times[its], device, own_rows))
     return pa.concat_tables(tables) if tables else pa.table({})
 
 
@@ -69,10 +73,10 @@ def _step_at(rows: pa.Table, times: Ints) -> Ints:
     return np.append(numbers, numbers[-1] + 1)[np.searchsorted(ends, times, side="right")]
 
 
-def _diffs(events: Events, host_ops: Ints, served: Ints, device: str, rows: pa.Table) -> pa.Table:
-    # Even a starved producer starts on the next element at once. What counts is when that is ready.
-    produces = events.labelled(lambda label: label.host_action == PRODUCE)[host_ops]
-    current = _step_at(rows, np.where(produces, events.end_ps(host_ops), events.start_ps[host_ops]))
+def _diffs(
+    events: Events, host_ops: Ints, served: Ints, times: Ints, device: str, rows: pa.Table
+) -> pa.Table:
+    current = _step_at(rows, times)
     diff = served - current
     actions: Codes[tuple[str, str]] = Codes()
     labels, label_of_op = np.unique(events.label[host_ops], return_inverse=True)
