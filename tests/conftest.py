@@ -83,5 +83,5 @@ def samples(tmp_path_factory):
 @pytest.fixture(scope="session")
 def shared():
     if not (ROOT.parent / "shared" / "cases").is_dir():
-        pytest.skip("needs the public profiles in ../shared")
+        missing("needs the public profiles in ../shared")
     return ROOT.parent / "shared"

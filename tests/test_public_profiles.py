@@ -1,33 +1,42 @@
-"""Real files against answers from XProf, HTA, TensorFlow and PyTorch."""
+"""Real files against answers from XProf, HTA, TraceLens, TensorFlow and PyTorch."""
 
 import json
 import re
+from collections import defaultdict
 from functools import partial
 
 import pytest
 
 import profdb
-from tests.builders import ROOT
 
-AREAS = sorted(path.stem for path in (ROOT.parent / "shared" / "cases").glob("*.jsonl")) or ["all"]
+AREAS = [
+    *("allocation-log", "awkward-json", "awkward-text", "awkward-xspace", "kineto", "memory-snapshot"),
+    *("op-profile", "tf1", "tfprof", "tpu", "xspace"),
+]
 
 
 @pytest.mark.parametrize("area", AREAS)
-def test_known_answers(shared, tmp_path, area):
-    stores = {}
+def test_known_answers(shared, cli, tmp_path, area):
+    by_input = defaultdict(list)
     for case in map(json.loads, (shared / "cases" / f"{area}.jsonl").read_text().splitlines()):
-        db = stores.setdefault(tuple(case["ingest"]), profdb.open(tmp_path / str(len(stores))))
-        try:
-            db.ingest([shared / path for path in case["ingest"]])
-            refusal = ""
-        except profdb.IngestError as error:
-            refusal = str(error)
-        if "refused" in case:
-            assert re.search(case["refused"], refusal) and not len(db.runs()), case
-        else:
-            near = partial(pytest.approx, rel=case.get("tolerance", 1e-9))
-            expected = [tuple(near(v) if type(v) in (int, float) else v for v in row) for row in case["rows"]]
-            assert db.query(case["sql"]).rows == expected, case
+        by_input[*case.get("options", []), *(shared / path for path in case["ingest"])].append(case)
+    for number, (words, cases) in enumerate(by_input.items()):
+        db = profdb.open(tmp_path / str(number))
+        ingest = cli("ingest", "--store", db.path, *words)
+        for case in cases:
+            assert ingest.status == 2 * ("refused" in case), (case, ingest.err)
+            if "refused" in case:
+                assert re.search(case["refused"], ingest.err, re.DOTALL) and not len(db.runs()), case
+            elif "command" in case:
+                done = cli(*case["command"], "--store", db.path, "--format", "json")
+                first = [str(value) for row in json.loads(done.out)[:1] for value in row.values()]
+                assert done.status == case["status"], (case, done.err)
+                assert re.search(case.get("first", ""), " | ".join(first)), (case, first)
+                assert re.search(case.get("says", ""), done.out + done.err), case
+            else:
+                near = partial(pytest.approx, rel=case.get("tolerance", 1e-9))
+                rows = [tuple(near(v) if type(v) in (int, float) else v for v in row) for row in case["rows"]]
+                assert db.query(case["sql"]).rows == rows, case
 
 
 def test_planted_regressions_are_caught_with_few_false_alarms(shared, tmp_path):
