@@ -1,20 +1,23 @@
 """An embedded SQL store for the profiles of ML training runs."""
 
 import os
-from typing import TYPE_CHECKING
+import sys
 
-from profdb.errors import ProfdbError, QueryError, StoreError
+from profdb.database import Database
 from profdb.ingest.request import IngestError, Outcome
-from profdb.results import Result
+from profdb.model import errors, problems
+from profdb.model.errors import ProfdbError, QueryError, StoreError
+from profdb.query import results
+from profdb.query.results import Result
+from profdb.render import notebook_text
 
-if TYPE_CHECKING:
-    from profdb.database import Database
+__all__ = ["Database", "IngestError", "Outcome", "ProfdbError", "QueryError", "Result", "StoreError", "open"]
 
-__all__ = ["IngestError", "Outcome", "ProfdbError", "QueryError", "Result", "StoreError", "open"]
+Result.as_text = notebook_text
+# Programs import the classes that the interface returns and raises under these shorter names.
+sys.modules.update({"profdb.errors": errors, "profdb.problems": problems, "profdb.results": results})
 
 
-def open(path: str | os.PathLike[str] | None = None) -> "Database":
+def open(path: str | os.PathLike[str] | None = None) -> Database:
     """The store at `path`, else at `PROFDB_STORE`, else at `.profdb`. The first ingest creates it."""
-    from profdb.database import Database
-
     return Database(path or os.environ.get("PROFDB_STORE") or ".profdb")

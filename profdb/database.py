@@ -8,18 +8,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from profdb.compare.thresholds import DIFF_MIN_SHARE, MIN_EFFECT, MIN_RUNS, MIN_SHARE, Thresholds
-from profdb.errors import ProfdbError, StoreError
 from profdb.ingest.request import INPUT_PATTERN, IngestError, Outcome, ReadOptions, Request
-from profdb.results import Presentation, Result
-from profdb.selection import Runs, Tags, checked_tags, latest_run, one_run, select_runs
+from profdb.model.errors import ProfdbError, StoreError
+from profdb.model.tags import Tags, checked_tags
+from profdb.model.text import utc_text
+from profdb.query.results import Presentation, Result
+from profdb.query.selection import Runs, latest_run, one_run, select_runs
 from profdb.store.layout import Layout
 from profdb.store.snapshot import snapshot
-from profdb.text import utc_text
 
 if TYPE_CHECKING:
     from profdb.compare.check import Check
     from profdb.compare.diff import Diff
-    from profdb.session import Session
+    from profdb.query.session import Session
 
 PathLike = str | os.PathLike[str]
 
@@ -83,7 +84,7 @@ class Database:
 
     def schema(self, view: str | None = None) -> Result:
         """The views, or one view's columns with their types and meanings."""
-        from profdb.catalog.describe import describe_view, list_views
+        from profdb.query.describe import describe_view, list_views
 
         return list_views() if view is None else describe_view(self._layout, view)
 
@@ -104,12 +105,13 @@ class Database:
         **named_options: Any,
     ) -> Result:
         """Run a canned report, or the one in a file. Without a name, list the canned ones."""
-        from profdb.catalog.describe import list_reports
+        from profdb.query.describe import list_reports
+        from profdb.query.reports import run_report
 
         if name is None:
             return list_reports()
         with self._session(runs, tags) as session:
-            return session.report(os.fspath(name), {**(options or {}), **named_options})
+            return run_report(session, os.fspath(name), {**(options or {}), **named_options})
 
     def diff(
         self,
@@ -125,7 +127,7 @@ class Database:
     ) -> "Diff":
         """What changed between two runs, the largest real growth first. A glob picks its latest run."""
         from profdb.compare.diff import diff
-        from profdb.session import Session
+        from profdb.query.session import Session
 
         with snapshot(self._layout) as stored:
             base, new = latest_run(stored, base, tags), latest_run(stored, new, tags)
@@ -180,7 +182,7 @@ class Database:
     ) -> "Check":
         """The causes of a regression, the worst first. `tags` and `last` narrow the baseline."""
         from profdb.compare.check import check
-        from profdb.session import Session
+        from profdb.query.session import Session
 
         rules = [rules] if isinstance(rules, str) else list(rules)
         with snapshot(self._layout) as stored:
@@ -198,10 +200,10 @@ class Database:
         self, path: PathLike, runs: Runs = None, *, tags: Tags = None, diff: tuple[str, str] | None = None
     ) -> Path:
         """Write one page that works offline. `diff` names a base run and a new one to compare."""
-        from profdb.page import gather
-        from profdb.render.html import page_text
-        from profdb.session import Session
-        from profdb.writing import written
+        from profdb.export.writing import written
+        from profdb.query.session import Session
+        from profdb.web.content import gather
+        from profdb.web.page import page_text
 
         with snapshot(self._layout) as stored:
             pair = diff and (latest_run(stored, diff[0], tags), latest_run(stored, diff[1], tags))
@@ -234,26 +236,26 @@ class Database:
         self, runs: Runs, tags: Tags = None, *, unset: Iterable[str] = (), date: str | Date | None = None
     ) -> list[str]:
         """Set or unset tags, or set the date. Returns the runs' names."""
-        from profdb import upkeep
+        from profdb.query import upkeep
 
         changes = dict.fromkeys([unset] if isinstance(unset, str) else unset) | checked_tags(tags)
         return upkeep.tag(self._layout, runs, changes, None if date is None else utc_text(date))
 
     def remove(self, runs: str | Iterable[str], *, tags: Tags = None, events_only: bool = False) -> list[str]:
         """Delete runs, or only their timelines, which no comparison needs. Returns their names."""
-        from profdb import upkeep
+        from profdb.query import upkeep
 
         return upkeep.remove(self._layout, runs, tags, events_only)
 
     def vacuum(self, *, rebuild: bool = False) -> Result:
         """Clear leftovers, and return the missing or damaged files. `rebuild` restores a lost manifest."""
-        from profdb import upkeep
+        from profdb.query import upkeep
 
         return upkeep.vacuum(self._layout, rebuild)
 
     @contextmanager
     def _session(self, runs: Runs = None, tags: Tags = None) -> Iterator["Session"]:
-        from profdb.session import Session
+        from profdb.query.session import Session
 
         with snapshot(self._layout) as stored:
             yield Session(self._layout, select_runs(stored, runs, tags))

@@ -1,8 +1,8 @@
 import pytest
 
 import profdb
-from profdb.catalog.reports import canned_reports
-from profdb.catalog.views import public_views
+from profdb.query.reports import canned_reports
+from profdb.query.views import public_views
 from tests.builders import MS
 
 

@@ -9,8 +9,8 @@ import typer
 from profdb.cli import comparing, reading, sharing, storing
 from profdb.cli.options import Store
 from profdb.cli.output import say
-from profdb.errors import ProfdbError
-from profdb.startup import collect_rarely, do_without_pandas, keep_freed_memory
+from profdb.ingest.startup import collect_rarely, do_without_pandas, keep_freed_memory
+from profdb.model.errors import ProfdbError
 
 app = typer.Typer(
     name="profdb",

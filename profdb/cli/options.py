@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from profdb.errors import ProfdbError
+from profdb.model.errors import ProfdbError
 from profdb.render import Format
 
 Store = Annotated[

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterable
 
 from profdb import render
+from profdb.query.results import Result
 from profdb.render.cells import printable
-from profdb.results import Result
 
 _PIPED_WIDTH = 200
 

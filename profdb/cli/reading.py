@@ -8,9 +8,10 @@ import typer
 import profdb
 from profdb.cli.options import Output, Params, RunFilter, Store, TagFilter, pairs
 from profdb.cli.output import emit, say, show
-from profdb.errors import ProfdbError
+from profdb.model.errors import ProfdbError
+from profdb.model.text import decode, parse_scalar
+from profdb.query.sql_files import sql_text
 from profdb.render import Format
-from profdb.text import decode, parse_scalar, sql_text
 
 app = typer.Typer()
 
@@ -85,8 +86,8 @@ def report(
     if explain and name is None:
         emit([context.get_help()])
     elif explain and name:
-        from profdb.catalog.describe import describe_report
-        from profdb.catalog.reports import find_report
+        from profdb.query.describe import describe_report
+        from profdb.query.reports import find_report
 
         show(describe_report(find_report(name)), output)
     else:

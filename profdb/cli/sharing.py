@@ -8,8 +8,8 @@ import typer
 import profdb
 from profdb.cli.options import RunFilter, Store, TagFilter, pairs
 from profdb.cli.output import say
-from profdb.text import count
-from profdb.units import size_text
+from profdb.model.text import count
+from profdb.model.units import size_text
 
 app = typer.Typer()
 

@@ -11,11 +11,11 @@ import typer
 import profdb
 from profdb.cli.options import Output, RunDate, Store, TagFilter, pairs
 from profdb.cli.output import emit, say, show
-from profdb.errors import ProfdbError
 from profdb.ingest.request import INPUT_PATTERN, IngestError, Outcome
+from profdb.model.errors import ProfdbError
+from profdb.model.text import count
 from profdb.render import Format
 from profdb.render.cells import printable
-from profdb.text import count
 
 app = typer.Typer()
 

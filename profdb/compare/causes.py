@@ -7,7 +7,7 @@ import numpy as np
 
 from profdb.compare.naming import NO_LAYER
 from profdb.compare.suspects import EVERYTHING, INPUT, PEAK, STEP, Lineup
-from profdb.tables import Floats, Mask
+from profdb.model.tables import Floats, Mask
 
 _MOST = 0.8
 # Beside the worst cause, one this small is mostly its side effect.

@@ -10,12 +10,12 @@ from profdb.compare.series import Series, find_series
 from profdb.compare.shifts import ShiftFinder
 from profdb.compare.suspects import PEAK, RunFigures, line_up, run_figures
 from profdb.compare.thresholds import Thresholds
-from profdb.errors import ProfdbError
-from profdb.results import Presentation, Result
-from profdb.selection import require_tag
-from profdb.session import Session
-from profdb.tables import Row
-from profdb.text import count
+from profdb.model.errors import ProfdbError
+from profdb.model.tables import Row
+from profdb.model.text import count
+from profdb.query.results import Presentation, Result
+from profdb.query.selection import require_tag
+from profdb.query.session import Session
 
 
 def changes(

@@ -11,13 +11,13 @@ from profdb.compare.metrics import MEMORY, TIME, Metric
 from profdb.compare.naming import units_of
 from profdb.compare.suspects import PEAK, Lineup, run_figures
 from profdb.compare.thresholds import Thresholds
-from profdb.errors import ProfdbError
-from profdb.results import Presentation, Result
-from profdb.session import Session
+from profdb.model.errors import ProfdbError
+from profdb.model.tables import Floats, Row
+from profdb.model.text import count
+from profdb.model.units import time_text
+from profdb.query.results import Presentation, Result
+from profdb.query.session import Session
 from profdb.store.manifest import RunRecord
-from profdb.tables import Floats, Row
-from profdb.text import count
-from profdb.units import time_text
 
 _FIGURES = ("base", "new", "net")
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping
 
-from profdb.session import Session
-from profdb.units import change_text, percent_text, size_text, time_text
+from profdb.model.units import change_text, percent_text, size_text, time_text
+from profdb.query.session import Session
 
 _FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
     "step_time_ps": ("Step time", time_text),

@@ -11,10 +11,10 @@ from profdb.compare.metrics import TIME
 from profdb.compare.naming import Groups, grouped, units_of
 from profdb.compare.samples import Sample
 from profdb.compare.thresholds import Thresholds
-from profdb.errors import ProfdbError
-from profdb.results import Presentation, Result
-from profdb.session import Session
-from profdb.tables import Floats, Ints
+from profdb.model.errors import ProfdbError
+from profdb.model.tables import Floats, Ints
+from profdb.query.results import Presentation, Result
+from profdb.query.session import Session
 
 # A row sums many ops, so it scatters less than one does.
 _ROW_SCATTER = 0.7

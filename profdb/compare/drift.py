@@ -6,7 +6,7 @@ import numpy as np
 
 from profdb.compare.naming import Unit
 from profdb.compare.robust import MAD_TO_SD
-from profdb.tables import Floats
+from profdb.model.tables import Floats
 
 _LEAST_VOTERS = 3
 # In logarithms: how far apart unchanged things lie, and how far machines tend to drift.

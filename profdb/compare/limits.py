@@ -8,7 +8,7 @@ from profdb.compare.metrics import TIME, Metric
 from profdb.compare.naming import Unit
 from profdb.compare.suspects import EVERYTHING, INPUT, PEAK, STEP, Lineup, RunFigures, line_up
 from profdb.compare.thresholds import Thresholds
-from profdb.tables import Floats
+from profdb.model.tables import Floats
 
 # For all suspects together.
 FALSE_ALARM_RATE = 0.01

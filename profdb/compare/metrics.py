@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from profdb.errors import unknown
-from profdb.units import flops_text, percent_text, size_text, time_text
+from profdb.model.errors import unknown
+from profdb.model.units import flops_text, percent_text, size_text, time_text
 
 
 class Metric(NamedTuple):

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from profdb.arrays import Codes
 from profdb.compare.samples import Item
-from profdb.errors import unknown
-from profdb.ingest.rollup.categories import collective_kind, is_communication
-from profdb.tables import Ints
+from profdb.model.arrays import Codes
+from profdb.model.categories import collective_kind, is_communication
+from profdb.model.errors import unknown
+from profdb.model.tables import Ints
 
 NO_LAYER = "(no layer)"
 GROUPINGS = ("op", "op_type", "kernel", "layer", "category", "phase")

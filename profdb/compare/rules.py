@@ -4,11 +4,12 @@ from collections.abc import Iterable, Mapping
 
 from profdb.compare.metrics import TIME
 from profdb.compare.trend import part_by_run
-from profdb.errors import ProfdbError, QueryError, unknown
-from profdb.session import Session
-from profdb.tables import Row
-from profdb.text import count, sql_text
-from profdb.units import parse_amount
+from profdb.model.errors import ProfdbError, QueryError, unknown
+from profdb.model.tables import Row
+from profdb.model.text import count
+from profdb.model.units import parse_amount
+from profdb.query.session import Session
+from profdb.query.sql_files import sql_text
 
 _RUN_FIGURES = {
     "step_time": ("step_time_ps", "runs"),

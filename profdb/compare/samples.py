@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from profdb.arrays import distinct, members
 from profdb.compare.metrics import TIME, Metric
-from profdb.session import Session
-from profdb.tables import Floats, Ints
+from profdb.model.arrays import distinct, members
+from profdb.model.tables import Floats, Ints
+from profdb.query.session import Session
 
 # A program's id changes with every compilation.
 _IDENTITY = r"regexp_replace(program, '\(-?\d+\)$', ''), op, op_type, kernel, category, layer, phase"

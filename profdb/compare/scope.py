@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from profdb.compare.metrics import MEMORY, TIME, TIME_SHARE, Metric, metric_named
 from profdb.compare.samples import Item, Sample, Samples
-from profdb.errors import ProfdbError
-from profdb.session import Session
+from profdb.model.errors import ProfdbError
+from profdb.query.session import Session
 
 
 class Compared(NamedTuple):

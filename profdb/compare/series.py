@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from profdb.arrays import Codes
 from profdb.compare import robust
 from profdb.compare.metrics import Metric
 from profdb.compare.naming import Unit, unit_of
 from profdb.compare.samples import Samples
-from profdb.session import Session
-from profdb.tables import Floats, Ints
+from profdb.model.arrays import Codes
+from profdb.model.tables import Floats, Ints
+from profdb.query.session import Session
 
 _MODEL_TAG = "model"
 _SAME_OPS, _SAME_TIME = 0.6, 0.75

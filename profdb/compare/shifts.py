@@ -11,7 +11,7 @@ from profdb.compare.causes import Movement, causes, detail
 from profdb.compare.limits import least_change, pooled
 from profdb.compare.suspects import EVERYTHING, PEAK, STEP, Lineup
 from profdb.compare.thresholds import Thresholds
-from profdb.tables import Floats, Ints
+from profdb.model.tables import Floats, Ints
 
 # For a whole history.
 FALSE_SHIFT_RATE = 0.01

@@ -10,8 +10,8 @@ from profdb.compare.drift import DriftGauge
 from profdb.compare.metrics import TIME, Metric
 from profdb.compare.naming import NO_LAYER, Unit
 from profdb.compare.thresholds import Thresholds
-from profdb.session import Session
-from profdb.tables import Floats, Ints, Mask
+from profdb.model.tables import Floats, Ints, Mask
+from profdb.query.session import Session
 
 INPUT, EVERYTHING, STEP, PEAK = "input", "everything", "step", "memory"
 _RUN_WIDE = {INPUT: "input", EVERYTHING: "everything alike", STEP: "time between ops", PEAK: "peak memory"}

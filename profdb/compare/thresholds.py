@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from profdb.errors import ProfdbError
+from profdb.model.errors import ProfdbError
 
 MIN_EFFECT, MIN_SHARE, MIN_RUNS = 0.05, 0.005, 3
 # A diff fails no build, so it can show smaller things.

@@ -5,10 +5,10 @@ from datetime import datetime
 from typing import Any
 
 from profdb.compare.metrics import METRICS, TIME, Metric
-from profdb.errors import ProfdbError, unknown
-from profdb.results import Presentation, Result
-from profdb.selection import require_tag
-from profdb.session import Session
+from profdb.model.errors import ProfdbError, unknown
+from profdb.query.results import Presentation, Result
+from profdb.query.selection import require_tag
+from profdb.query.session import Session
 
 # By name: the column, its SQL, and how to capture it.
 _FIGURES = {

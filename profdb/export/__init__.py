@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from profdb.catalog.views import public_views
-from profdb.errors import ProfdbError, unknown
 from profdb.export.trace import write_trace
+from profdb.export.writing import written
+from profdb.model.errors import ProfdbError, unknown
+from profdb.query.scan import literal
+from profdb.query.session import Session
+from profdb.query.views import public_views
 from profdb.render.data import FORMULA_START
-from profdb.session import Session
-from profdb.store.snapshot import literal
-from profdb.writing import written
 
 _COPY_OPTIONS = {"parquet": "format parquet, compression zstd", "csv": "format csv, header"}
 _FORMAT_OF_SUFFIX = {".parquet": "parquet", ".csv": "csv", ".json": "trace"}

@@ -8,9 +8,9 @@ from typing import Any
 
 from xopen import xopen
 
-from profdb.errors import ProfdbError
-from profdb.session import Session
-from profdb.writing import written
+from profdb.export.writing import written
+from profdb.model.errors import ProfdbError
+from profdb.query.session import Session
 
 _MOST_LANES = 256
 _EVENTS = """

@@ -9,11 +9,11 @@ from profdb.ingest.captures import DESCRIPTIVE_TABLES, count_once
 from profdb.ingest.parts import Clock, FileResult, Part
 from profdb.ingest.plan import Plan, options_digest
 from profdb.ingest.request import Outcome, ReadOptions
-from profdb.problems import Problem
+from profdb.model.problems import Problem
+from profdb.model.tables import Row, conform, from_rows
+from profdb.model.text import count, utc_text
 from profdb.store import parquet
 from profdb.store.manifest import Origin, RunRecord, SourceRecord, Summary
-from profdb.tables import Row, conform, from_rows
-from profdb.text import count, utc_text
 
 _COUNTED = {
     "op_metrics": "op",

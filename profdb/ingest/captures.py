@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from profdb.ingest.parts import Part
-from profdb.problems import Problem
-from profdb.readers.shared.profile import Richness
-from profdb.schema import OP_MEASURES
+from profdb.model.problems import Problem
+from profdb.model.profile import Richness
+from profdb.model.schema import OP_MEASURES
+from profdb.model.tables import with_columns
 from profdb.store import parquet
-from profdb.tables import with_columns
 
 # These only describe, and their views merge what several files say.
 DESCRIPTIVE_TABLES = ("devices", "environment")

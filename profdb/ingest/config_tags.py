@@ -4,11 +4,11 @@ import json
 import posixpath
 from collections.abc import Iterator
 
-from profdb import limits
 from profdb.ingest.files import File
-from profdb.problems import Problem
-from profdb.selection import tag_text
-from profdb.text import decode, storable
+from profdb.model import limits
+from profdb.model.problems import Problem
+from profdb.model.tags import tag_text
+from profdb.model.text import decode, storable
 
 _NAMES = ("config.json", "config.yaml", "hparams.json", "hparams.yaml")
 

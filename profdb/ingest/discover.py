@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from profdb.errors import ProfdbError
 from profdb.ingest.files import File, expand, is_url, list_files
 from profdb.ingest.request import Outcome, Request
-from profdb.problems import Problem
-from profdb.text import os_cause, storable
+from profdb.model.errors import ProfdbError
+from profdb.model.problems import Problem
+from profdb.model.text import os_cause, storable
 
 
 @dataclass

@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from profdb.errors import ProfdbError, ReadError
 from profdb.ingest.parts import FileResult
+from profdb.ingest.startup import do_without_pandas
 from profdb.ingest.task import Task, fail, run_task
-from profdb.startup import do_without_pandas
+from profdb.model.errors import ProfdbError, ReadError
 
 
 class Workers(NamedTuple):

@@ -12,8 +12,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from profdb.errors import ProfdbError
-from profdb.text import storable
+from profdb.model.errors import ProfdbError
+from profdb.model.text import storable
 
 _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
 

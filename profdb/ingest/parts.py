@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from profdb.ingest.files import File
-from profdb.problems import Problem
+from profdb.model.problems import Problem
 
 # A side, a host and a device.
 Clock = tuple[str, str | None, str | None]

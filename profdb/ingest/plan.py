@@ -6,14 +6,14 @@ import posixpath
 from dataclasses import dataclass, field
 from typing import cast
 
-from profdb.errors import ReadError
 from profdb.ingest.config_tags import config_tags
 from profdb.ingest.discover import RunFiles
 from profdb.ingest.files import File
 from profdb.ingest.request import Outcome, ReadOptions, Request
-from profdb.problems import Problem
+from profdb.model.errors import ReadError
+from profdb.model.problems import Problem
+from profdb.model.text import count
 from profdb.store.manifest import RunRecord
-from profdb.text import count
 
 # Stands for the format of a file that the profiler made from another file of the run.
 DERIVED = "derived"

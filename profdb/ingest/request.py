@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
-from profdb.errors import ProfdbError, unknown
-from profdb.problems import Problem
+from profdb.model.errors import ProfdbError, unknown
+from profdb.model.problems import Problem
 
 INPUT_PATTERN = (
     r"IteratorGetNext|DataLoader|(?i:(load|next|get|fetch|read)[_ -]?(batch|data)\b|data[_ -]?(load|fetch))"

@@ -14,18 +14,18 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from profdb import readers
-from profdb.errors import ReadError
 from profdb.ingest.files import File, is_url
 from profdb.ingest.parts import FileResult, Part
 from profdb.ingest.plan import DERIVED, file_sha256
 from profdb.ingest.request import ReadOptions
 from profdb.ingest.rollup import Rollup
-from profdb.problems import Problem, Severity
-from profdb.readers.shared.profile import Profile, digest
+from profdb.model.errors import ReadError
+from profdb.model.problems import Problem, Severity
+from profdb.model.profile import Profile, digest
+from profdb.model.schema import OP_MEASURES, TIMELINE_TABLES
+from profdb.model.tables import conform, has_values, rows_where
 from profdb.readers.shared.source import Source, unreadable
-from profdb.schema import OP_MEASURES, TIMELINE_TABLES
 from profdb.store import parquet
-from profdb.tables import conform, has_values, rows_where
 
 # No data is missing where a file is empty, or is no profile at all.
 _SEVERITIES: dict[str, Severity] = {"empty": "warning", "foreign": "info"}

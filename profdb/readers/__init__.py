@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 from typing import BinaryIO
 
-from profdb import limits
-from profdb.errors import ReadError
+from profdb.model import limits
+from profdb.model.errors import ReadError
+from profdb.model.profile import Profile
 from profdb.readers import (
     allocation_log,
     chrome,
@@ -16,7 +17,6 @@ from profdb.readers import (
     tfprof,
     xspace,
 )
-from profdb.readers.shared.profile import Profile
 from profdb.readers.shared.source import HEAD_BYTES, Source
 from profdb.readers.tpu import op_stats, pod, trace
 

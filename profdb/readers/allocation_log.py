@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from profdb.arrays import sum_by
-from profdb.errors import ReadError
-from profdb.readers.shared.names import device_name
-from profdb.readers.shared.profile import PS_PER_US, Profile, Reader, Richness, epoch_clock, traced_step
+from profdb.model.arrays import sum_by
+from profdb.model.errors import ReadError
+from profdb.model.profile import PS_PER_US, Profile, Richness, epoch_clock
+from profdb.model.tables import MISSING, Ints, from_columns, text_codes
+from profdb.model.text import count
+from profdb.readers.shared.names import device_name, traced_step
+from profdb.readers.shared.reader import Reader
 from profdb.readers.shared.source import Source
-from profdb.tables import MISSING, Ints, from_columns, text_codes
-from profdb.text import count
 
 _OPENING = re.compile(r"SrcNode \S+ \d+\s*\n[^\n]{0,200}?Output \d+ ")
 _PREFIXED = r"^.*[^A-Za-z](SrcNode \S+ \d+|Output( +\d+){3}( +\S+){0,2})$"

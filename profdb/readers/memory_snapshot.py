@@ -9,11 +9,12 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 import pyarrow as pa
 
-from profdb.errors import ReadError
-from profdb.readers.shared.profile import PS_PER_US, Profile, Reader, Richness, epoch_clock
+from profdb.model.errors import ReadError
+from profdb.model.profile import PS_PER_US, Profile, Richness, epoch_clock
+from profdb.model.tables import MISSING, Ints
+from profdb.model.timeline import Allocator, MemoryEvents, since_first
+from profdb.readers.shared.reader import Reader
 from profdb.readers.shared.source import Source
-from profdb.readers.shared.timeline import Allocator, MemoryEvents, since_first
-from profdb.tables import MISSING, Ints
 
 _LIBRARY = re.compile(r"(site|dist)-packages|torchinductor|[/\\]torch[/\\]|[/\\]lib[/\\]python\d|^<")
 _OPENS_WITH_KEY = re.compile(rb"\x80[\x02-\x05].{0,24}(segments|device_traces|allocator_settings)", re.DOTALL)

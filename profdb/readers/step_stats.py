@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from profdb.arrays import Codes
-from profdb.errors import ReadError
+from profdb.model.arrays import Codes
+from profdb.model.errors import ReadError
+from profdb.model.profile import PS_PER_NS, Profile, Richness, epoch_clock
+from profdb.model.tables import Row
+from profdb.model.timeline import Label, Timeline, Track, since_first
 from profdb.readers.shared import messages, wire
-from profdb.readers.shared.names import device_name
-from profdb.readers.shared.profile import PS_PER_NS, Profile, Reader, Richness, epoch_clock, traced_step
+from profdb.readers.shared.names import device_name, traced_step
+from profdb.readers.shared.reader import Reader
 from profdb.readers.shared.source import Source
 from profdb.readers.shared.tf1_devices import Devices, step_starts
-from profdb.readers.shared.timeline import Label, Timeline, Track, since_first
 from profdb.readers.shared.viewer import device_rows
-from profdb.tables import Row
 
 _DEVICE_STARTS = (b"/job:", b"/device:", b"/gpu:", b"/cpu:", b"/host:")
 _OP_TYPE = re.compile(r" = (\w+)\(")

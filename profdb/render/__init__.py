@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from enum import StrEnum
 
-from profdb.results import Result
+from profdb.query.results import Result
 
 
 class Format(StrEnum):
@@ -21,3 +21,9 @@ def lines(result: Result, form: Format, width: int) -> Iterator[str]:
     return {Format.csv: data.csv_lines, Format.json: data.json_lines, Format.markdown: markdown.lines}[form](
         result
     )
+
+
+def notebook_text(result: Result) -> str:
+    from profdb.render import terminal
+
+    return "\n".join(terminal.table_lines(result, width=120, max_rows=60))

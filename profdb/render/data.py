@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from profdb.results import Result
+from profdb.query.results import Result
 
 # A spreadsheet takes a cell that starts like this for a formula. DuckDB's exports use the pattern too.
 FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"

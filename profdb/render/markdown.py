@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from profdb.query.results import Result
 from profdb.render.cells import cell_formatter, is_number, printable, shown_columns
-from profdb.results import Result
 
 # An underscore inside a word is no emphasis.
 _SPECIAL = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])")

@@ -8,8 +8,8 @@ from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
+from profdb.query.results import Result
 from profdb.render.cells import cell_formatter, is_number, printable, shown_columns
-from profdb.results import Result
 
 _GAP = "  "
 # Long results are laid out in pages, so that the first lines come at once.

@@ -1,1 +1,1 @@
-"""The store on disk: its layout, its manifest, commits and clean-up, and DuckDB over it."""
+"""The store: its layout, its manifest, commits and clean-up."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from profdb.errors import StoreError
+from profdb.model.errors import StoreError
 from profdb.store import locks, manifest
 from profdb.store.layout import Layout, replace_file, sync
 from profdb.store.manifest import Manifest, RunRecord

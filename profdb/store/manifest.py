@@ -4,7 +4,7 @@ from collections.abc import Iterator, MutableMapping
 
 import msgspec
 
-from profdb.errors import StoreError
+from profdb.model.errors import StoreError
 from profdb.store.layout import Layout, replace_file, sync
 
 FORMAT_VERSION = 1

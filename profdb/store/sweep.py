@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from profdb.schema import TABLES
+from profdb.model.schema import TABLES
 from profdb.store import locks
 from profdb.store.layout import Layout, partition_name, replace_file
 from profdb.store.manifest import FORMAT_VERSION, Manifest, RunRecord

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import msgspec
 import pyarrow as pa
 
-from profdb.errors import StoreError
-from profdb.schema import TABLES
+from profdb.model.errors import StoreError
+from profdb.model.schema import TABLES
 from profdb.store import commit, locks, manifest, parquet, sweep
 from profdb.store.layout import Layout
 from profdb.store.manifest import Manifest, RunRecord

@@ -5,7 +5,7 @@ import resource
 
 import pytest
 
-from profdb import limits
+from profdb.model import limits
 from tests.builders import allocation_log, kineto, save
 from tests.conftest import command
 

@@ -18,7 +18,7 @@ from profdb.ingest.rollup.plausibility import mend_durations
 from profdb.ingest.rollup.step_diffs import step_diff_table
 from profdb.ingest.rollup.step_rows import step_table
 from profdb.ingest.rollup.steps import find_steps
-from profdb.readers.shared.profile import Profile
+from profdb.model.profile import Profile
 from profdb.readers.shared.source import Source
 
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from profdb import limits
-from profdb.arrays import Codes, follow, group, nearest, nearest_from
-from profdb.ingest.rollup.categories import infer_category, is_compute
-from profdb.ingest.rollup.layers import Place, place_of
 from profdb.ingest.rollup.nesting import Events
-from profdb.readers.shared.timeline import NONE, Label, Role
-from profdb.tables import Ints
+from profdb.model import limits
+from profdb.model.arrays import Codes, follow, group, nearest, nearest_from
+from profdb.model.categories import infer_category, is_compute
+from profdb.model.layers import Place, place_of
+from profdb.model.tables import Ints
+from profdb.model.timeline import NONE, Label, Role
 
 
 class Context(NamedTuple):

@@ -5,12 +5,12 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from profdb.arrays import Cover, follow, group, members, nearest_from, rank_within
-from profdb.ingest.rollup.categories import category_of, collective_kind, is_communication, is_compute
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.steps import Steps
-from profdb.readers.shared.timeline import Collective, Label, Role
-from profdb.tables import Ints, Mask, coded, from_columns, from_rows, rows_where, with_columns
+from profdb.model.arrays import Cover, follow, group, members, nearest_from, rank_within
+from profdb.model.categories import category_of, collective_kind, is_communication, is_compute
+from profdb.model.tables import Ints, Mask, coded, from_columns, from_rows, rows_where, with_columns
+from profdb.model.timeline import Collective, Label, Role
 
 
 def communicates(label: Label) -> bool:

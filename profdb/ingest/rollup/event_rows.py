@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.steps import Steps
-from profdb.readers.shared.timeline import PackedArgs
-from profdb.tables import from_columns
+from profdb.model.tables import from_columns
+from profdb.model.timeline import PackedArgs
 
 _SHARDED_FROM_EVENTS = 200_000
 

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from profdb.arrays import follow, group, members
 from profdb.ingest.rollup.attribution import Attribution
 from profdb.ingest.rollup.naming import with_names
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.steps import Steps
-from profdb.readers.shared.timeline import NONE, Label, MemoryEvents
-from profdb.tables import MISSING, Ints, coded, from_columns, from_rows, has_values
+from profdb.model.arrays import follow, group, members
+from profdb.model.tables import MISSING, Ints, coded, from_columns, from_rows, has_values
+from profdb.model.timeline import NONE, Label, MemoryEvents
 
 
 def memory_tables(

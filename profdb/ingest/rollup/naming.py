@@ -3,10 +3,10 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from profdb.ingest.rollup.categories import infer_category
-from profdb.ingest.rollup.layers import place_of
-from profdb.schema import TABLES
-from profdb.tables import coded, has_values, text_codes, with_columns
+from profdb.model.categories import infer_category
+from profdb.model.layers import place_of
+from profdb.model.schema import TABLES
+from profdb.model.tables import coded, has_values, text_codes, with_columns
 
 
 def with_names(name: str, table: pa.Table) -> pa.Table:

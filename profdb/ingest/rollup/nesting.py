@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from profdb.arrays import Codes, follow, members, nearest_from, sum_by
-from profdb.readers.shared.timeline import FETCH, NONE, Label, Role, Timeline, TrackKind, no_links
-from profdb.tables import Ints, Mask
+from profdb.model.arrays import Codes, follow, members, nearest_from, sum_by
+from profdb.model.tables import Ints, Mask
+from profdb.model.timeline import FETCH, NONE, Label, Role, Timeline, TrackKind, no_links
 
 _VECTOR_ROUNDS = 64
 

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from profdb.arrays import Codes, Cover, follow, group, sum_by
 from profdb.ingest.rollup.attribution import Attribution
-from profdb.ingest.rollup.categories import category_of
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.steps import HOST, Steps
-from profdb.readers.shared.timeline import NONE, Label, Role
-from profdb.schema import COLUMNS, INTEGER, OP_IDENTITY, OTHER, TABLES
-from profdb.tables import Floats, Ints, from_columns, nullable
+from profdb.model.arrays import Codes, Cover, follow, group, sum_by
+from profdb.model.categories import category_of
+from profdb.model.schema import COLUMNS, INTEGER, OP_IDENTITY, OTHER, TABLES
+from profdb.model.tables import Floats, Ints, from_columns, nullable
+from profdb.model.timeline import NONE, Label, Role
 
 _IDENTITY = ("device", "side", *OP_IDENTITY.split())
 Identity = tuple[str | None, ...]

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from profdb.arrays import members
+from profdb.model.arrays import members
+from profdb.model.tables import Ints
+from profdb.model.text import count
+from profdb.model.timeline import Timeline, TrackKind
 from profdb.readers.shared.source import Source
-from profdb.readers.shared.timeline import Timeline, TrackKind
-from profdb.tables import Ints
-from profdb.text import count
 
 # Neighbours on a stream can overlap (dependent launches, clock jitter), but not this many.
 _OUTLASTED_SUCCESSORS = 4

@@ -3,11 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
-from profdb.arrays import Codes, group, nearest_from
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.steps import HOST, Steps
-from profdb.readers.shared.timeline import FETCH, PRODUCE
-from profdb.tables import Ints, coded, from_columns, rows_where, text_codes
+from profdb.model.arrays import Codes, group, nearest_from
+from profdb.model.tables import Ints, coded, from_columns, rows_where, text_codes
+from profdb.model.timeline import FETCH, PRODUCE
 
 
 def step_diff_table(events: Events, steps: Steps, step_rows: pa.Table) -> pa.Table:

@@ -3,12 +3,12 @@
 import numpy as np
 import pyarrow as pa
 
-from profdb.arrays import Cover, members, sum_by
 from profdb.ingest.rollup.device_time import communicates
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.steps import HOST, Marks, Steps
-from profdb.readers.shared.timeline import FETCH, Label
-from profdb.tables import MISSING, Ints, from_columns
+from profdb.model.arrays import Cover, members, sum_by
+from profdb.model.tables import MISSING, Ints, from_columns
+from profdb.model.timeline import FETCH, Label
 
 
 def step_table(events: Events, steps: Steps) -> pa.Table:

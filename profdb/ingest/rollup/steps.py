@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from profdb.arrays import containing, follow, members, nearest, nearest_from, outermost, sum_by
 from profdb.ingest.rollup.nesting import Events
+from profdb.model.arrays import containing, follow, members, nearest, nearest_from, outermost, sum_by
+from profdb.model.tables import MISSING, Ints
+from profdb.model.timeline import NONE, Role, no_links
 from profdb.readers.shared.source import Source
-from profdb.readers.shared.timeline import NONE, Role, no_links
-from profdb.tables import MISSING, Ints
 
 HOST = -1
 

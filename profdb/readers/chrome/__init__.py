@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from profdb.errors import ReadError
-from profdb.readers.shared.profile import Profile, Reader
+from profdb.model.errors import ReadError
+from profdb.model.profile import Profile
+from profdb.readers.shared.reader import Reader
 from profdb.readers.shared.source import Source
 
 _TRACE = re.compile(r'"traceEvents"\s*:\s*\[|"schemaVersion"\s*:\s*1\s*,\s*"deviceProperties"')

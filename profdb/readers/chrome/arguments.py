@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from profdb.readers.shared.timeline import PackedArgs
-from profdb.tables import MISSING, Ints
+from profdb.model.tables import MISSING, Ints
+from profdb.model.timeline import PackedArgs
 
 Wanted = TypeVar("Wanted")
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import msgspec
 
-from profdb import limits
-from profdb.errors import ReadError
+from profdb.model import limits
+from profdb.model.errors import ReadError
+from profdb.model.text import count
 from profdb.readers.chrome.repair import repairs
 from profdb.readers.shared.source import Source
-from profdb.text import count
 
 _ARRAY_START = re.compile(r'"traceEvents"\s*:\s*\[')
 _BARE_ARRAY_START = re.compile(r"\s*\[(?=\s*[{\]])")

@@ -5,17 +5,17 @@ from typing import Any
 
 import msgspec
 
-from profdb.arrays import Codes
-from profdb.errors import ReadError
+from profdb.model.arrays import Codes
+from profdb.model.errors import ReadError
+from profdb.model.profile import Profile, Richness
+from profdb.model.tables import Row
+from profdb.model.timeline import Label
 from profdb.readers.chrome.arguments import text
 from profdb.readers.chrome.trace import Kind, Trace
-from profdb.readers.shared.names import device_name
-from profdb.readers.shared.profile import Profile, Richness, traced_step
+from profdb.readers.shared.names import device_name, traced_step
 from profdb.readers.shared.source import Source
 from profdb.readers.shared.tf1_devices import Devices, step_starts
-from profdb.readers.shared.timeline import Label
 from profdb.readers.shared.viewer import device_rows
-from profdb.tables import Row
 
 _COMPUTE, _TENSORS = " Compute", " Tensors"
 _DESCRIBED = re.compile(r'(requested_bytes|allocated_bytes): (\d{1,18})|allocator_name: "(.*)"')

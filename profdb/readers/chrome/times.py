@@ -7,10 +7,10 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from profdb import limits
+from profdb.model import limits
+from profdb.model.profile import PS_PER_US
+from profdb.model.tables import MISSING, Floats, Ints
 from profdb.readers.chrome.scan import Batch
-from profdb.readers.shared.profile import PS_PER_US
-from profdb.tables import MISSING, Floats, Ints
 
 # Below these, a float still holds six and three decimals.
 _EXACT_TO_PS, _EXACT_TO_NS = 2**33, 2**43

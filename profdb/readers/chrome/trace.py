@@ -13,17 +13,17 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from profdb import limits
-from profdb.arrays import Codes
-from profdb.errors import ReadError
+from profdb.model import limits
+from profdb.model.arrays import Codes
+from profdb.model.errors import ReadError
+from profdb.model.profile import PS_PER_NS, PS_PER_US, epoch_clock
+from profdb.model.tables import MISSING, Ints
+from profdb.model.text import count
+from profdb.model.timeline import Label, PackedArgs, Timeline, Track
 from profdb.readers.chrome import arguments
 from profdb.readers.chrome.scan import Batch, Event, Name, Scanner
 from profdb.readers.chrome.times import Stamps, durations_ps, stamps
-from profdb.readers.shared.profile import PS_PER_NS, PS_PER_US, epoch_clock
 from profdb.readers.shared.source import Source
-from profdb.readers.shared.timeline import Label, PackedArgs, Timeline, Track
-from profdb.tables import MISSING, Ints
-from profdb.text import count
 
 _ENDS = {"E": "B", "e": "b", "F": "S"}
 _FLOWS = ("s", "t", "f")

@@ -4,12 +4,12 @@ from typing import Any
 
 import msgspec
 
-from profdb.arrays import Codes
+from profdb.model.arrays import Codes
+from profdb.model.profile import Profile, Richness
+from profdb.model.timeline import Label, Track, TrackKind
 from profdb.readers.chrome.arguments import integer, text
 from profdb.readers.chrome.trace import Kind, Trace
-from profdb.readers.shared.profile import Profile, Richness
 from profdb.readers.shared.source import Source
-from profdb.readers.shared.timeline import Label, Track, TrackKind
 from profdb.readers.shared.viewer import STEPS, device_rows, viewer_label, viewer_track
 
 _EXPORT_CAP = 1_000_000

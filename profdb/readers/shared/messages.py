@@ -5,11 +5,11 @@ import json
 import re
 from typing import Any
 
-from profdb import limits
-from profdb.errors import ReadError
+from profdb.model import limits
+from profdb.model.errors import ReadError
+from profdb.model.text import decode
 from profdb.readers.protos import message_class
 from profdb.readers.shared.source import HEAD_BYTES, Source
-from profdb.text import decode
 
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
 _JSON_START = re.compile(r'^[ \t]*+(?=\{\s*+["}])', re.MULTILINE)

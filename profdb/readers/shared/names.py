@@ -43,3 +43,9 @@ def opcode(name: str, expression: str | None) -> str:
     """From the instruction's text, else from its name."""
     found = _OPCODE.search(expression or "")
     return found[1] if found else name.partition(".")[0] or name
+
+
+def traced_step(file_name: str) -> int:
+    """The number that ends a name such as `timeline_at_step_61.json`; else zero."""
+    found = re.search(r"[_\-](\d{1,15})(\.[a-z]+)*$", file_name)
+    return int(found[1]) if found else 0

@@ -14,10 +14,10 @@ import webencodings
 from isal.igzip_lib import IsalError
 from xopen import xopen
 
-from profdb import limits
-from profdb.errors import ReadError
-from profdb.problems import Problem, Severity
-from profdb.text import decode, os_cause
+from profdb.model import limits
+from profdb.model.errors import ReadError
+from profdb.model.problems import Problem, Severity
+from profdb.model.text import decode, os_cause
 
 HEAD_BYTES = 2**16
 BLOCK_BYTES = 2**22

@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
+from profdb.model.profile import CPU
+from profdb.model.timeline import Label, Role, Track, TrackKind
 from profdb.readers.shared.names import device_name
-from profdb.readers.shared.profile import CPU
-from profdb.readers.shared.timeline import Label, Role, Track, TrackKind
 
 _STREAM = re.compile(r"(.*)/(stream:.*|memcpy)")
 

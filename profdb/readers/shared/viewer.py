@@ -1,9 +1,9 @@
 """The tracks of TensorBoard's trace viewer, which both TPU `Trace` messages and `trace.json.gz` hold."""
 
+from profdb.model.profile import CPU
+from profdb.model.tables import Row
+from profdb.model.timeline import Label, Role, Track, TrackKind
 from profdb.readers.shared.names import device_name, framework_op, instruction_name, is_framework_op, opcode
-from profdb.readers.shared.profile import CPU
-from profdb.readers.shared.timeline import Label, Role, Track, TrackKind
-from profdb.tables import Row
 
 STEPS = "Steps"
 # These repeat the time of the ops under other names.

@@ -4,13 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from profdb.errors import ReadError
+from profdb.model.errors import ReadError
+from profdb.model.profile import CPU, Profile, Richness, digest
+from profdb.model.schema import OTHER
+from profdb.model.tables import Row as Columns
 from profdb.readers.shared.names import device_name
-from profdb.readers.shared.profile import CPU, Profile, Reader, Richness, digest
+from profdb.readers.shared.reader import Reader
 from profdb.readers.shared.source import Source
 from profdb.readers.tfprof.table import LEGEND, Amount, Row, Table, tables
-from profdb.schema import OTHER
-from profdb.tables import Row as Columns
 
 _FRAME = re.compile(r"(.+?:\d+)(:|$)")
 _NOT_A_TYPE = ("/", "_kTFScopeParent", "_trainable_variables")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import NamedTuple
 
-from profdb.errors import ReadError
+from profdb.model.errors import ReadError
 from profdb.readers.shared.log_lines import COLOUR_CODE, prefix_pattern
 from profdb.readers.shared.source import Source
 

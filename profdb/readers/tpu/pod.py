@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from profdb.errors import ReadError
+from profdb.model.errors import ReadError
+from profdb.model.profile import Profile, Richness, digest, settings
 from profdb.readers.shared import messages
-from profdb.readers.shared.profile import Profile, Reader, Richness, digest, settings
+from profdb.readers.shared.reader import Reader
 from profdb.readers.shared.source import Source
 
 

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from profdb.arrays import Codes
-from profdb.errors import ReadError
+from profdb.model.arrays import Codes
+from profdb.model.errors import ReadError
+from profdb.model.profile import Profile, Richness
+from profdb.model.timeline import Timeline, since_first
 from profdb.readers.shared import messages, wire
-from profdb.readers.shared.profile import Profile, Reader, Richness
+from profdb.readers.shared.reader import Reader
 from profdb.readers.shared.source import Source
-from profdb.readers.shared.timeline import Timeline, since_first
 from profdb.readers.shared.viewer import STEPS, device_rows, viewer_label, viewer_track
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from profdb.errors import ReadError
+from profdb.model.errors import ReadError
+from profdb.model.profile import Profile, Richness
 from profdb.readers.shared import wire
-from profdb.readers.shared.profile import Profile, Reader, Richness
+from profdb.readers.shared.reader import Reader
 from profdb.readers.shared.source import Source
 
 _SUFFIX = ".xplane.pb"

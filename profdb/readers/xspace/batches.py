@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from profdb.arrays import Codes, group
-from profdb.readers.shared.timeline import NONE, PackedArgs
+from profdb.model.arrays import Codes, group
+from profdb.model.tables import MISSING, Floats, Ints
+from profdb.model.timeline import NONE, PackedArgs
 from profdb.readers.xspace.columns import RawEvents, decode_events
 from profdb.readers.xspace.labels import NAMING_STATS, Line, Naming
 from profdb.readers.xspace.planes import Plane
 from profdb.readers.xspace.stats import Sparse, Stats
-from profdb.tables import MISSING, Floats, Ints
 
 _BATCH_EVENTS = 2**16
 _COMPRESSED_FROM_BYTES = 10**8

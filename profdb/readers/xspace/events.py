@@ -8,17 +8,17 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
-from profdb import limits
-from profdb.arrays import Codes
-from profdb.errors import ReadError
-from profdb.readers.shared.profile import CPU, PS_PER_NS
-from profdb.readers.shared.timeline import Label, PackedArgs, Timeline, Track, TrackKind
+from profdb.model import limits
+from profdb.model.arrays import Codes
+from profdb.model.errors import ReadError
+from profdb.model.profile import CPU, PS_PER_NS
+from profdb.model.tables import Floats, Ints
+from profdb.model.timeline import Label, PackedArgs, Timeline, Track, TrackKind
 from profdb.readers.xspace.batches import Batch, Piece, batched, read_batch
 from profdb.readers.xspace.hlo import Programs
 from profdb.readers.xspace.labels import Labeller, Line, Naming, line_kind
 from profdb.readers.xspace.planes import Plane, text
 from profdb.readers.xspace.stats import Sparse, Stats
-from profdb.tables import Floats, Ints
 
 _MOST_NS = limits.SPAN_PS // PS_PER_NS // 2
 _TRACK_KINDS = {Line.STREAM: TrackKind.SERIAL, Line.ASYNC_OPS: TrackKind.OVERLAPPING}

@@ -2,9 +2,9 @@
 
 from bisect import bisect_right
 
-from profdb.readers.shared.profile import CPU, settings
+from profdb.model.profile import CPU, settings
+from profdb.model.tables import Row
 from profdb.readers.xspace.planes import Plane, as_number
-from profdb.tables import Row
 
 # Dense 16-bit flops per cycle and core, from each compute capability on.
 _FLOPS_PER_CYCLE = {

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
+from profdb.model.timeline import PRODUCE, Collective, Label, Role
 from profdb.readers.protos import message_class
 from profdb.readers.shared.names import framework_op, instruction_name, is_framework_op, opcode
-from profdb.readers.shared.timeline import PRODUCE, Collective, Label, Role
 from profdb.readers.shared.viewer import DERIVED_LINES, STEPS
 from profdb.readers.xspace.hlo import Programs
 from profdb.readers.xspace.planes import EventMetadata, Plane, Value, as_number, signed

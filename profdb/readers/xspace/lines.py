@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from profdb.model.tables import Ints
 from profdb.readers.protos import message_class
 from profdb.readers.shared import wire
-from profdb.tables import Ints
 
 _WINDOW_BYTES = 2**21
 _EVENTS = 4

@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from profdb.arrays import containing, follow, group, is_among, match_in_time, members, outermost
-from profdb.readers.shared.timeline import Label, Role, Timeline, no_links
+from profdb.model.arrays import containing, follow, group, is_among, match_in_time, members, outermost
+from profdb.model.tables import MISSING, Ints, Mask
+from profdb.model.timeline import Label, Role, Timeline, no_links
 from profdb.readers.xspace.events import Gathered
 from profdb.readers.xspace.labels import CALLBACK, DATA_FUNCTION, LAUNCH, Line
 from profdb.readers.xspace.stats import Sparse
-from profdb.tables import MISSING, Ints, Mask
 
 
 class Linker:

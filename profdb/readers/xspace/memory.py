@@ -4,12 +4,12 @@ import re
 
 import numpy as np
 
-from profdb.arrays import Codes, group
+from profdb.model.arrays import Codes, group
+from profdb.model.profile import CPU
+from profdb.model.tables import MISSING, Ints, coded
+from profdb.model.timeline import NONE, Allocator, MemoryEvents, Timeline
 from profdb.readers.shared.names import framework_op
-from profdb.readers.shared.profile import CPU
-from profdb.readers.shared.timeline import NONE, Allocator, MemoryEvents, Timeline
 from profdb.readers.xspace.events import Gathered
-from profdb.tables import MISSING, Ints, coded
 
 _ALLOCATION, _FREE = "MemoryAllocation", "MemoryDeallocation"
 

@@ -2,11 +2,12 @@
 
 from google.protobuf.message import DecodeError
 
-from profdb.errors import ReadError
+from profdb.model.errors import ReadError
+from profdb.model.profile import PS_PER_NS, Profile, epoch_clock
+from profdb.model.tables import Row
+from profdb.model.timeline import Label, Role
 from profdb.readers.shared import messages
-from profdb.readers.shared.profile import PS_PER_NS, Profile, epoch_clock
 from profdb.readers.shared.source import Source
-from profdb.readers.shared.timeline import Label, Role
 from profdb.readers.shared.wire import WireError
 from profdb.readers.xspace.events import Gathered
 from profdb.readers.xspace.hardware import device_rows, setting_rows
@@ -14,7 +15,6 @@ from profdb.readers.xspace.hlo import Programs
 from profdb.readers.xspace.links import Linker
 from profdb.readers.xspace.memory import memory_events
 from profdb.readers.xspace.planes import Space, as_number
-from profdb.tables import Row
 
 
 def read_space(source: Source, profile: Profile) -> None:

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from profdb.arrays import Codes, distinct, members
+from profdb.model.arrays import Codes, distinct, members
+from profdb.model.tables import MISSING, Floats, Ints, Mask
 from profdb.readers.xspace.columns import Kind, RawStats
 from profdb.readers.xspace.planes import as_number, signed, text
-from profdb.tables import MISSING, Floats, Ints, Mask
 
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
 

@@ -3,16 +3,16 @@
 import re
 from typing import Any
 
-from profdb.arrays import Codes
+from profdb.model.arrays import Codes
+from profdb.model.profile import CPU, Profile, Richness, digest, settings
+from profdb.model.tables import Row
+from profdb.model.timeline import Label, Timeline
 from profdb.readers.chrome.arguments import integer, text
 from profdb.readers.chrome.kineto import details, links
 from profdb.readers.chrome.kineto.labels import Labeller, step_number
 from profdb.readers.chrome.kineto.memory import memory_events
 from profdb.readers.chrome.trace import Trace
-from profdb.readers.shared.profile import CPU, Profile, Richness, digest, settings
 from profdb.readers.shared.source import Source
-from profdb.readers.shared.timeline import Label, Timeline
-from profdb.tables import Row
 
 _OWN_CATEGORIES = (
     "cpu_op",

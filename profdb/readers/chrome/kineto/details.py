@@ -7,13 +7,13 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from profdb.arrays import Codes
+from profdb.model.arrays import Codes
+from profdb.model.tables import Ints
+from profdb.model.timeline import Collective, Label
 from profdb.readers.chrome.arguments import integer, text
 from profdb.readers.chrome.kineto.flops import COUNTED_OPS, flops_of
 from profdb.readers.chrome.kineto.labels import is_device_work, is_host_collective, is_host_work
 from profdb.readers.chrome.trace import Kind, Trace
-from profdb.readers.shared.timeline import Collective, Label
-from profdb.tables import Ints
 
 _ELEMENT_BYTES = {
     1: r"byte|char|bool|.*float8.*|u?int8|(un)?signed char",

@@ -2,9 +2,9 @@
 
 import re
 
+from profdb.model.profile import CPU
+from profdb.model.timeline import Label, Role, Track, TrackKind
 from profdb.readers.chrome.trace import Kind, Trace
-from profdb.readers.shared.profile import CPU
-from profdb.readers.shared.timeline import Label, Role, Track, TrackKind
 
 _DEVICE_WORK = (
     "kernel",

@@ -5,11 +5,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from profdb.arrays import Codes, follow, group, match, match_in_time
+from profdb.model.arrays import Codes, follow, group, match, match_in_time
+from profdb.model.tables import MISSING, Ints
+from profdb.model.timeline import Timeline, no_links
 from profdb.readers.chrome.kineto.labels import is_device_work, is_host_work, is_runtime
 from profdb.readers.chrome.trace import Trace
-from profdb.readers.shared.timeline import Timeline, no_links
-from profdb.tables import MISSING, Ints
 
 
 class _Launch(msgspec.Struct, gc=False):

@@ -5,11 +5,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from profdb.arrays import group
+from profdb.model.arrays import group
+from profdb.model.profile import CPU
+from profdb.model.tables import MISSING
+from profdb.model.timeline import Allocator, MemoryEvents
 from profdb.readers.chrome.trace import Trace
-from profdb.readers.shared.profile import CPU
-from profdb.readers.shared.timeline import Allocator, MemoryEvents
-from profdb.tables import MISSING
 
 _DEVICE_TYPES = {1: "cuda", 6: "hip", 12: "xpu", 13: "mps"}
 

@@ -11,15 +11,14 @@ from typing import Any
 import duckdb
 import msgspec
 
-from profdb.catalog.peaks import device_peaks
-from profdb.catalog.reports import find_report
-from profdb.catalog.views import all_views, public_views
-from profdb.errors import ProfdbError, QueryError, unknown
-from profdb.results import Presentation, QueryResult, Result
-from profdb.schema import TABLES
+from profdb.model.errors import ProfdbError, QueryError, unknown
+from profdb.model.schema import TABLES
+from profdb.query.peaks import device_peaks
+from profdb.query.results import Presentation, QueryResult, Result
+from profdb.query.scan import literal, scan_sql
+from profdb.query.views import all_views, public_views
 from profdb.store.layout import Layout
 from profdb.store.manifest import RunRecord
-from profdb.store.snapshot import literal, scan_sql
 
 # The tables that come from no Parquet file, with their types.
 _LISTED = {
@@ -66,19 +65,6 @@ class Session:
         with self._explained():
             relation = self._relation(sql, params)
             return [dict(zip(relation.columns, row, strict=True)) for row in relation.fetchall()]
-
-    def report(self, name: str, options: Mapping[str, Any] | None = None) -> Result:
-        report = find_report(name)
-        result = self.query(*report.render(options or {}))
-        result.presentation = Presentation(
-            empty=report.directives.get("empty", "No rows."),
-            section=report.directives.get("section"),
-            tree=report.directives.get("tree"),
-            hidden=report.directives.get("hide", "").split(),
-            wrapped=report.directives.get("wrap"),
-            hide_unknown=True,
-        )
-        return result
 
     def copy(self, sql: str, path: Path, options: str) -> None:
         with self._explained():

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from profdb.page.findings import findings
-from profdb.page.trees import op_trees
-from profdb.session import Session
-from profdb.tables import Row
+from profdb.model.tables import Row
+from profdb.query.reports import run_report
+from profdb.query.session import Session
+from profdb.web.findings import findings
+from profdb.web.trees import op_trees
 
 _POINTS_IN_ALL = 20_000
 
@@ -50,7 +51,7 @@ def run_details(session: Session, runs: list[str], summaries: list[Row]) -> list
 
 def _details(session: Session, summaries: dict[str, Row], points: int) -> Iterator[Row]:
     def report(name: str, **options: Any) -> dict[str, list[Row]]:
-        return _by_run(session.report(name, options))
+        return _by_run(run_report(session, name, options))
 
     ops, holders = report("top-ops", limit=12), report("memory-peak", limit=8)
     allocations = report("allocations", limit=8)

@@ -4,14 +4,15 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from profdb.errors import StoreError
-from profdb.results import Presentation, Result
-from profdb.schema import TIMELINE_TABLES
-from profdb.selection import Runs, Tags, select_runs
+from profdb.model.errors import StoreError
+from profdb.model.schema import TIMELINE_TABLES
+from profdb.model.tags import Tags
+from profdb.model.text import count
+from profdb.model.units import size_text
+from profdb.query.results import Presentation, Result
+from profdb.query.selection import Runs, select_runs
 from profdb.store.commit import transaction
 from profdb.store.layout import Layout
-from profdb.text import count
-from profdb.units import size_text
 
 
 def tag(layout: Layout, runs: Runs, tags: Mapping[str, str | None], date: str | None) -> list[str]:

@@ -5,8 +5,8 @@ import math
 from pathlib import Path
 from typing import Any
 
-from profdb.errors import ProfdbError
-from profdb.text import read_text
+from profdb.model.errors import ProfdbError
+from profdb.query.sql_files import read_text
 
 _HEADER = ["device_type", "peak_flops_per_s", "peak_bytes_per_s"]
 

@@ -1,17 +1,14 @@
 """What a reader makes of a file."""
 
 import hashlib
-import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
 
 import pyarrow as pa
 
-from profdb.errors import ReadError
-from profdb.readers.shared.source import Source
-from profdb.readers.shared.timeline import MemoryEvents, Timeline
-from profdb.tables import Row, from_rows
+from profdb.model.tables import Row, from_rows
+from profdb.model.timeline import MemoryEvents, Timeline
 
 CPU = "CPU"
 PS_PER_NS, PS_PER_US = 1000, 10**6
@@ -63,25 +60,6 @@ class Profile:
         self.add("environment", settings)
 
 
-@dataclass(frozen=True)
-class Reader:
-    name: str
-    read: Callable[[Source], Iterable[Profile]]
-    # Judges by content, and reads little.
-    recognises: Callable[[Source], object] = lambda _: False
-    # A file that no reader recognises still belongs to this one if its name matches.
-    file_names: str | None = None
-    # Shows the format anywhere inside a log that nothing else has claimed.
-    finds_inside: re.Pattern[str] | None = None
-    # Where an empty file means that data was lost.
-    when_empty: ReadError | None = None
-    # The names of files that are made from a file with the given name, and add nothing to it.
-    derived_names: Callable[[str], Iterable[str]] = lambda _: ()
-
-    def claims_name(self, name: str) -> bool:
-        return self.file_names is not None and re.search(self.file_names, name, re.IGNORECASE) is not None
-
-
 def settings(values: Mapping[str, object], **place: str | None) -> list[Row]:
     """Rows of `environment`, without the settings that have no value."""
     return [
@@ -89,12 +67,6 @@ def settings(values: Mapping[str, object], **place: str | None) -> list[Row]:
         for name, value in values.items()
         if value is not None and value != ""
     ]
-
-
-def traced_step(file_name: str) -> int:
-    """The number that ends a name such as `timeline_at_step_61.json`; else zero."""
-    found = re.search(r"[_\-](\d{1,15})(\.[a-z]+)*$", file_name)
-    return int(found[1]) if found else 0
 
 
 def digest(content: object) -> str:

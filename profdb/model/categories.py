@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from profdb.readers.shared.timeline import Label
+from profdb.model.timeline import Label
 
 COMMUNICATION = "communication"
 

@@ -1,11 +1,11 @@
 """Rows with named columns, as every query, report and comparison returns them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from profdb.errors import ProfdbError, unknown
+from profdb.model.errors import ProfdbError, unknown
 
 if TYPE_CHECKING:
     import duckdb
@@ -37,6 +37,9 @@ class Presentation:
 
 class Result:
     """Iterating gives one dict per row."""
+
+    # Rendering lies above this layer, so the package sets this to a table.
+    as_text: ClassVar[Callable[["Result"], str]] = object.__repr__
 
     def __init__(
         self,
@@ -89,9 +92,7 @@ class Result:
         return len(self._rows)
 
     def __repr__(self) -> str:
-        from profdb.render.terminal import table_lines
-
-        return "\n".join(table_lines(self, width=120, max_rows=60))
+        return self.as_text()
 
 
 class QueryResult(Result):

@@ -2,8 +2,8 @@
 
 from profdb.compare.diff import diff
 from profdb.compare.thresholds import Thresholds
-from profdb.session import Session
-from profdb.tables import Row
+from profdb.model.tables import Row
+from profdb.query.session import Session
 
 _BARS, _NODES = 14, 400
 

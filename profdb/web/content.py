@@ -8,12 +8,12 @@ from profdb.compare.changes import shifts_of
 from profdb.compare.metrics import TIME
 from profdb.compare.series import Series, find_series
 from profdb.compare.thresholds import MIN_RUNS, Thresholds
-from profdb.errors import ProfdbError
-from profdb.page.comparison import comparison
-from profdb.page.history import histories, run_rows
-from profdb.page.runs import run_details
-from profdb.session import Session
-from profdb.tables import Row
+from profdb.model.errors import ProfdbError
+from profdb.model.tables import Row
+from profdb.query.session import Session
+from profdb.web.comparison import comparison
+from profdb.web.history import histories, run_rows
+from profdb.web.runs import run_details
 
 _DETAILED_RUNS = 250
 _COMPARED_SHIFTS = 4

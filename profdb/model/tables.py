@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from profdb import schema
+from profdb.model import schema
 
 Row = dict[str, Any]
 Ints = NDArray[np.signedinteger[Any]]

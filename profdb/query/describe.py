@@ -1,10 +1,10 @@
 """The views and reports as rows, for `schema`, `report` and the generated reference."""
 
-from profdb.catalog.reports import Report, canned_reports
-from profdb.catalog.views import public_views
-from profdb.errors import unknown
-from profdb.results import Presentation, Result
-from profdb.session import Session
+from profdb.model.errors import unknown
+from profdb.query.reports import Report, canned_reports
+from profdb.query.results import Presentation, Result
+from profdb.query.session import Session
+from profdb.query.views import public_views
 from profdb.store.layout import Layout
 
 

@@ -5,9 +5,9 @@ from collections import defaultdict
 import numpy as np
 
 from profdb.compare.series import Series
-from profdb.schema import OTHER
-from profdb.session import Session
-from profdb.tables import Floats, Row
+from profdb.model.schema import OTHER
+from profdb.model.tables import Floats, Row
+from profdb.query.session import Session
 
 # As many as there are colours that colour-blind readers tell apart.
 _NAMED_LAYERS = 7

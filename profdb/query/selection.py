@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
-from profdb.errors import ProfdbError, unknown
+from profdb.model.errors import ProfdbError, unknown
+from profdb.model.tags import Tags, tag_text
 from profdb.store.manifest import RunRecord
-from profdb.text import storable
 
 Runs = str | Iterable[str] | None
-Tags = Mapping[str, object] | None
 
 
 def select_runs(
@@ -40,16 +39,6 @@ def one_run(stored: Mapping[str, RunRecord], pattern: str) -> str:
 def require_tag(records: Mapping[str, RunRecord], key: str) -> None:
     if not any(key in record.tags for record in records.values()):
         raise unknown("tag", key, sorted({each for record in records.values() for each in record.tags}))
-
-
-def checked_tags(tags: Tags) -> dict[str, str]:
-    if not all(tags or ()):
-        raise ProfdbError("A tag needs a key.")
-    return {storable(key): storable(tag_text(value)) for key, value in (tags or {}).items()}
-
-
-def tag_text(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _matches(stored: Mapping[str, RunRecord], pattern: str) -> list[str]:

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from profdb.catalog import header_lines, sql_files
-from profdb.errors import ProfdbError, QueryError, unknown
-from profdb.text import parse_scalar, read_text
+from profdb.model.errors import ProfdbError, QueryError, unknown
+from profdb.model.text import parse_scalar
+from profdb.query.results import Presentation, Result
+from profdb.query.session import Session
+from profdb.query.sql_files import header_lines, read_text, sql_files
 
 _OPTION = re.compile(r"option (\w+)(?: = (\S+))?(?: \[(\S+)\])?: (.+)")
 _DIRECTIVE = re.compile(r"(empty|section|tree|hide|wrap): (.+)")
@@ -70,6 +72,20 @@ class Report:
             else:
                 raise unknown(f"option of {self.name}", name, self.options)
         return values
+
+
+def run_report(session: Session, name: str, options: Mapping[str, Any] | None = None) -> Result:
+    report = find_report(name)
+    result = session.query(*report.render(options or {}))
+    result.presentation = Presentation(
+        empty=report.directives.get("empty", "No rows."),
+        section=report.directives.get("section"),
+        tree=report.directives.get("tree"),
+        hidden=report.directives.get("hide", "").split(),
+        wrapped=report.directives.get("wrap"),
+        hide_unknown=True,
+    )
+    return result
 
 
 def canned_reports() -> list[Report]:

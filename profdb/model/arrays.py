@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from profdb.tables import Ints, Mask
+from profdb.model.tables import Ints, Mask
 
 Item = TypeVar("Item", bound=Hashable)
 

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from profdb.session import Session
-from profdb.tables import Row
+from profdb.model.tables import Row
+from profdb.query.session import Session
 
 # A parent is never smaller than its child, so the largest nodes form a tree.
 _NODES = """

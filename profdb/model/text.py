@@ -1,32 +1,16 @@
-"""Text that users type or save: files, scalars, dates and counts."""
+"""Text that users type or save: scalars, dates and counts."""
 
-import os
 import re
 from datetime import UTC, date, datetime
-from pathlib import Path
 
 import webencodings
 
-from profdb.errors import ProfdbError
+from profdb.model.errors import ProfdbError
 
 
 def decode(content: bytes) -> str:
     """UTF-8, or what a byte order mark says."""
     return str(webencodings.decode(content, "utf-8")[0])
-
-
-def read_text(path: Path) -> str:
-    try:
-        return decode(path.read_bytes())
-    except OSError as error:
-        raise ProfdbError(f"Cannot read {path}: {error.strerror}.") from error
-
-
-def sql_text(argument: str) -> str:
-    """SQL as it was typed, or the content of the file that the argument names."""
-    # Unlike Path's test, this one takes a long query for no file and not for an error.
-    is_file = os.path.isfile(argument) or (argument.endswith(".sql") and len(argument.split()) == 1)  # noqa: PTH113
-    return read_text(Path(argument)) if is_file else argument
 
 
 def os_cause(error: Exception) -> str:

@@ -10,7 +10,7 @@ _SCRIPTS = ("format", "elements", "charts", "history", "run", "comparison", "mai
 
 
 def page_text(content: dict[str, Any]) -> str:
-    folder = files(__name__)
+    folder = files("profdb.web") / "assets"
     template: jinja2.Template = jinja2.Template((folder / "page.html").read_text("utf-8"), autoescape=True)
     data = msgspec.json.Encoder(decimal_format="number").encode(content).decode()
     return template.render(

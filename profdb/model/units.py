@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable
 
-from profdb.errors import ProfdbError
+from profdb.model.errors import ProfdbError
 
 _PREFIXES = ("", "k", "M", "G", "T", "P", "E")
 _SCALES: dict[str, dict[str, int]] = {

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from profdb import limits
-from profdb.errors import ReadError
-from profdb.tables import Floats, Ints
+from profdb.model import limits
+from profdb.model.errors import ReadError
+from profdb.model.tables import Floats, Ints
 
 NONE = -1
 # The host actions of an input pipeline: the step asks for a batch, or a stage makes an element ahead of that.

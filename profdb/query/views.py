@@ -4,8 +4,8 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from profdb.catalog import header_lines, sql_files
-from profdb.schema import COLUMNS
+from profdb.model.schema import COLUMNS
+from profdb.query.sql_files import header_lines, sql_files
 
 _COLUMN_COMMENT = re.compile(r"  (\w+): (.+)")
 

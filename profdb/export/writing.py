@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from profdb.errors import ProfdbError
-from profdb.text import os_cause
+from profdb.model.errors import ProfdbError
+from profdb.model.text import os_cause
 
 
 @contextmanager

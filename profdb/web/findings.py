@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from profdb.tables import Row
-from profdb.text import count
-from profdb.units import percent_text, size_text, time_text
+from profdb.model.tables import Row
+from profdb.model.text import count
+from profdb.model.units import percent_text, size_text, time_text
 
 _NOTABLE = 0.05
 _LISTED_PROBLEMS = 3

@@ -1,0 +1,28 @@
+"""What a format's module tells the registry."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from profdb.model.errors import ReadError
+from profdb.model.profile import Profile
+from profdb.readers.shared.source import Source
+
+
+@dataclass(frozen=True)
+class Reader:
+    name: str
+    read: Callable[[Source], Iterable[Profile]]
+    # Judges by content, and reads little.
+    recognises: Callable[[Source], object] = lambda _: False
+    # A file that no reader recognises still belongs to this one if its name matches.
+    file_names: str | None = None
+    # Shows the format anywhere inside a log that nothing else has claimed.
+    finds_inside: re.Pattern[str] | None = None
+    # Where an empty file means that data was lost.
+    when_empty: ReadError | None = None
+    # The names of files that are made from a file with the given name, and add nothing to it.
+    derived_names: Callable[[str], Iterable[str]] = lambda _: ()
+
+    def claims_name(self, name: str) -> bool:
+        return self.file_names is not None and re.search(self.file_names, name, re.IGNORECASE) is not None

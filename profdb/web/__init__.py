@@ -1,0 +1,1 @@
+"""The page: its content, templates and scripts."""
