@@ -28,6 +28,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 
 # Needs Java 17 or later for Spark, and either `weed` or micromamba for the S3 server.
 test-slow: .venv/installed-dev .venv/installed-slow

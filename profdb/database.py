@@ -74,6 +74,13 @@ class Database:
             raise IngestError(outcomes)
         return outcomes
 
+    def formats(self) -> Result:
+        """The formats that `ingest` reads, those of installed plug-ins included."""
+        from profdb.readers.registry import all_readers
+
+        rows = sorted((name, reader.description) for name, reader in all_readers().items())
+        return Result(["format", "description"], rows, Presentation(wrapped="description"))
+
     def runs(self, runs: Runs = None, *, tags: Tags = None) -> Result:
         """The stored runs, oldest first."""
         columns = "run, started_at, framework, device_type, steps, step_time_ps, tags"

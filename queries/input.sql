@@ -21,7 +21,7 @@ select
         else 'not input-bound' end as verdict,
     input_fraction, input_wait_ps, step_time_ps, slowest_stage,
     (stage_time_ps / steps)::bigint as stage_per_step_ps
-from _input_waits
+from input_waits
 join runs using (run)
 left join slowest using (run)
 order by started_at, run

@@ -8,7 +8,7 @@ with layers as (
     select
         run, string_split(layer_name, '/') as names, layer, phase, self_time_ps, requested_bytes, flops,
         coalesce(self_time_ps, time_share) as weight
-    from _op_costs
+    from op_costs
     where side = coalesce({{ side }}, main_side) and for_layers
 ),
 

@@ -24,7 +24,7 @@ with chosen as (
                 else 'category'
             end
         ) as tree
-    from (select *, coalesce(self_time_ps, time_share, 0) as weight from _op_costs)
+    from (select *, coalesce(self_time_ps, time_share, 0) as weight from op_costs)
     where side = coalesce({{ side }}, main_side) and for_layers
     group by run, side
 ),

@@ -15,7 +15,7 @@ with types as (
         -- An op that runs on a device is also dispatched on the host.
         greatest(sum(occurrences) filter (side = 'device'), sum(occurrences) filter (side = 'host')) as occurrences,
         sum(defined_count) as defined_count
-    from _op_costs
+    from op_costs
     where for_layers and side = coalesce({{ side }}, side)
     group by all
 ),

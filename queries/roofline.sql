@@ -11,7 +11,7 @@ with ops as (
         sum(main_memory_bytes) as moved_bytes,
         max(peak_flops_per_s) as peak_flops_per_s,
         max(peak_bytes_per_s) as peak_bytes_per_s
-    from _op_rates
+    from op_rates
     where side = main_side and for_ops
     group by run, program, op
 )

@@ -2,7 +2,7 @@
 -- empty: The store is empty. Add runs with `profdb ingest PATH`.
 with op_times as (
     select run, op, sum(coalesce(self_time_ps, time_share)) as weight
-    from _op_costs
+    from op_costs
     where side = main_side and for_ops and op <> '(other)'
     group by all
 ),

@@ -13,7 +13,7 @@ with ops as (
         sum(weight) / nullif(sum(sum(weight)) over (partition by run), 0) as time_fraction,
         sum(flops) as flops,
         sum(flops_ideal) / nullif(sum(flops_weight), 0) as flops_utilization
-    from _op_rates
+    from op_rates
     where side = coalesce({{ side }}, main_side) and for_ops and weight is not null
     group by run, program, op
 )

@@ -10,7 +10,7 @@ with ops as (
         sum(flops_ideal) / nullif(sum(flops_weight), 0) as flops_utilization,
         sum(bandwidth_ideal) / nullif(sum(weight), 0) as bandwidth_utilization,
         sum(weight) / nullif(sum(sum(weight)) over (partition by run), 0) as time_fraction
-    from _op_rates
+    from op_rates
     where side = main_side and for_ops
     group by run, program, op
 )

@@ -3,7 +3,8 @@
 --   bytes_per_s: Its size over its duration, which includes the wait for other ranks.
 --   bus_bytes_per_s: The same, scaled to what each link carries in a ring, as NCCL's tests report it.
 select
-    run, host, device, source, step, collective, name, group_name, group_size, sequence, size_bytes, start_ps,
+    run, host, device, source, step, collective, name, group_name, group_size, sequence, size_bytes,
+    start_ps + coalesce(offset_ps, 0) as start_ps,
     duration_ps,
     size_bytes * 1e12 / nullif(duration_ps, 0) as bytes_per_s,
     bytes_per_s * case
@@ -13,3 +14,4 @@ select
         else 1
     end as bus_bytes_per_s
 from stored.collectives
+left join stored.clocks using (run, host, source)

@@ -18,7 +18,7 @@ with ops as (
         coalesce(program, if(weight is null, min(program) over same_op, null)) as program,
         coalesce(category, if(weight is null, min(category) over same_op, null), '(unknown)') as category,
         if(count(distinct op) over same_group > 1, duplicate_group || ' and its duplicates', null) as duplicates
-    from _op_rates
+    from op_rates
     window
         same_op as (partition by run, side, op),
         same_group as (partition by run, side, program, duplicate_group)

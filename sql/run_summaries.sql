@@ -11,7 +11,7 @@
 --   requested_bytes: All memory asked for.
 with ops as (
     select run, sum(self_time_ps) filter (side = main_side) as op_time_ps, sum(requested_bytes) as requested_bytes
-    from _op_costs
+    from op_costs
     where for_ops
     group by run
 ),
@@ -36,6 +36,6 @@ select
     requested_bytes::bigint as requested_bytes
 from runs
 left join ops using (run)
-left join _input_waits using (run)
+left join input_waits using (run)
 left join accelerators using (run)
 left join _run_peaks using (run)

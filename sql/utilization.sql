@@ -22,7 +22,7 @@ work as (
         sum(flops_weight) / nullif(sum(weight), 0) as clock_scale,
         -- Shares are of all time already.
         if(count(self_time_ps) = 0, 1, null) as whole_share
-    from _op_rates
+    from op_rates
     where side = 'device' and for_ops
     group by all
 )

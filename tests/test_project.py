@@ -5,8 +5,6 @@ import shlex
 import subprocess
 import sys
 
-from profdb.cli.storing import _FORMATS
-from profdb.readers import READERS
 from tests import reference
 from tests.builders import ROOT
 
@@ -25,10 +23,6 @@ def test_the_compiled_messages_are_current(tmp_path):
         check=True,
     )
     assert (tmp_path / "new").read_bytes() == (folder / "compiled.binpb").read_bytes(), "run `make protos`"
-
-
-def test_the_help_lists_every_reader():
-    assert _FORMATS.split(", ") == list(READERS)
 
 
 def test_the_tutorials_commands_run(cli, tmp_path, monkeypatch):

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 import profdb
@@ -22,6 +24,11 @@ def test_a_report_works_with_every_choice_and_explains_no_rows(db, samples, repo
     for name, option in report.options.items():
         for choice in option.choices:
             assert samples.report(report.name, "synthetic-gpus", options={name: choice}).columns[0] == "run"
+
+
+@pytest.mark.parametrize("report", canned_reports(), ids=lambda report: report.name)
+def test_a_report_reads_only_public_views(report):
+    assert re.findall(r"(?:from|join)\s+((?:_|stored\.)\w+)", report.template) == []
 
 
 def test_every_tree_adds_up_to_the_ops(samples):

@@ -19,11 +19,6 @@ from profdb.render.cells import printable
 
 app = typer.Typer()
 
-_FORMATS = (
-    "xspace, chrome-trace, memory-snapshot, step-stats, op-profile, tf-op-stats, tpu-trace, tpu-topology, "
-    "tpu-embedding, allocation-log, nodetime, tfprof"
-)
-
 
 @app.command()
 def ingest(
@@ -42,7 +37,10 @@ def ingest(
     ] = False,
     reader: Annotated[
         str | None,
-        typer.Option(metavar="FORMAT", help=f"For files that cannot identify themselves: {_FORMATS}."),
+        typer.Option(
+            metavar="FORMAT",
+            help="For files that cannot identify themselves. `profdb formats` lists the names.",
+        ),
     ] = None,
     events: Annotated[
         bool, typer.Option(help="Keep the timeline. Reports and comparisons do not need it.")
@@ -82,6 +80,12 @@ def ingest(
             tally = ", ".join(f"{number} {status}" for status, number in statuses.items())
             say(f"Of {len(error.outcomes)} runs: {tally}.")
         raise typer.Exit(2) from None
+
+
+@app.command()
+def formats(output: Output = Format.table, store: Store = None) -> None:
+    """List the formats that ingest reads."""
+    show(profdb.open(store).formats(), output)
 
 
 @app.command()

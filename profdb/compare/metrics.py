@@ -9,7 +9,7 @@ from profdb.model.units import flops_text, percent_text, size_text, time_text
 
 class Metric(NamedTuple):
     name: str
-    # In `_op_costs`.
+    # In `op_costs`.
     column: str
     # Ends the names of result columns.
     unit: str

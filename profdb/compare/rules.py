@@ -13,7 +13,7 @@ from profdb.query.sql_files import sql_text
 
 _RUN_FIGURES = {
     "step_time": ("step_time_ps", "runs"),
-    "input_wait": ("input_wait_ps", "_input_waits"),
+    "input_wait": ("input_wait_ps", "input_waits"),
     "peak_memory": ("peak_bytes", "_run_peaks"),
 }
 

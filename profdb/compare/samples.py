@@ -89,7 +89,7 @@ class Samples:
         amount = self._metric.column
         # A run can have its times on one side, and its memory or flops only on the other.
         fallback = "true" if self._metric == TIME else "false"
-        rows = f"""(select * from _op_costs where {self._counted} and {amount} is not null
+        rows = f"""(select * from op_costs where {self._counted} and {amount} is not null
             and (side = $side or not {fallback})
             qualify side = $side or not bool_or(side = $side) over (partition by run))"""
         found = session.dicts(

@@ -46,7 +46,7 @@ class RunFigures(NamedTuple):
 def run_figures(session: Session) -> dict[str, RunFigures]:
     rows = session.query(
         """select run, step_time_ps, typical_wait_ps, peak_bytes
-        from runs left join _input_waits using (run) left join _run_peaks using (run)"""
+        from runs left join input_waits using (run) left join _run_peaks using (run)"""
     ).rows
     return {run: RunFigures(*np.array(figures, np.float64)) for run, *figures in rows}
 

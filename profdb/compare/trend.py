@@ -30,7 +30,7 @@ _FIGURES = {
     ),
     "input_wait": (
         "input_wait_ps",
-        "select run, input_wait_ps from _input_waits",
+        "select run, input_wait_ps from input_waits",
         "Annotate the fetch as load_batch.",
     ),
 }
@@ -103,7 +103,7 @@ def part_by_run(
     ]
     sources = {
         "stored.op_steps": stepped,
-        f"(from _op_costs where {'for_layers' if layer else 'for_ops'})": list(
+        f"(from op_costs where {'for_layers' if layer else 'for_ops'})": list(
             session.records.keys() - set(stepped)
         ),
     }
@@ -128,7 +128,7 @@ def _require_known(session: Session, names: dict[str, str]) -> None:
     latest = session.narrowed(list(session.records)[-20:])
     for key, name in names.items():
         known = latest.query(
-            f"select distinct {key} from _op_costs where {key} is not null order by 1"
+            f"select distinct {key} from op_costs where {key} is not null order by 1"
         ).column(key)
         known += sorted({each.partition("/")[0] for each in known} - set(known)) if key == "layer" else []
         if name not in known:

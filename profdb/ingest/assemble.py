@@ -10,6 +10,7 @@ from profdb.ingest.parts import Clock, FileResult, Part
 from profdb.ingest.plan import Plan, options_digest
 from profdb.ingest.request import Outcome, ReadOptions
 from profdb.model.problems import Problem
+from profdb.model.profile import is_date
 from profdb.model.tables import Row, conform, from_rows
 from profdb.model.text import count, utc_text
 from profdb.store import parquet
@@ -70,7 +71,7 @@ def _source_row(result: FileResult, used: bool) -> Row:
 
 
 def _summary(parts: list[Part], results: list[FileResult], problems: list[Problem]) -> Summary:
-    clocks = [part.clock[0] for part in parts if part.clock]
+    clocks = [part.clock[0] for part in parts if part.clock and is_date(part.clock[0])]
     started_ns = min(clocks or [result.file.modified_ns for result in results])
     measures = {measure for part in parts for measure in part.measures}
     device_types = [name for part in parts for name in part.device_types]

@@ -53,10 +53,7 @@ def _keep_only_news(part: Part, richer: list[Part], staging: Path) -> bool:
     """Returns whether the part lost anything."""
     known_tables = {table for other in richer for table in other.files} - {"op_metrics"}
     news = part.measures - {measure for other in richer for measure in other.measures}
-    if (
-        any(other.richness == Richness.XSPACE for other in richer)
-        and part.richness != Richness.MEMORY_SNAPSHOT
-    ):
+    if any(other.richness == Richness.CAPTURE + 1 for other in richer) and part.richness != Richness.DETAIL:
         known_tables, news = set(part.files), set()
     kept = {name for name in part.files if name not in known_tables or name in DESCRIPTIVE_TABLES}
     if not news:

@@ -74,25 +74,25 @@ def file_sha256(file: File) -> str:
 
 
 def _formats(files: list[File], forced: str | None) -> tuple[list[tuple[File, str]], list[Problem]]:
-    from profdb import readers
+    from profdb.readers import registry
 
     derived = {
         posixpath.join(posixpath.dirname(file.path), name)
         for file in files
         if file.size_bytes
-        for name in readers.derived_names(posixpath.basename(file.path))
+        for name in registry.derived_names(posixpath.basename(file.path))
     }
     reads, problems = [], []
     for file in files:
         try:
             name = (
-                DERIVED if file.path in derived else readers.format_of(file.path, file.open, file.size_bytes)
+                DERIVED if file.path in derived else registry.format_of(file.path, file.open, file.size_bytes)
             )
         except ReadError as error:
             problems.append(Problem(file.path, "warning", "unreadable", str(error)))
             continue
         # In a folder, --reader is for the binary messages that cannot identify themselves.
-        if forced and (len(files) == 1 or (name is None and readers.may_be_message(file.path))):
+        if forced and (len(files) == 1 or (name is None and registry.may_be_message(file.path))):
             name = forced
         if name:
             reads.append((file, name))
@@ -111,7 +111,7 @@ def _same_content(stored: RunRecord, files: list[File]) -> bool:
 
 def _nothing_found(run: RunFiles) -> str:
     where = ", ".join(run.arguments)
-    advice = "`profdb ingest --help` lists the formats; name a binary message's with --reader."
+    advice = "`profdb formats` lists the formats; name a binary message's with --reader."
     if not run.files:
         return f"{where} is an empty folder."
     if len(run.files) > 1:

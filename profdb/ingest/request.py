@@ -22,10 +22,10 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         if self.reader is not None:
-            from profdb.readers import READERS
+            from profdb.readers.registry import all_readers
 
-            if self.reader not in READERS:
-                raise unknown("reader", self.reader, READERS)
+            if self.reader not in all_readers():
+                raise unknown("reader", self.reader, all_readers())
         try:
             re.compile(self.input_pattern)
         except re.error as error:

@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from profdb import readers
 from profdb.ingest.files import File, is_url
 from profdb.ingest.parts import FileResult, Part
 from profdb.ingest.plan import DERIVED, file_sha256
@@ -24,6 +23,7 @@ from profdb.model.problems import Problem, Severity
 from profdb.model.profile import Profile, digest
 from profdb.model.schema import OP_MEASURES, TIMELINE_TABLES
 from profdb.model.tables import conform, has_values, rows_where
+from profdb.readers import registry
 from profdb.readers.shared.source import Source, unreadable
 from profdb.store import parquet
 
@@ -47,7 +47,7 @@ def run_task(task: Task) -> FileResult:
             hashing = threads.submit(_sha256, file)
             source = Source(file.path, file.open, file.size_bytes, task.ordinal)
             try:
-                for profile in readers.read(task.format, source) if task.format != DERIVED else ():
+                for profile in registry.read(task.format, source) if task.format != DERIVED else ():
                     result.format = profile.format or task.format
                     result.parts.append(_write(profile, source, task, threads))
             finally:

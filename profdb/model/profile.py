@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from enum import IntEnum, auto
+from enum import IntEnum
 
 import pyarrow as pa
 
@@ -15,35 +15,34 @@ PS_PER_NS, PS_PER_US = 1000, 10**6
 
 
 class Richness(IntEnum):
-    """Among files that describe one capture, a later one here wins over an earlier one."""
+    """Among files that describe one capture, the richer wins. A format can add 1 to 9 to its level."""
 
-    TFPROF_CODE = auto()
-    TFPROF_OP = auto()
-    TFPROF_GRAPH = auto()
-    TFPROF_SCOPE = auto()
-    CHROME_TRACE = auto()
-    ALLOCATION_LOG = auto()
-    TPU_TRACE = auto()
-    TPU_STATS = auto()
-    OP_PROFILE = auto()
-    TF1_TIMELINE = auto()
-    STEP_STATS = auto()
-    KINETO = auto()
-    MEMORY_SNAPSHOT = auto()
-    XSPACE = auto()
+    # A table printed for people, with rounded numbers.
+    REPORT = 10
+    # Events with little more than names and times.
+    PLAIN_TRACE = 20
+    LOG = 30
+    # Exact totals.
+    SUMMARY = 40
+    # A timeline converted from the profiler's own file.
+    EXPORT = 50
+    # The profiler's own file.
+    CAPTURE = 60
+    # A file of one subject, such as memory, which says more about it than the capture.
+    DETAIL = 70
 
 
 @dataclass
 class Profile:
     """Rows of stored tables, and a timeline for ingest to roll up. Missing columns are NULL."""
 
-    richness: Richness
+    richness: int
     framework: str | None = None
     host: str | None = None
     tables: dict[str, pa.Table] = field(default_factory=dict)
     timeline: Timeline | None = None
     memory: MemoryEvents | None = None
-    # The first and last moment, in nanoseconds since 1970, if the file has such a clock.
+    # Time zero and the last moment, in nanoseconds: since 1970, or on a clock that the job's ranks share.
     clock: tuple[int, int] | None = None
     # Names the piece of a capture that this is, where a format spreads one over several files.
     piece: str | None = None
@@ -51,6 +50,9 @@ class Profile:
     identity: str | None = None
     # Overrides the reader's name, where one reader knows several formats.
     format: str | None = None
+    # The process's place in a distributed job, and how many processes the job has.
+    rank: int | None = None
+    world_size: int | None = None
 
     def add(self, table: str, rows: Iterable[Row]) -> None:
         if len(made := from_rows(rows)):
@@ -73,6 +75,10 @@ def digest(content: object) -> str:
     return hashlib.sha256(repr(content).encode()).hexdigest()
 
 
+def is_date(moment_ns: int) -> bool:
+    """Whether it lies between 2010 and 2100, and so counts neither from boot nor from the capture's start."""
+    return 1.26e18 < moment_ns < 4.1e18
+
+
 def epoch_clock(first_ns: int, last_ns: int) -> tuple[int, int] | None:
-    """The interval, unless it counts from boot or from the capture's start (outside 2010 to 2100)."""
-    return (first_ns, last_ns) if 1.26e18 < first_ns < 4.1e18 else None
+    return (first_ns, last_ns) if is_date(first_ns) else None

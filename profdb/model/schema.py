@@ -86,7 +86,12 @@ COLUMNS = {
     "layout": Column(TEXT, "The main input's dimensions, minor first, as `meaning size/alignment`."),
     "padding_fraction": Column(REAL, "The part of the laid-out input that is padding."),
     "batch_size": Column(INTEGER, "The batch size per core."),
+    "layer_name": Column(TEXT, "The layer, else `(optimizer)`, `(input)` or `(no layer)`."),
+    "main_side": Column(TEXT, "The side that the run's op times are on, as in `runs`."),
+    "for_ops": Column(BOOLEAN, "Whether the row counts in sums by op, kernel or category."),
+    "for_layers": Column(BOOLEAN, "Whether the row counts in sums by layer, scope or phase."),
     # Time
+    "offset_ps": Column(INTEGER, "How much later than the job's first rank this one began to record."),
     "step": Column(INTEGER, "The training step's number."),
     "start_ps": Column(INTEGER, "The start, from the start of the capture."),
     "duration_ps": Column(INTEGER, "From start to end."),
@@ -160,6 +165,7 @@ def _table(row: str, columns: str) -> Table:
 TABLES = {
     "sources": _table("profile file", "path format sha256 size_bytes used"),
     "problems": _table("finding", "path severity code message line"),
+    "clocks": _table("rank that began to record after another", "host source offset_ps"),
     "devices": _table(
         "device that a file describes",
         "host device device_type peak_flops_per_s peak_bytes_per_s memory_bytes coordinates core",

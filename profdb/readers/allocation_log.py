@@ -152,7 +152,7 @@ def _profile(source: Source, outputs: pa.Table) -> Profile:
     on_gpu = [name for name in map(device_name, allocators) if name and name.startswith("GPU")]
     device = device_name(source.name) or (on_gpu[0] if len(on_gpu) == 1 else None)
     step = traced_step(source.name)
-    profile = Profile(Richness.ALLOCATION_LOG, "tensorflow", piece=source.name)
+    profile = Profile(Richness.LOG, "tensorflow", piece=source.name)
     columns = {name: outputs[name] for name in outputs.column_names}
     first_us, last_us = pc.min_max(outputs["time_ps"]).as_py().values()
     if first_us is not None:
@@ -168,12 +168,15 @@ def _profile(source: Source, outputs: pa.Table) -> Profile:
     return profile
 
 
-READER = Reader(
-    "allocation-log",
-    _read,
-    recognises=lambda source: (
-        _OPENING.search(source.head_text) or re.match(r"SrcNode \S+ \d", source.head_text)
-    ),
-    file_names=r"^(gpu_\d+|cpu)_outputs(_\d+)?\.txt$",
-    finds_inside=_OPENING,
-)
+READERS = [
+    Reader(
+        "allocation-log",
+        "Allocation logs of SrcNode and Output lines.",
+        _read,
+        recognises=lambda source: (
+            _OPENING.search(source.head_text) or re.match(r"SrcNode \S+ \d", source.head_text)
+        ),
+        file_names=r"^(gpu_\d+|cpu)_outputs(_\d+)?\.txt$",
+        finds_inside=_OPENING,
+    )
+]

@@ -126,7 +126,7 @@ def _profile(snapshot: Any, history: _History) -> Profile:
     changes = {device: its for device, its in changes.items() if its}
     if not changes:
         raise ReadError("is a memory snapshot with no allocations.", "empty")
-    profile = Profile(Richness.MEMORY_SNAPSHOT, "pytorch")
+    profile = Profile(Richness.DETAIL, "pytorch")
     profile.memory, profile.clock = _memory_events(changes, reserved)
     profile.add("devices", ({"device": f"GPU:{device}"} for device in changes))
     return profile
@@ -163,9 +163,12 @@ def _rounded(size: int) -> int:
     return -(-size // _ROUNDED_TO_BYTES) * _ROUNDED_TO_BYTES
 
 
-READER = Reader(
-    "memory-snapshot",
-    _read,
-    lambda source: _OPENS_WITH_KEY.match(source.head),
-    file_names=r"(mem\w*snap|snapshot)[^/]*\.(pickle|pkl)$",
-)
+READERS = [
+    Reader(
+        "memory-snapshot",
+        "PyTorch's CUDA memory snapshots.",
+        _read,
+        lambda source: _OPENS_WITH_KEY.match(source.head),
+        file_names=r"(mem\w*snap|snapshot)[^/]*\.(pickle|pkl)$",
+    )
+]

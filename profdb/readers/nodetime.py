@@ -44,8 +44,10 @@ def _read(source: Source) -> Iterator[Profile]:
         duration_ps,
         step_starts={traced_step(source.name): int(start_ps.min())},
     )
-    yield Profile(Richness.ALLOCATION_LOG, "tensorflow", timeline=timeline, clock=clock, piece=source.name)
+    yield Profile(Richness.LOG, "tensorflow", timeline=timeline, clock=clock, piece=source.name)
 
 
 # Three words on a line could be anything, so only the name tells.
-READER = Reader("nodetime", _read, file_names=r"nodetime(_\d+)?\.txt$")
+READERS = [
+    Reader("nodetime", "The node times beside an allocation log.", _read, file_names=r"nodetime(_\d+)?\.txt$")
+]

@@ -206,7 +206,9 @@ def _read(source: Source) -> Iterator[Profile]:
     scopes = [op["scope"] for op in walk.ops if op.get("scope")]
     framework = "jax" if any("jit(" in scope for scope in scopes) else None
     profile = Profile(
-        Richness.OP_PROFILE, framework, identity=digest(walk.root.metrics.raw_time - walk.idle_ps or walk.ops)
+        Richness.SUMMARY + 1,
+        framework,
+        identity=digest(walk.root.metrics.raw_time - walk.idle_ps or walk.ops),
     )
     profile.add("op_metrics", (op | place | {"side": "device"} for op in walk.ops))
     profile.add("instructions", (row | place for row in walk.instructions))
@@ -228,4 +230,8 @@ def _recognises(source: Source) -> bool:
     return any(wire.first_content(source.head, number, 1).startswith(b"by_") for number in _TREES.values())
 
 
-READER = Reader("op-profile", _read, _recognises, file_names=r"op_profile\.(json|pb|pbtxt)$")
+READERS = [
+    Reader(
+        "op-profile", "XProf's op_profile.", _read, _recognises, file_names=r"op_profile\.(json|pb|pbtxt)$"
+    )
+]

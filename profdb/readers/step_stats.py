@@ -55,7 +55,7 @@ def _read(source: Source) -> Iterator[Profile]:
     ]
     timeline.step_starts = step_starts(step := traced_step(source.name), sources)
     clock = epoch_clock(int(start.min()), int(start.max()))
-    profile = Profile(Richness.STEP_STATS, "tensorflow", timeline=timeline, clock=clock)
+    profile = Profile(Richness.CAPTURE, "tensorflow", timeline=timeline, clock=clock)
     profile.add("devices", device_rows(tracks.items))
     ends_ps = (timeline.start_ps + timeline.duration_ps).tolist()
     _add_memory(
@@ -138,4 +138,12 @@ def _recognises(source: Source) -> bool:
     )
 
 
-READER = Reader("step-stats", _read, _recognises, file_names=r"run_?meta(data)?[-_\d]*(\.pb|\.pbtxt)?$")
+READERS = [
+    Reader(
+        "step-stats",
+        "TensorFlow 1's RunMetadata and StepStats.",
+        _read,
+        _recognises,
+        file_names=r"run_?meta(data)?[-_\d]*(\.pb|\.pbtxt)?$",
+    )
+]

@@ -30,6 +30,6 @@ def test_saved_forms_give_the_same_rows(load, db, sample):
     for form, saved in FORMS.items():
         load(saved(text), f"step=7/[a b]/{name}", form)
     sql = """select list((op, self_time_ps, requested_bytes) order by op, self_time_ps, requested_bytes)
-        from _op_costs group by run"""
+        from op_costs group by run"""
     clean, *others = db.query(sql).rows
     assert others == [clean] * len(FORMS)

@@ -35,4 +35,12 @@ def _recognises(source: Source) -> bool:
     return bool(_TRACE.search(text) or _BARE_ARRAY.match(text) or _EXECUTION_TRACE.match(text))
 
 
-READER = Reader("chrome-trace", _read, _recognises, file_names=r"(\.trace|^trace|^timeline[-_\d]*)\.json$")
+READERS = [
+    Reader(
+        "chrome-trace",
+        "PyTorch traces, TensorFlow 1 timelines and other Chrome trace JSON.",
+        _read,
+        _recognises,
+        file_names=r"(\.trace|^trace|^timeline[-_\d]*)\.json$",
+    )
+]

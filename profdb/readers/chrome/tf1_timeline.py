@@ -52,7 +52,7 @@ def profile_of(trace: Trace, source: Source) -> Profile:
     ]
     starts = [(device, int(trace.start_ps[at])) for device, at in sources]
     timeline.step_starts = step_starts(traced_step(source.name), starts)
-    profile = Profile(Richness.TF1_TIMELINE, "tensorflow", timeline=timeline, clock=trace.clock())
+    profile = Profile(Richness.EXPORT, "tensorflow", timeline=timeline, clock=trace.clock())
     profile.format = "tf1-timeline"
     profile.add("devices", device_rows(timeline.tracks))
     op_types = {each.op: each.op_type for each in labels.items if each.op_type and not each.kernel}

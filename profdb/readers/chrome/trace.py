@@ -100,9 +100,12 @@ class Trace:
     def thread(self, kind: Kind) -> str:
         return self.names.get(("thread_name", kind.pid, kind.tid), kind.tid)
 
-    def clock(self, base_ns: int = 0) -> tuple[int, int] | None:
+    def interval_ns(self, base_ns: int = 0) -> tuple[int, int]:
         first_ns = base_ns + self.origin_us * 1000
-        return epoch_clock(first_ns, first_ns + int(self.start_ps.max()) // PS_PER_NS)
+        return first_ns, first_ns + int(self.start_ps.max()) // PS_PER_NS
+
+    def clock(self) -> tuple[int, int] | None:
+        return epoch_clock(*self.interval_ns())
 
     def timeline(self, track_of: Callable[[Kind], Track], labels: Codes[Label], label: Ints) -> Timeline:
         tracks: Codes[tuple[Track, str, str]] = Codes()

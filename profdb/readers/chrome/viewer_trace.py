@@ -53,7 +53,7 @@ def profile_of(trace: Trace, source: Source) -> Profile:
     if len(timeline) == _EXPORT_CAP:
         message = "has a million events, where TensorBoard's export stops. The .xplane.pb file has them all."
         source.report("warning", "capped", message)
-    profile = Profile(Richness.CHROME_TRACE, timeline=timeline, clock=trace.clock())
+    profile = Profile(Richness.PLAIN_TRACE, timeline=timeline, clock=trace.clock())
     profile.host = source.name.removesuffix(".trace.json") if source.name.endswith(".trace.json") else None
     profile.add("devices", device_rows(timeline.tracks))
     return profile

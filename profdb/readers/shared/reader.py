@@ -12,6 +12,8 @@ from profdb.readers.shared.source import Source
 @dataclass(frozen=True)
 class Reader:
     name: str
+    # What the format is, for `profdb formats`.
+    description: str
     read: Callable[[Source], Iterable[Profile]]
     # Judges by content, and reads little.
     recognises: Callable[[Source], object] = lambda _: False

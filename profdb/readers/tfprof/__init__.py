@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from enum import IntEnum
 
 from profdb.model.errors import ReadError
 from profdb.model.profile import CPU, Profile, Richness, digest
@@ -17,8 +18,17 @@ _FRAME = re.compile(r"(.+?:\d+)(:|$)")
 _NOT_A_TYPE = ("/", "_kTFScopeParent", "_trainable_variables")
 
 
+class _View(IntEnum):
+    """From the poorest to the richest."""
+
+    CODE = 0
+    OP = 1
+    GRAPH = 2
+    SCOPE = 3
+
+
 def _read(source: Source) -> Iterator[Profile]:
-    views: dict[Richness, list[Columns]] = defaultdict(list)
+    views: dict[_View, list[Columns]] = defaultdict(list)
     for table in tables(source):
         view = _view(table)
         views[view] += _tree_ops(table, view) if table.is_tree else _type_ops(table)
@@ -28,20 +38,20 @@ def _read(source: Source) -> Iterator[Profile]:
         if not ops:
             continue
         times = sorted((op["op"], op["self_time_ps"]) for op in ops if op.get("self_time_ps"))
-        profile = Profile(view, "tensorflow", identity=digest((view, times or ops)))
+        profile = Profile(Richness.REPORT + view, "tensorflow", identity=digest((view, times or ops)))
         profile.add("op_metrics", ops)
         yield profile
 
 
-def _view(table: Table) -> Richness:
+def _view(table: Table) -> _View:
     if not table.is_tree:
-        return Richness.TFPROF_OP
+        return _View.OP
     if any(_FRAME.match(row.name) for row in table.rows[1:2]):
-        return Richness.TFPROF_CODE
+        return _View.CODE
     nested = all(
         row.name.startswith(f"{above[-1].name}/") for row, above in _with_ancestors(table) if len(above) > 1
     )
-    return Richness.TFPROF_SCOPE if nested else Richness.TFPROF_GRAPH
+    return _View.SCOPE if nested else _View.GRAPH
 
 
 def _with_ancestors(table: Table) -> Iterator[tuple[Row, list[Row]]]:
@@ -68,11 +78,11 @@ def _type_ops(table: Table) -> Iterator[Columns]:
     yield from _ops(Row(OTHER), hidden, {"op": OTHER, "op_type": OTHER, "category": OTHER})
 
 
-def _tree_ops(table: Table, view: Richness) -> Iterator[Columns]:
+def _tree_ops(table: Table, view: _View) -> Iterator[Columns]:
     children: dict[int, list[Row]] = defaultdict(list)
     for row, above in _with_ancestors(table):
         children[id(above[-1]) if above else 0].append(row)
-    if view == Richness.TFPROF_CODE:
+    if view == _View.CODE:
         yield from _frame_ops(table, children)
         return
     # The graph view can show a node under each of its consumers.
@@ -84,7 +94,7 @@ def _tree_ops(table: Table, view: Richness) -> Iterator[Columns]:
         if op_type or any(_values(row.own).values()) or row.counts.get("occurrences"):
             yield from _ops(row, _values(row.own), {"op": row.name, "op_type": op_type, "scope": row.name})
     other = {"op": OTHER, "op_type": OTHER, "category": OTHER}
-    if view == Richness.TFPROF_GRAPH:
+    if view == _View.GRAPH:
         yield from _ops(Row(OTHER), _rest(table.rows[0], [row.own for row in nodes]), other)
         return
     for row in table.rows:
@@ -143,6 +153,12 @@ def _ops(row: Row, values: dict[str, int], names: Mapping[str, str | None]) -> I
         once = {}
 
 
-READER = Reader(
-    "tfprof", _read, recognises=lambda source: LEGEND.search(source.head_text), finds_inside=LEGEND
-)
+READERS = [
+    Reader(
+        "tfprof",
+        "tfprof's text reports, alone or in a log.",
+        _read,
+        recognises=lambda source: LEGEND.search(source.head_text),
+        finds_inside=LEGEND,
+    )
+]

@@ -32,7 +32,7 @@ _ALL_CORES = "TPU"
 def _read(source: Source) -> Iterator[Profile]:
     stats = messages.parse(source, "tpu.TfOpStats")
     profile = Profile(
-        Richness.TPU_STATS, "tensorflow", identity=digest(stats.SerializeToString(deterministic=True))
+        Richness.SUMMARY, "tensorflow", identity=digest(stats.SerializeToString(deterministic=True))
     )
     cores = _cores(stats)
     framework_ops = [_framework_op(op) for op in stats.tf_metrics_db.metrics_db if op.name != "IDLE"]
@@ -202,5 +202,9 @@ def _recognises(source: Source) -> bool:
 
 
 READER = Reader(
-    "tf-op-stats", _read, _recognises, file_names=r"tf_?op_?stats[\w\-]*(\.(pb|binpb|bin|pbtxt|json))?$"
+    "tf-op-stats",
+    "The first Cloud TPU profiler's TfOpStats.",
+    _read,
+    _recognises,
+    file_names=r"tf_?op_?stats[\w\-]*(\.(pb|binpb|bin|pbtxt|json))?$",
 )

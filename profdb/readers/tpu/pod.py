@@ -17,7 +17,7 @@ def _read_topology(source: Source) -> Iterator[Profile]:
         raise ReadError(
             f"is damaged as a TPU topology: {len(flat)} coordinates do not fit {cores} cores on {axes} axes."
         )
-    profile = Profile(Richness.TPU_STATS)
+    profile = Profile(Richness.SUMMARY)
     points = (",".join(map(str, flat[at : at + axes])) for at in range(0, len(flat), axes))
     profile.add(
         "devices",
@@ -43,7 +43,7 @@ def _read_embeddings(source: Source) -> Iterator[Profile]:
             else {}
         )
         rows.append(messages.stated(table) | {"optimizer": optimizer} | rates)
-    profile = Profile(Richness.TPU_STATS, "tensorflow", identity=digest(rows))
+    profile = Profile(Richness.SUMMARY, "tensorflow", identity=digest(rows))
     profile.add("embedding_tables", rows)
     values = messages.stated(config) | {"model_mode": {1: "training", 2: "inference"}.get(config.model_mode)}
     profile.describe(settings({f"embedding_{name}": value for name, value in values.items()}))
@@ -52,6 +52,7 @@ def _read_embeddings(source: Source) -> Iterator[Profile]:
 
 TOPOLOGY_READER = Reader(
     "tpu-topology",
+    "A TPU pod's TopologyProto.",
     _read_topology,
     lambda source: (
         all(messages.mentions(source, name) for name in ("mesh_shape", "device_coordinates"))
@@ -61,6 +62,7 @@ TOPOLOGY_READER = Reader(
 )
 EMBEDDING_READER = Reader(
     "tpu-embedding",
+    "A TPUEmbeddingConfiguration.",
     _read_embeddings,
     lambda source: (
         messages.opens_with(source, "model_mode num_hosts num_tensornodes batch_size table_config")

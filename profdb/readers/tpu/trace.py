@@ -41,7 +41,7 @@ def _read(source: Source) -> Iterator[Profile]:
     timeline.markers = {
         at: numbers[label[at]] for at in np.flatnonzero(np.isin(label, list(numbers))).tolist()
     }
-    profile = Profile(Richness.TPU_TRACE, "tensorflow", timeline=timeline)
+    profile = Profile(Richness.PLAIN_TRACE + 1, "tensorflow", timeline=timeline)
     profile.add("devices", device_rows(tracks))
     yield profile
 
@@ -53,4 +53,4 @@ def _recognises(source: Source) -> bool:
     return wire.first_content(source.head, 1, 2, 1).startswith((b"/device:", b"/host:", b"/job:"))
 
 
-READER = Reader("tpu-trace", _read, _recognises)
+READER = Reader("tpu-trace", "The first Cloud TPU profiler's Trace.", _read, _recognises)

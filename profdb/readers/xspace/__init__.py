@@ -25,7 +25,7 @@ def _read(source: Source) -> Iterator[Profile]:
             "with jax.profiler.trace, so that the profiler writes a .xplane.pb file.",
             "unsupported",
         )
-    profile = Profile(Richness.XSPACE)
+    profile = Profile(Richness.CAPTURE + 1)
     read_space(source, profile)
     yield profile
 
@@ -40,13 +40,16 @@ def _derived_names(name: str) -> list[str]:
     return [*made, "perfetto_trace.json.gz"] if host != name else []
 
 
-READER = Reader(
-    "xspace",
-    _read,
-    _recognises,
-    file_names=r"xplane\.(pb|riegeli)$",
-    when_empty=ReadError(
-        "is empty. The profiler leaves an empty file when a capture passes 2 GB: profile fewer steps."
-    ),
-    derived_names=_derived_names,
-)
+READERS = [
+    Reader(
+        "xspace",
+        "The `.xplane.pb` files of TensorFlow 2 and JAX.",
+        _read,
+        _recognises,
+        file_names=r"xplane\.(pb|riegeli)$",
+        when_empty=ReadError(
+            "is empty. The profiler leaves an empty file when a capture passes 2 GB: profile fewer steps."
+        ),
+        derived_names=_derived_names,
+    )
+]

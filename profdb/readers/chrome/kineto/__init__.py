@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from profdb.model.arrays import Codes
-from profdb.model.profile import CPU, Profile, Richness, digest, settings
+from profdb.model.profile import CPU, Profile, Richness, digest, epoch_clock, settings
 from profdb.model.tables import Row
 from profdb.model.timeline import Label, Timeline
 from profdb.readers.chrome.arguments import integer, text
@@ -48,9 +48,12 @@ def profile_of(trace: Trace, source: Source) -> Profile:
     for event in trace.where(lambda kind: step_number(kind) is not None).tolist():
         if timeline.duration_ps[event]:
             timeline.markers[event] = step_number(trace.kinds[trace.kind[event]]) or 0
-    profile = Profile(Richness.KINETO, "pytorch", _host(trace, job, source.name), format="kineto")
+    profile = Profile(Richness.CAPTURE, "pytorch", _host(trace, job, source.name), format="kineto")
     profile.timeline, profile.memory = timeline, memory_events(trace)
-    profile.clock = trace.clock(integer(trace.header("baseTimeNanoseconds")) or 0) or trace.clock()
+    base_ns = integer(trace.header("baseTimeNanoseconds")) or 0
+    # Older traces count from 1970 whatever base they state. Without any date, the ranks still share a clock.
+    profile.clock = epoch_clock(*trace.interval_ns(base_ns)) or trace.interval_ns()
+    profile.rank, profile.world_size = job.get("rank"), job.get("world_size")
     profile.identity = digest((profile.clock, trace.origin_us, len(timeline), int(timeline.start_ps.sum())))
     profile.add("devices", _devices(trace, timeline))
     profile.describe(settings({name: text(trace.header(name)) for name in _SETTINGS} | job))

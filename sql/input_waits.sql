@@ -1,4 +1,7 @@
--- How long a step waits for input, one row per run that shows it.
+-- One row per run that shows how long its steps wait for input.
+--   input_wait_ps: The mean wait of a step.
+--   typical_wait_ps: The same, with rare long waits pulled in, such as the first of a capture.
+--   input_fraction: The part of the steps spent waiting for input.
 with waits as (
     -- A device's step leaves out the host's fetch before it, so the host's own steps are the fairer measure.
     select run, input_wait_ps, greatest(duration_ps, period_ps, input_wait_ps) as length_ps

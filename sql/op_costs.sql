@@ -1,5 +1,7 @@
--- Everything that an op costs, from whichever table knows it. Rows add up within `for_ops`, and within
--- `for_layers`: a TfOpStats names its device time once by instruction and once by framework op.
+-- One row per op in a file, with everything that it costs, from whichever table knows it.
+-- Filter on `for_ops` or `for_layers` before adding rows up: a TfOpStats names its device time twice.
+--   op: The op, or the source line of an allocation that has none.
+--   requested_bytes: From `allocations` where the run has them, else from `op_metrics`.
 with has_allocations as (select distinct run, true as has_allocations from stored.allocations),
 
 has_names as (select distinct run, true as has_names from stored.framework_ops),
@@ -37,12 +39,16 @@ costs as (
 )
 
 select
-    costs.* exclude (op, op_type),
+    run, host, device, costs.side, program,
     coalesce(op, source_line, '(unknown)') as op,
     -- Where a format has no op types, a node's own name is mostly its type's.
     coalesce(op_type, regexp_replace(regexp_extract(costs.op, '([^/]*)(/_\d+)?$', 1), '_\d+$', ''), '(unknown)')
         as op_type,
+    kernel, category, duplicate_group, scope, layer, phase, source_line,
+    occurrences, total_time_ps, self_time_ps, normalized_time_ps, flops, normalized_flops, bytes_accessed, hbm_bytes,
+    requested_bytes, defined_count, time_share, flops_share, bandwidth_share,
     coalesce(layer, if(phase in ('optimizer', 'input'), '(' || phase || ')', '(no layer)')) as layer_name,
-    coalesce(r.side, costs.side) as main_side
+    coalesce(r.side, costs.side) as main_side,
+    for_ops, for_layers
 from costs
 join stored.runs as r using (run)
