@@ -134,7 +134,7 @@ def _write(profile: Profile, source: Source, task: Task, threads: ThreadPoolExec
         pa.default_memory_pool().release_unused()
     shards = [
         threads.submit(parquet.write, task.staging, (conform("events", batch, defaults) for batch in shard))
-        for shard in (rollup.event_shards() if task.options.events else ())
+        for shard in (rollup.event_shards(task.ordinal << 32) if task.options.events else ())
     ]
     if not rollup.is_huge:
         write_totals()

@@ -126,6 +126,7 @@ COLUMNS = {
     "track": Column(TEXT, "The thread, stream or line."),
     "id": Column(INTEGER, "Unique within the run."),
     "parent_id": Column(INTEGER, "The innermost event of the track that contains this one."),
+    "cause_id": Column(INTEGER, "The event that this one works for, such as a kernel's launch."),
     "depth": Column(INTEGER, "The number of ancestors."),
     "arg_members": Column(TEXTS, "The members of the JSON object that holds the event's arguments."),
     # Embeddings
@@ -221,7 +222,8 @@ TABLES = {
     ),
     "events": _table(
         "timeline event",
-        "host device source track name start_ps duration_ps self_time_ps id parent_id depth step arg_members",
+        "host device source track name start_ps duration_ps self_time_ps id parent_id depth step arg_members "
+        "cause_id",
     ),
     "embedding_tables": _table(
         "TPU embedding table",

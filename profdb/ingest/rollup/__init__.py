@@ -40,9 +40,9 @@ class Rollup:
                 places = threads.submit(attribute, self._events)
             self._steps, self._places = steps.result(), places.result()
 
-    def event_shards(self) -> list[Iterable[pa.Table]]:
+    def event_shards(self, first_id: int) -> list[Iterable[pa.Table]]:
         """Lazy batches of `events`, in groups that can be written side by side."""
-        return [] if self._events is None else event_shards(self._events, self._steps, self.source.ordinal)
+        return [] if self._events is None else event_shards(self._events, self._steps, first_id)
 
     @property
     def is_huge(self) -> bool:

@@ -13,9 +13,8 @@ from profdb.model.timeline import PackedArgs
 _SHARDED_FROM_EVENTS = 200_000
 
 
-def event_shards(events: Events, steps: Steps, file_ordinal: int) -> list[Iterable[pa.Table]]:
+def event_shards(events: Events, steps: Steps, first_id: int) -> list[Iterable[pa.Table]]:
     timeline = events.timeline
-    first_id = file_ordinal << 32
     # The extra last slot takes the time of the events whose parent is -1.
     self_ps = np.append(events.duration_ps, 0)
     np.subtract.at(self_ps, events.parent, events.duration_ps)
@@ -25,7 +24,7 @@ def event_shards(events: Events, steps: Steps, file_ordinal: int) -> list[Iterab
 
     def rows(batches: list[tuple[slice, PackedArgs | None]]) -> Iterator[pa.Table]:
         for part, args in batches:
-            parent = events.parent[part]
+            parent, cause = events.parent[part], events.cause[part]
             columns = {
                 "device": devices.take(timeline.track[part]),
                 "track": tracks.take(timeline.track[part]),
@@ -35,6 +34,7 @@ def event_shards(events: Events, steps: Steps, file_ordinal: int) -> list[Iterab
                 "self_time_ps": np.maximum(self_ps[part], 0),
                 "id": np.arange(first_id + part.start, first_id + part.stop),
                 "parent_id": pa.array(np.add(parent, first_id, dtype=np.int64), mask=parent < 0),
+                "cause_id": pa.array(np.add(cause, first_id, dtype=np.int64), mask=cause < 0),
                 "depth": events.depth[part],
                 "step": steps.number_of(part),
                 "arg_members": args.unpack() if args else None,

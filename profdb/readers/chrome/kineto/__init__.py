@@ -8,7 +8,7 @@ from profdb.model.profile import CPU, Profile, Richness, digest, epoch_clock, se
 from profdb.model.tables import Row
 from profdb.model.timeline import Label, Timeline
 from profdb.readers.chrome.arguments import integer, text
-from profdb.readers.chrome.kineto import details, links
+from profdb.readers.chrome.kineto import collectives, details, links
 from profdb.readers.chrome.kineto.labels import Labeller, step_number
 from profdb.readers.chrome.kineto.memory import memory_events
 from profdb.readers.chrome.trace import Trace
@@ -40,7 +40,9 @@ def profile_of(trace: Trace, source: Source) -> Profile:
     label = trace.label_codes(labeller.label, labels)
     job = _job(trace)
     details.add_flops(trace, labels, label)
-    details.add_collectives(trace, labels, label, job.get("world_size") if job.get("pg_count") == 1 else None)
+    collectives.add_collectives(
+        trace, labels, label, job.get("world_size") if job.get("pg_count") == 1 else None
+    )
     recorded, forward = links.autograd(trace)
     details.mark_differentiable(labels, label, recorded)
     timeline = trace.timeline(labeller.track, labels, label)
