@@ -1,4 +1,11 @@
 -- The highest peak of an accelerator's allocator, else of the host's; one row per run.
-select run, coalesce(max(peak_bytes) filter (device <> 'CPU'), max(peak_bytes)) as peak_bytes
-from stored.memory_peaks
+-- A few bytes on the host say nothing about a run whose work is on an accelerator.
+select
+    run,
+    coalesce(
+        max(peak_bytes) filter (device <> 'CPU'),
+        max(peak_bytes) filter (note is null or side is distinct from 'device')
+    ) as peak_bytes
+from memory_peaks
+join runs using (run)
 group by run

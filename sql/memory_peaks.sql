@@ -1,8 +1,15 @@
 -- One row per allocator whose peak is known: the highest of the run's captures.
+--   peak_bytes: The most that this allocator held at once, memory from before the capture included.
+--   note: What a peak of under 64 kB means.
 select
     run, host, device, source, allocator, peak_bytes,
     time_ps + coalesce(offset_ps, 0) as time_ps,
-    lifetime_peak_bytes
+    lifetime_peak_bytes,
+    case
+        when peak_bytes >= 64000 then null
+        when allocator = 'cpu' then 'Only small CPU tensors were made during the capture. Older ones do not count.'
+        else 'This allocator was hardly used. The figure is not the memory of the process.'
+    end as note
 from stored.memory_peaks
 left join stored.clocks using (run, host, source)
 qualify row_number() over (partition by run, host, device, allocator order by peak_bytes desc, source) = 1

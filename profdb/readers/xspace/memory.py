@@ -26,10 +26,15 @@ def memory_events(gathered: Gathered, timeline: Timeline) -> MemoryEvents | None
         return gathered.stat(name).at(events)
 
     texts = gathered.texts.items
-    name, core = np.maximum(column("allocator_name"), NONE), np.maximum(column("index_on_host"), NONE)
-    groups, first = group(name, core)
+    name, on_host = np.maximum(column("allocator_name"), NONE), column("index_on_host")
+    ordinal = np.where(on_host >= 0, on_host, np.maximum(column("device_ordinal"), NONE))
+    groups, first = group(name, ordinal)
+    has_gpus = any(track.device.startswith("GPU") for track in timeline.tracks)
     allocators: Codes[Allocator] = Codes()
-    codes = [allocators(_allocator(texts[name[at]] if name[at] >= 0 else None, core[at])) for at in first]
+    codes = [
+        allocators(_allocator(texts[name[at]] if name[at] >= 0 else None, ordinal[at], has_gpus))
+        for at in first
+    ]
     op = np.maximum(column("tf_op"), NONE)
     scopes = coded(op, [framework_op(text).scope for text in texts])
     reserved = np.maximum(column("bytes_reserved"), 0)
@@ -50,10 +55,19 @@ def memory_events(gathered: Gathered, timeline: Timeline) -> MemoryEvents | None
     )
 
 
-def _allocator(name: str | None, core: int) -> Allocator:
+def _allocator(name: str | None, ordinal: int, has_gpus: bool) -> Allocator:
     if name is None:
-        return Allocator(f"TPU:{core}", "hbm") if core >= 0 else Allocator(CPU, "unnamed")
+        return (
+            Allocator(f"{'GPU' if has_gpus else 'TPU'}:{ordinal}", "hbm")
+            if ordinal >= 0
+            else Allocator(CPU, "unnamed")
+        )
     # On Windows, TensorFlow overwrites the first character of such a value.
-    if found := re.fullmatch(r"(?:XLA_|xla_)?.(?:PU|pu)_(\d+)_\w+", name, re.DOTALL):
-        return Allocator(f"GPU:{found[1]}", name if name.isprintable() else "G" + name[1:])
-    return Allocator("GPU:0" if name.startswith("gpu_async") else CPU, name)
+    name = re.sub(r"^[^!-~](PU|pu)_", lambda found: "GPU_" if found[1] == "PU" else "gpu_", name)
+    numbered = re.search(r"_(\d{1,9})(_|$)", name)
+    if re.search("cpu|host", name, re.IGNORECASE) or not (
+        numbered or ordinal >= 0 or name.startswith("gpu_")
+    ):
+        return Allocator(CPU, name)
+    kind = "GPU" if has_gpus or "gpu" in name.lower() else "TPU"
+    return Allocator(f"{kind}:{int(numbered[1]) if numbered else max(ordinal, 0)}", name)

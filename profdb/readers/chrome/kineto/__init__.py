@@ -51,7 +51,7 @@ def profile_of(trace: Trace, source: Source) -> Profile:
         if timeline.duration_ps[event]:
             timeline.markers[event] = step_number(trace.kinds[trace.kind[event]]) or 0
     profile = Profile(Richness.CAPTURE, "pytorch", _host(trace, job, source.name), format="kineto")
-    profile.timeline, profile.memory = timeline, memory_events(trace)
+    profile.timeline, profile.memory = timeline, memory_events(trace, source)
     base_ns = integer(trace.header("baseTimeNanoseconds")) or 0
     # Older traces count from 1970 whatever base they state. Without any date, the ranks still share a clock.
     profile.clock = epoch_clock(*trace.interval_ns(base_ns)) or trace.interval_ns()

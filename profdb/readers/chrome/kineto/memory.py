@@ -1,17 +1,22 @@
-"""The `[memory]` events that `profile_memory=True` records."""
+"""The `[memory]` and `[OutOfMemory]` events that `profile_memory=True` records."""
 
+import itertools
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from profdb.model.arrays import group
+from profdb.model.arrays import group, members
 from profdb.model.profile import CPU
 from profdb.model.tables import MISSING
 from profdb.model.timeline import Allocator, MemoryEvents
 from profdb.readers.chrome.trace import Trace
+from profdb.readers.shared.out_of_memory import OutOfMemory
+from profdb.readers.shared.source import Source
 
 _DEVICE_TYPES = {1: "cuda", 6: "hip", 12: "xpu", 13: "mps"}
+# Each takes a search of the whole trace.
+_MOST_FAILED_DEVICES = 64
 
 
 class _Change(msgspec.Struct, gc=False):
@@ -23,7 +28,8 @@ class _Change(msgspec.Struct, gc=False):
     reserved: Any = msgspec.field(name="Total Reserved", default=None)
 
 
-def memory_events(trace: Trace) -> MemoryEvents | None:
+def memory_events(trace: Trace, source: Source) -> MemoryEvents | None:
+    _report_failures(trace, source)
     events = trace.where(lambda kind: kind.name == "[memory]")
     if not len(events):
         return None
@@ -43,6 +49,39 @@ def memory_events(trace: Trace) -> MemoryEvents | None:
     return MemoryEvents(
         allocators, allocator, time_ps, address, is_free, sizes, sizes, in_use, reserved, event=events
     )
+
+
+def _report_failures(trace: Trace, source: Source) -> None:
+    events = trace.where(lambda kind: kind.name == "[OutOfMemory]")
+    if not len(events):
+        return
+    size, device_type, device, _, in_use, reserved = trace.numbers(events, _Change)
+    events = events[size[events] > 0]
+    for _, its in itertools.islice(
+        members(group(device_type[events], device[events])[0]), _MOST_FAILED_DEVICES
+    ):
+        last = int(events[its[trace.start_ps[events[its]].argmax()]])
+        OutOfMemory(
+            _allocator(int(device_type[last]), int(device[last])).device,
+            times=len(its),
+            place=_calls_around(trace, last),
+            requested_bytes=int(size[last]),
+            in_use_bytes=int(in_use[last]) if in_use[last] >= 0 else None,
+            cached_bytes=int(reserved[last] - in_use[last]) if reserved[last] > 0 <= in_use[last] else None,
+        ).report(source)
+
+
+def _calls_around(trace: Trace, event: int) -> str | None:
+    """The innermost ops and annotations that hold the event, as in `decoder > aten::mm > aten::empty`."""
+    own, time_ps = trace.kinds[trace.kind[event]], trace.start_ps[event]
+    spans = trace.where(
+        lambda kind: kind.is_span and (kind.pid, kind.tid) == (own.pid, own.tid) and kind.name != own.name
+    )
+    spans = spans[
+        (trace.start_ps[spans] <= time_ps) & (time_ps <= trace.start_ps[spans] + trace.duration_ps[spans])
+    ]
+    innermost = spans[np.argsort(-trace.duration_ps[spans], kind="stable")][-4:]
+    return " > ".join(trace.kinds[code].name[:80] for code in trace.kind[innermost].tolist()) or None
 
 
 def _allocator(device_type: int, device: int) -> Allocator:

@@ -1,0 +1,135 @@
+"""PyTorch's CUDA memory snapshots: pickles of plain data, loaded with every global forbidden."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from profdb.model.errors import ReadError
+from profdb.model.profile import PS_PER_US, Profile, Richness, epoch_clock, settings
+from profdb.model.tables import MISSING, Ints
+from profdb.model.text import count
+from profdb.model.timeline import Allocator, MemoryEvents, since_first
+from profdb.model.units import size_text
+from profdb.readers.memory_snapshot.allocator import BlockRules, configuration
+from profdb.readers.memory_snapshot.contents import Device, Snapshot
+from profdb.readers.memory_snapshot.replay import Replay
+from profdb.readers.shared.out_of_memory import OutOfMemory
+from profdb.readers.shared.reader import Reader
+from profdb.readers.shared.source import Source
+
+_OPENS_WITH_KEY = re.compile(rb"\x80[\x02-\x05].{0,24}(segments|device_traces|allocator_settings)", re.DOTALL)
+
+
+def _read(source: Source) -> Iterator[Profile]:
+    content = source.read()
+    try:
+        profile = _profile(Snapshot(content), source)
+    except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
+        raise ReadError(f"is no PyTorch memory snapshot, or is damaged ({repr(error)[:80]}).") from error
+    if rank := re.search(r"rank[-_]?(\d{1,9})", source.path):
+        profile.host = f"rank {int(rank[1])}"
+    yield profile
+
+
+def _profile(snapshot: Snapshot, source: Source) -> Profile:
+    replays, devices = {}, []
+    for number, device in sorted(snapshot.devices.items()):
+        name = f"GPU:{number}"
+        replay = Replay(device, BlockRules.of(snapshot.settings, device.is_expandable))
+        has_failed = _report_failure(name, device, replay, source)
+        if replay.changes:
+            _report_gaps(name, device, replay, source)
+            replays[name] = replay
+        if replay.changes or has_failed:
+            devices.append({"device": name})
+    if not devices:
+        raise ReadError("is a memory snapshot with no allocations.", "empty")
+    # A state without its history says less than the memory events of a trace beside it.
+    has_history = any(replay.has_history for replay in replays.values())
+    profile = Profile(Richness.DETAIL if has_history else Richness.SUMMARY, "pytorch")
+    if replays:
+        profile.memory, profile.clock = _memory_events(replays)
+    profile.add("devices", devices)
+    profile.describe(settings({"allocator_settings": configuration(snapshot.settings)}))
+    return profile
+
+
+def _report_failure(name: str, device: Device, replay: Replay, source: Source) -> bool:
+    if failures := [entry for entry in device.history if entry.action == "oom"]:
+        last, (in_use_bytes, free_blocks) = failures[-1], replay.at_last_failure()
+        OutOfMemory(
+            name,
+            times=len(failures),
+            place=last.source_line,
+            requested_bytes=last.size_bytes,
+            in_use_bytes=in_use_bytes,
+            cached_bytes=sum(free_blocks),
+            free_blocks=free_blocks,
+            device_free_bytes=last.device_free_bytes,
+        ).report(source)
+    return bool(failures)
+
+
+def _report_gaps(name: str, device: Device, replay: Replay, source: Source) -> None:
+    if not replay.has_history:
+        held = size_text(sum(block.size_bytes for block in device.blocks.values()))
+        source.report(
+            "warning",
+            "no_history",
+            f"has no history of allocations on {name}, so the peak is unknown. At the dump, {held} was in use. "
+            "Call torch.cuda.memory._record_memory_history() before the work, and dump before turning it off.",
+        )
+    for missing, noun, guess in (
+        (replay.missing_frees, "free", "held until its memory is used again, so the peak can be too high"),
+        (replay.missing_allocations, "allocation", "made at the last moment, so the peak can be too low"),
+    ):
+        if missing:
+            source.report(
+                "warning",
+                "incomplete_history",
+                f"lacks {count(missing, noun)} on {name}. Each such block counts as {guess}. "
+                "Record without skip_actions, and up to the dump.",
+            )
+
+
+def _memory_events(replays: dict[str, Replay]) -> tuple[MemoryEvents, tuple[int, int] | None]:
+    def columns(code: int, replay: Replay) -> list[Ints]:
+        rows = [
+            (each.address, each.size_bytes, each.requested_bytes, *rest) for each, *rest in replay.changes
+        ]
+        address, allocated, requested, is_free, time_us, reserved = np.array(rows, np.int64).T
+        in_use = np.cumsum(np.where(is_free, -allocated, allocated))
+        # Less than is in use can seem reserved only if the segments' entries were skipped.
+        reserved = np.where(reserved >= in_use, reserved, MISSING)
+        if not replay.has_history:
+            in_use[:] = MISSING
+        return [np.full(len(rows), code), time_us, address, is_free, allocated, requested, in_use, reserved]
+
+    by_device = [columns(code, replay) for code, replay in enumerate(replays.values())]
+    allocator, times, address, is_free, allocated, requested, in_use, reserved = map(
+        np.concatenate, zip(*by_device, strict=True)
+    )
+    clock = None
+    if (timed := times != MISSING).any():
+        clock = epoch_clock(int(times[timed].min()) * 1000, int(times[timed].max()) * 1000)
+        times[timed] = since_first(times[timed], times[timed], PS_PER_US)[0]
+    allocators = [Allocator(name, "cuda") for name in replays]
+    memory = MemoryEvents(
+        allocators, allocator, times, address, is_free, allocated, requested, in_use, reserved
+    )
+    lines = [change.block.source_line for replay in replays.values() for change in replay.changes]
+    memory.details = {"source_line": pa.array(lines, pa.string())}
+    return memory, clock
+
+
+READERS = [
+    Reader(
+        "memory-snapshot",
+        "PyTorch's CUDA memory snapshots.",
+        _read,
+        lambda source: _OPENS_WITH_KEY.match(source.head),
+        file_names=r"(mem\w*snap|snapshot)[^/]*\.(pickle|pkl)$",
+    )
+]

@@ -1,0 +1,54 @@
+"""The problem row for a request that PyTorch's allocator could not serve."""
+
+from dataclasses import dataclass, field
+
+from profdb.model.profile import CPU
+from profdb.model.text import count
+from profdb.model.units import size_text
+from profdb.readers.shared.source import Source
+
+
+@dataclass
+class OutOfMemory:
+    """A device's last failure, since a program can catch earlier ones and go on. None stands for unknown."""
+
+    device: str
+    times: int
+    # A line of source, or an op.
+    place: str | None
+    requested_bytes: int
+    in_use_bytes: int | None
+    # Reserved by the allocator, and not in use.
+    cached_bytes: int | None
+    free_blocks: list[int] = field(default_factory=list)
+    device_free_bytes: int | None = None
+
+    def report(self, source: Source) -> None:
+        often = f" {self.times:,} times, last" if self.times > 1 else ""
+        place = f" in {self.place}" if self.place else ""
+        what = f"ran out of memory on {self.device}{often}{place} when it asked for {size_text(self.requested_bytes)}."
+        sentences = [f"shows that the program {what}", self._state(), self._advice()]
+        source.report("warning", "out_of_memory", " ".join(filter(None, sentences)))
+
+    def _state(self) -> str:
+        blocks = self.free_blocks and (
+            f" in {count(len(self.free_blocks), 'free block')} of at most {size_text(max(self.free_blocks))}"
+        )
+        amounts = {
+            "in use": self.in_use_bytes,
+            "free on the device": self.device_free_bytes,
+            f"cached{blocks or ''}": self.cached_bytes,
+        }
+        known = [f"{size_text(amount)} {state}" for state, amount in amounts.items() if amount is not None]
+        listed = " and ".join(filter(None, (", ".join(known[:-1]), *known[-1:])))
+        return listed and f"It had {listed}."
+
+    def _advice(self) -> str | None:
+        if self.device == CPU or self.cached_bytes is None:
+            return None
+        device_free_bytes = self.device_free_bytes or 0
+        if not device_free_bytes < self.requested_bytes <= self.cached_bytes + device_free_bytes:
+            return "`profdb report memory-peak` shows what holds the memory."
+        if self.requested_bytes <= max(self.free_blocks, default=0):
+            return "A cached block was large enough, but another stream or pool or max_split_size_mb kept it back."
+        return "Enough was free, but in pieces: try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."
