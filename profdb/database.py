@@ -4,18 +4,19 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date as Date
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from profdb.compare.thresholds import DIFF_MIN_SHARE, MIN_EFFECT, MIN_RUNS, MIN_SHARE, Thresholds
 from profdb.ingest.request import INPUT_PATTERN, IngestError, Outcome, ReadOptions, Request
-from profdb.model.errors import ProfdbError, StoreError
+from profdb.model.errors import ProfdbError
 from profdb.model.tags import Tags, checked_tags
 from profdb.model.text import utc_text
 from profdb.query.results import Presentation, Result
 from profdb.query.selection import Runs, latest_run, one_run, select_runs
-from profdb.store.layout import Layout
-from profdb.store.snapshot import snapshot
+from profdb.store import upkeep
+from profdb.store.store import Store
 
 if TYPE_CHECKING:
     from profdb.compare.check import Check
@@ -30,11 +31,7 @@ class Database:
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path).expanduser().resolve()
-        if self.path.is_file():
-            raise StoreError(
-                f"The store {path} is a file, and a store is a folder. If it is an archive, unpack it."
-            )
-        self._layout = Layout(self.path)
+        self._store = Store.at(self.path)
 
     def __repr__(self) -> str:
         return f"profdb.open({os.fspath(self.path)!r})"
@@ -67,7 +64,7 @@ class Database:
             ReadOptions(reader, events, input_pattern),
         )
         outcomes = []
-        for outcome in ingest(self._layout, request, jobs, scheduler, progress):
+        for outcome in ingest(self._store, request, jobs, scheduler, progress):
             on_outcome(outcome)
             outcomes.append(outcome)
         if any(outcome.failed for outcome in outcomes):
@@ -93,7 +90,7 @@ class Database:
         """The views, or one view's columns with their types and meanings."""
         from profdb.query.describe import describe_view, list_views
 
-        return list_views() if view is None else describe_view(self._layout, view)
+        return list_views() if view is None else describe_view(self._store, view)
 
     def query(
         self, sql: str, params: Mapping[str, Any] | None = None, *, runs: Runs = None, tags: Tags = None
@@ -136,9 +133,9 @@ class Database:
         from profdb.compare.diff import diff
         from profdb.query.session import Session
 
-        with snapshot(self._layout) as stored:
+        with self._store.snapshot() as stored:
             base, new = latest_run(stored, base, tags), latest_run(stored, new, tags)
-            session = Session(self._layout, select_runs(stored, [base, new]))
+            session = Session(self._store, select_runs(stored, [base, new]))
             return diff(session, base, new, by, depth, metric, Thresholds(min_effect, min_share))
 
     def trend(
@@ -192,7 +189,7 @@ class Database:
         from profdb.query.session import Session
 
         rules = [rules] if isinstance(rules, str) else list(rules)
-        with snapshot(self._layout) as stored:
+        with self._store.snapshot() as stored:
             run, others = one_run(stored, run), []
             if baseline is not None or tags:
                 others = [name for name in select_runs(stored, baseline, tags) if name != run][-(last or 0) :]
@@ -200,7 +197,7 @@ class Database:
                     raise ProfdbError(f"The baseline is empty: it matches no run other than {run}.")
             elif not (budgets or rules):
                 raise ProfdbError("Give --baseline GLOB, a --budget or a --rule to check the run against.")
-            session = Session(self._layout, select_runs(stored, [*others, run]))
+            session = Session(self._store, select_runs(stored, [*others, run]))
             return check(session, run, metric, Thresholds(min_effect, min_share), budgets or {}, rules)
 
     def html(
@@ -212,12 +209,12 @@ class Database:
         from profdb.web.content import gather
         from profdb.web.page import page_text
 
-        with snapshot(self._layout) as stored:
+        with self._store.snapshot() as stored:
             pair = diff and (latest_run(stored, diff[0], tags), latest_run(stored, diff[1], tags))
             chosen = [] if pair and runs is None else list(select_runs(stored, runs, tags))
             if not (chosen or pair):
                 raise ProfdbError(f"The store {self.path} has no runs. Add some with `profdb ingest PATH`.")
-            content = gather(Session(self._layout, select_runs(stored, [*chosen, *(pair or ())])), pair)
+            content = gather(Session(self._store, select_runs(stored, [*chosen, *(pair or ())])), pair)
         with written(Path(path)) as draft:
             draft.write_text(page_text(content), "utf-8")
         return Path(path)
@@ -243,26 +240,26 @@ class Database:
         self, runs: Runs, tags: Tags = None, *, unset: Iterable[str] = (), date: str | Date | None = None
     ) -> list[str]:
         """Set or unset tags, or set the date. Returns the runs' names."""
-        from profdb.query import upkeep
-
         changes = dict.fromkeys([unset] if isinstance(unset, str) else unset) | checked_tags(tags)
-        return upkeep.tag(self._layout, runs, changes, None if date is None else utc_text(date))
+        return upkeep.tag(
+            self._store, partial(select_runs, runs=runs), changes, None if date is None else utc_text(date)
+        )
 
     def remove(self, runs: str | Iterable[str], *, tags: Tags = None, events_only: bool = False) -> list[str]:
         """Delete runs, or only their timelines, which no comparison needs. Returns their names."""
-        from profdb.query import upkeep
-
-        return upkeep.remove(self._layout, runs, tags, events_only)
+        return upkeep.remove(self._store, partial(select_runs, runs=runs, tags=tags), events_only)
 
     def vacuum(self, *, rebuild: bool = False) -> Result:
-        """Clear leftovers, and return the missing or damaged files. `rebuild` restores a lost manifest."""
-        from profdb.query import upkeep
+        """Clear leftovers, and return the faulty files. `rebuild` brings back runs that the manifest lost."""
+        from profdb.ingest.summary import record_of_files
+        from profdb.store.vacuum import Fault, vacuum
 
-        return upkeep.vacuum(self._layout, rebuild)
+        faults, notes = vacuum(self._store, record_of_files if rebuild else None)
+        return Result(Fault._fields, faults, Presentation(notes, empty="Every stored file is whole."))
 
     @contextmanager
     def _session(self, runs: Runs = None, tags: Tags = None) -> Iterator["Session"]:
         from profdb.query.session import Session
 
-        with snapshot(self._layout) as stored:
-            yield Session(self._layout, select_runs(stored, runs, tags))
+        with self._store.snapshot() as stored:
+            yield Session(self._store, select_runs(stored, runs, tags))

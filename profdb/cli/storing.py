@@ -13,7 +13,7 @@ from profdb.cli.options import Output, RunDate, Store, TagFilter, pairs
 from profdb.cli.output import emit, say, show
 from profdb.ingest.request import INPUT_PATTERN, IngestError, Outcome
 from profdb.model.errors import ProfdbError
-from profdb.model.text import count
+from profdb.model.text import listed
 from profdb.render import Format
 from profdb.render.cells import printable
 
@@ -102,7 +102,7 @@ def tag(
     if not (tags or unset or date):
         raise ProfdbError("Give KEY=VALUE, --unset KEY or --date DATE. `profdb runs` shows the tags.")
     names = profdb.open(store).tag(run, pairs(tags), unset=unset or (), date=date)
-    say(f"Changed {_listed(names)}.")
+    say(f"Changed {listed(names, 'run')}.")
 
 
 @app.command()
@@ -116,16 +116,18 @@ def remove(
 ) -> None:
     """Delete runs from the store. Their source files stay."""
     names = profdb.open(store).remove(runs, tags=pairs(tag), events_only=events_only)
-    say(f"Removed {'the timelines of ' if events_only else ''}{_listed(names)}.")
+    say(f"Removed {'the timelines of ' if events_only else ''}{listed(names, 'run')}.")
 
 
 @app.command()
 def vacuum(
-    rebuild: Annotated[bool, typer.Option("--rebuild", help="Restore a lost or damaged manifest.")] = False,
+    rebuild: Annotated[
+        bool, typer.Option("--rebuild", help="Bring back the runs that the manifest has lost.")
+    ] = False,
     output: Output = Format.table,
     store: Store = None,
 ) -> None:
-    """Clear leftovers, and list missing or damaged files (status 2)."""
+    """Clear leftovers, and list missing, damaged or unlisted files (status 2)."""
     faults = profdb.open(store).vacuum(rebuild=rebuild)
     show(faults, output)
     raise typer.Exit(2 if len(faults) else 0)
@@ -137,10 +139,6 @@ def _announce(outcome: Outcome) -> None:
         emit(
             [printable(f"{outcome.run}: {outcome.status}{f' ({outcome.detail})' if outcome.detail else ''}")]
         )
-
-
-def _listed(names: list[str]) -> str:
-    return f"{count(len(names), 'run')}: {', '.join(names[:10])}{', …' if len(names) > 10 else ''}"
 
 
 @contextmanager

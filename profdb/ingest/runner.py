@@ -13,10 +13,8 @@ from msgspec.structs import replace
 from profdb.ingest.discover import discover
 from profdb.ingest.plan import Plan, conflict, plan_run
 from profdb.ingest.request import Outcome, Request
-from profdb.store import commit
-from profdb.store.layout import Layout
 from profdb.store.manifest import Manifest, RunRecord
-from profdb.store.snapshot import snapshot
+from profdb.store.store import Store
 
 if TYPE_CHECKING:
     from profdb.ingest.executors import Workers
@@ -37,13 +35,13 @@ class _Finished(NamedTuple):
 
 
 def ingest(
-    layout: Layout, request: Request, jobs: int | None, scheduler: str | None, progress: Progress
+    store: Store, request: Request, jobs: int | None, scheduler: str | None, progress: Progress
 ) -> Iterator[Outcome]:
     """Each run's outcome, once it is committed."""
     to_read, unchanged = [], []
-    with snapshot(layout) as stored:
+    with store.snapshot() as stored:
         pass
-    for found in discover(request, layout.root):
+    for found in discover(request, Path(store.location)):
         plan = found if isinstance(found, Outcome) else plan_run(found, stored.get(found.name), request)
         if isinstance(plan, Outcome):
             yield plan
@@ -53,20 +51,17 @@ def ingest(
             yield Outcome(plan.run.name, "unchanged")
         else:
             unchanged.append(_Finished(plan, Outcome(plan.run.name, "unchanged")))
-    yield from _commit(layout, unchanged, request, None)
+    yield from _commit(store, unchanged, request, None)
     if not to_read:
         return
-    with commit.staging_folder(layout) as staging, _workers(to_read, jobs, scheduler, staging) as workers:
+    with store.staging() as staging, _workers(to_read, jobs, scheduler, staging) as workers:
         batch, opened = [], time.monotonic()
-        try:
-            for finished in _read(to_read, request, staging, workers, progress):
-                batch.append(finished)
-                if time.monotonic() - opened > _BATCH_SECONDS:
-                    yield from _commit(layout, batch, request, staging)
-                    batch, opened = [], time.monotonic()
-        except OSError as error:
-            raise commit.cannot_write(layout, error) from error
-        yield from _commit(layout, batch, request, staging)
+        for finished in _read(to_read, request, staging, workers, progress):
+            batch.append(finished)
+            if time.monotonic() - opened > _BATCH_SECONDS:
+                yield from _commit(store, batch, request, staging)
+                batch, opened = [], time.monotonic()
+        yield from _commit(store, batch, request, staging)
 
 
 def _workers(
@@ -107,16 +102,17 @@ def _read(
         yield _Finished(plan, *assemble(plan, own, staging, request.options))
 
 
-def _commit(layout: Layout, batch: list[_Finished], request: Request, staging: Path | None) -> list[Outcome]:
+def _commit(store: Store, batch: list[_Finished], request: Request, staging: Path | None) -> list[Outcome]:
     if all(each.outcome.status == "refused" for each in batch):
         return [each.outcome for each in batch]
-    with commit.transaction(layout) as changes:
+
+    def change(manifest: Manifest) -> None:
         for plan, outcome, record in batch:
             # Another writer may have come first, so the run is judged again under the lock.
-            if outcome.status != "refused" and (
-                new := _reconciled(changes.manifest, plan, outcome, record, request)
-            ):
-                changes.put(outcome.run, new, staging)
+            if outcome.status != "refused" and (new := _reconciled(manifest, plan, outcome, record, request)):
+                manifest[outcome.run] = new
+
+    store.commit(change, staging)
     return [each.outcome for each in batch]
 
 

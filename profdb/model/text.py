@@ -43,3 +43,9 @@ def utc_text(moment: str | date) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: list[str], noun: str) -> str:
+    """Their number, and the first of them."""
+    first = f": {', '.join(names[:10])}{', …' if len(names) > 10 else ''}" if names else ""
+    return count(len(names), noun) + first

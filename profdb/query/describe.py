@@ -5,7 +5,7 @@ from profdb.query.reports import Report, canned_reports
 from profdb.query.results import Presentation, Result
 from profdb.query.session import Session
 from profdb.query.views import public_views
-from profdb.store.layout import Layout
+from profdb.store.store import Store
 
 
 def list_views() -> Result:
@@ -13,11 +13,11 @@ def list_views() -> Result:
     return Result(["view", "description"], rows, Presentation(wrapped="description"))
 
 
-def describe_view(layout: Layout, name: str) -> Result:
+def describe_view(store: Store, name: str) -> Result:
     if name not in public_views():
         raise unknown("view", name, public_views())
     view = public_views()[name]
-    columns = Session(layout, {}).dicts(f"describe {name}")
+    columns = Session(store, {}).dicts(f"describe {name}")
     rows = [(each["column_name"], each["column_type"], view.meaning(each["column_name"])) for each in columns]
     return Result(["column", "type", "meaning"], rows, Presentation([view.description], wrapped="meaning"))
 

@@ -5,18 +5,17 @@ import os
 from collections.abc import Mapping
 
 from profdb.model.schema import COLUMNS, TABLES
-from profdb.store.layout import SHORTENED, Layout, partition_name
+from profdb.store.layout import SHORTENED, partition_name
 from profdb.store.manifest import RunRecord
+from profdb.store.store import Store
 
 
-def scan_sql(layout: Layout, table: str, records: Mapping[str, RunRecord]) -> str:
+def scan_sql(store: Store, table: str, records: Mapping[str, RunRecord]) -> str:
     """A query for the rows that these runs have in a stored table."""
     types = {name: COLUMNS[name].type for name in TABLES[table].columns}
-    folder = glob.escape(os.fspath(layout.root / table))
-    partitions = {run: partition_name(run) for run, record in records.items() if table in record.files}
-    files = [
-        f"{folder}/{name}/{file}" for run, name in partitions.items() for file in records[run].files[table]
-    ]
+    root, paths = store.fetch(table, records)
+    folder = glob.escape(os.fspath(root))
+    files = [f"{folder}/{path}" for path in paths]
     if not files:
         nulls = ", ".join(f'null::{kind} as "{name}"' for name, kind in types.items())
         return f"select null::varchar as run, {nulls} where false"
@@ -24,7 +23,8 @@ def scan_sql(layout: Layout, table: str, records: Mapping[str, RunRecord]) -> st
     # A filter on this expression skips files just as well.
     partition = "string_split(filename, '/')[-2]"
     run_sql = f"url_decode({partition}[5:])"
-    if shortened := [(name, run) for run, name in partitions.items() if SHORTENED in name]:
+    if any(SHORTENED in path for path in paths):
+        shortened = [(name, run) for run in records if SHORTENED in (name := partition_name(run))]
         cases = " ".join(f"when {literal(name)} then {literal(run)}" for name, run in shortened)
         run_sql = f"case {partition} {cases} else {run_sql} end"
     # With a schema, files from before a column existed read it as NULL.

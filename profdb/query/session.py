@@ -17,8 +17,8 @@ from profdb.query.peaks import device_peaks
 from profdb.query.results import Presentation, QueryResult, Result
 from profdb.query.scan import literal, scan_sql
 from profdb.query.views import all_views, public_views
-from profdb.store.layout import Layout
 from profdb.store.manifest import RunRecord
+from profdb.store.store import Store
 
 # The tables that come from no Parquet file, with their types.
 _LISTED = {
@@ -33,8 +33,8 @@ _READS_CATALOG = re.compile(r"\b(show|information_schema|duckdb_\w+|pg_\w+|sqlit
 
 
 class Session:
-    def __init__(self, layout: Layout, records: dict[str, RunRecord]) -> None:
-        self.layout = layout
+    def __init__(self, store: Store, records: dict[str, RunRecord]) -> None:
+        self.store = store
         self.records = records
         self._defined: set[str] = set()
         self._connection = duckdb.connect(
@@ -49,7 +49,7 @@ class Session:
         )
 
     def narrowed(self, runs: list[str]) -> "Session":
-        return Session(self.layout, {run: self.records[run] for run in runs})
+        return Session(self.store, {run: self.records[run] for run in runs})
 
     def query(self, sql: str, params: Mapping[str, Any] | None = None) -> Result:
         """Run one or more statements, and return the rows of the last."""
@@ -102,7 +102,7 @@ class Session:
                 self._create_listed(name)
                 continue
             elif table != name and table in TABLES:
-                definition = scan_sql(self.layout, table, self.records)
+                definition = scan_sql(self.store, table, self.records)
             else:
                 continue
             self._defined.add(name)
@@ -112,7 +112,7 @@ class Session:
 
     def _create_listed(self, name: str) -> None:
         if name == "stored.device_peaks":
-            rows = device_peaks(self.layout.peaks)
+            rows = device_peaks(self.store.peaks_file())
         else:
             rows = [
                 msgspec.structs.asdict(record.summary)
@@ -143,6 +143,6 @@ class Session:
         # DuckDB can only suggest among the views that were created.
         if table := re.match(r"Catalog Error: Table with name (.+) does not exist", message):
             return QueryError(str(unknown("view", table[1].strip('"'), public_views())))
-        if ".parquet" in message and self.layout.root.name in message:
+        if ".parquet" in message and "/run=" in message:
             return QueryError(f"{message.splitlines()[0]}\n`profdb vacuum` lists missing and damaged files.")
         return QueryError(message)

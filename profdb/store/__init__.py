@@ -1,1 +1,1 @@
-"""The store: its layout, its manifest, commits and clean-up."""
+"""The store: its layout, its manifest, commits and clean-up, over a backend."""

@@ -1,62 +1,26 @@
-"""Where things lie in a store."""
+"""Where things lie in a store. A key is a path from the store's top."""
 
 import hashlib
-import os
+import re
 import uuid
-from dataclasses import dataclass
-from pathlib import Path
-from urllib.parse import quote
+from collections.abc import Mapping
+from urllib.parse import quote, unquote
+
+MANIFEST = "manifest"
+# The user's own peaks for accelerators.
+PEAKS = "peaks.csv"
+PRIVATE = "_private"
+# One note per commit, naming the files that it may have left behind.
+NOTES = f"{PRIVATE}/notes"
+# A copy of each run's manifest entry.
+COPIES = f"{PRIVATE}/records"
+DATA_FILES = "*/run=*/*.parquet"
+# Every run has one file of this table, and its footer holds the run's record.
+RECORD_TABLE = "sources"
 
 _LONGEST_ENCODED_NAME = 240
 # Percent-encoding never writes this, so it cannot come from a run's name.
 SHORTENED = "+"
-
-
-@dataclass(frozen=True)
-class Layout:
-    root: Path
-
-    @property
-    def manifest(self) -> Path:
-        return self.root / "manifest"
-
-    @property
-    def peaks(self) -> Path:
-        """The user's own peaks for accelerators."""
-        return self.root / "peaks.csv"
-
-    @property
-    def private(self) -> Path:
-        return self.root / "_private"
-
-    @property
-    def writers_lock(self) -> Path:
-        return self.private / "writers.lock"
-
-    @property
-    def readers_lock(self) -> Path:
-        return self.private / "readers.lock"
-
-    @property
-    def staging(self) -> Path:
-        """One folder per live writer, holding its files until they are committed."""
-        return self.private / "staging"
-
-    @property
-    def unswept(self) -> Path:
-        """One note per commit, naming the runs whose folders may hold files that are not current."""
-        return self.private / "unswept"
-
-    @property
-    def records(self) -> Path:
-        """A copy of each run's manifest entry, from which a lost manifest is rebuilt."""
-        return self.private / "records"
-
-    def record(self, run: str) -> Path:
-        return self.records / f"{_digest(run)}.json"
-
-    def partition(self, table: str, run: str) -> Path:
-        return self.root / table / partition_name(run)
 
 
 def partition_name(run: str) -> str:
@@ -66,28 +30,26 @@ def partition_name(run: str) -> str:
     return f"run={encoded}"
 
 
+def run_of(key: str) -> str:
+    """The run in whose folder a data file lies. A shortened name stays so."""
+    return unquote(key.split("/")[1].removeprefix("run="))
+
+
+def data_keys(run: str, files: Mapping[str, list[str]]) -> list[str]:
+    partition = partition_name(run)
+    return [f"{table}/{partition}/{name}" for table, names in files.items() for name in names]
+
+
+def is_data_key(key: str) -> bool:
+    return re.fullmatch(r"\w+/run=[^/]+/[^/]+\.parquet", key) is not None
+
+
+def copy_key(run: str) -> str:
+    return f"{COPIES}/{_digest(run)}.json"
+
+
 def new_file_name() -> str:
     return f"{uuid.uuid4().hex[:20]}.parquet"
-
-
-def sync(path: Path) -> None:
-    """Force a file, or a folder's entries, to disk."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def replace_file(path: Path, content: bytes) -> None:
-    """Swap in new content in one step. The caller holds the writers' lock."""
-    draft = path.with_name(f".{path.name}.new")
-    try:
-        draft.write_bytes(content)
-        sync(draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _digest(run: str) -> str:

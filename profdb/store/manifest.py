@@ -5,7 +5,6 @@ from collections.abc import Iterator, MutableMapping
 import msgspec
 
 from profdb.model.errors import StoreError
-from profdb.store.layout import Layout, replace_file, sync
 
 FORMAT_VERSION = 1
 
@@ -21,6 +20,8 @@ class Summary(msgspec.Struct, omit_defaults=True):
     steps: int | None = None
     step_time_ps: int | None = None
     errors: int = 0
+    # How many of a distributed job's ranks the run has no profile of.
+    missing_ranks: int = 0
 
 
 class SourceRecord(msgspec.Struct, array_like=True):
@@ -31,13 +32,16 @@ class SourceRecord(msgspec.Struct, array_like=True):
     state: str
 
 
-class Origin(msgspec.Struct):
+class Origin(msgspec.Struct, omit_defaults=True):
     """What a run was made from: enough to tell, without parsing, whether it has changed."""
 
     paths: list[str]
     listing_digest: str
     options_digest: str
     sources: list[SourceRecord]
+    # What read it: `profdb.readers.VERSION`, and the versions of the installed plug-ins.
+    reader_version: int = 1
+    plug_ins: list[str] = []
 
 
 class RunRecord(msgspec.Struct, omit_defaults=True):
@@ -63,80 +67,110 @@ class RunRecord(msgspec.Struct, omit_defaults=True):
         return self.user_date or self.summary.started_at
 
 
-class _Version(msgspec.Struct):
-    format_version: int
-
-
-class _Document(_Version):
-    runs: dict[str, msgspec.Raw]
-
-
-class Manifest(MutableMapping[str, RunRecord]):
-    """Runs by name. A record is decoded when asked for, so one run costs little in a large store."""
-
-    def __init__(self, encoded: dict[str, msgspec.Raw] | None = None) -> None:
-        self._encoded = encoded or {}
-
-    def __getitem__(self, run: str) -> RunRecord:
-        try:
-            return msgspec.json.decode(self._encoded[run], type=RunRecord)
-        except (msgspec.DecodeError, UnicodeError) as error:
-            raise _damaged(f"its entry for run {run}: {error}") from error
-
-    def __setitem__(self, run: str, record: RunRecord) -> None:
-        self._encoded[run] = msgspec.Raw(msgspec.json.encode(record))
-
-    def __delitem__(self, run: str) -> None:
-        del self._encoded[run]
-
-    def __contains__(self, run: object) -> bool:
-        return run in self._encoded
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._encoded)
-
-    def __len__(self) -> int:
-        return len(self._encoded)
-
-    def encode(self) -> bytes:
-        return msgspec.json.encode(_Document(FORMAT_VERSION, self._encoded))
+# A JSON object whose members stay as they are written.
+Fields = dict[str, msgspec.Raw]
+UNDECODABLE = (msgspec.DecodeError, UnicodeError)
 
 
 class LostManifestError(StoreError):
     """The manifest is missing or unreadable, and can be rebuilt."""
 
-
-def load(layout: Layout) -> Manifest:
-    """The current manifest; an empty one where no store exists yet."""
-    # Checked first: a store gets its manifest before its records, and never loses it in normal use.
-    has_records = layout.records.is_dir()
-    try:
-        content = layout.manifest.read_bytes()
-    except FileNotFoundError:
-        if has_records:
-            raise _damaged(f"{layout.manifest} is missing") from None
-        return Manifest()
-    try:
-        require_known_version(msgspec.json.decode(content, type=_Version).format_version, layout)
-        return Manifest(msgspec.json.decode(content, type=_Document).runs)
-    except (msgspec.DecodeError, UnicodeError) as error:
-        raise _damaged(f"{layout.manifest}: {error}") from error
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"The store's manifest cannot be read ({cause}). Rebuild it with `profdb vacuum --rebuild`."
+        )
 
 
-def save(layout: Layout, manifest: Manifest) -> None:
-    replace_file(layout.manifest, manifest.encode())
-    sync(layout.root)
+class Manifest(MutableMapping[str, RunRecord]):
+    """Runs by name. A record is decoded when asked for, so one run costs little in a large store.
+
+    Fields that this profdb does not know are written back as they came.
+    """
+
+    def __init__(self, entries: Fields | None = None, other_fields: Fields | None = None) -> None:
+        self.entries = entries or {}
+        self._other_fields = other_fields or {}
+        # For each run that was set or deleted here, the files that it had at first.
+        self.changed: dict[str, dict[str, list[str]]] = {}
+
+    @classmethod
+    def decode(cls, content: bytes, location: str) -> "Manifest":
+        try:
+            fields = msgspec.json.decode(content, type=Fields)
+            version, entries = fields.pop("format_version", b"null"), fields.pop("runs", b"null")
+            require_known_version(msgspec.json.decode(version, type=int), location)
+            return cls(msgspec.json.decode(entries, type=Fields), fields)
+        except UNDECODABLE as error:
+            raise LostManifestError(f"{location}: {error}") from error
+
+    def encode(self) -> bytes:
+        return msgspec.json.encode(
+            {"format_version": FORMAT_VERSION, **self._other_fields, "runs": self.entries}
+        )
+
+    def set_entry(self, run: str, entry: msgspec.Raw) -> None:
+        self._note_change(run)
+        self.entries[run] = entry
+
+    def __getitem__(self, run: str) -> RunRecord:
+        try:
+            return msgspec.json.decode(self.entries[run], type=RunRecord)
+        except UNDECODABLE as error:
+            raise LostManifestError(f"its entry for run {run}: {error}") from error
+
+    def __setitem__(self, run: str, record: RunRecord) -> None:
+        self.set_entry(run, _encoded(record, self.entries.get(run)))
+
+    def __delitem__(self, run: str) -> None:
+        self._note_change(run)
+        del self.entries[run]
+
+    def __contains__(self, run: object) -> bool:
+        return run in self.entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.entries)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def files(self, run: str) -> dict[str, list[str]]:
+        return self[run].files if run in self else {}
+
+    def _note_change(self, run: str) -> None:
+        if run not in self.changed:
+            self.changed[run] = self.files(run)
 
 
-def require_known_version(version: int, layout: Layout) -> None:
+class Entry(msgspec.Struct):
+    """One run's entry by itself, from which a lost manifest is rebuilt."""
+
+    format_version: int
+    run: str
+    record: msgspec.Raw
+
+
+def lone_entry(run: str, record: RunRecord | msgspec.Raw) -> bytes:
+    return msgspec.json.encode(Entry(FORMAT_VERSION, run, msgspec.Raw(msgspec.json.encode(record))))
+
+
+def require_known_version(version: int, location: str) -> None:
     if version > FORMAT_VERSION:
         raise StoreError(
-            f"The store {layout.root} has format version {version}, which is newer than this profdb "
+            f"The store {location} has format version {version}, which is newer than this profdb "
             f"reads (up to {FORMAT_VERSION}). Upgrade profdb."
         )
 
 
-def _damaged(cause: str) -> LostManifestError:
-    return LostManifestError(
-        f"The store's manifest cannot be read ({cause}). Rebuild it with `profdb vacuum --rebuild`."
-    )
+def _encoded(value: msgspec.Struct, earlier: msgspec.Raw | None) -> msgspec.Raw:
+    """The value, with the fields of its earlier form that its class does not have."""
+    content = msgspec.json.encode(value)
+    if earlier is None:
+        return msgspec.Raw(content)
+    fields = msgspec.json.decode(content, type=Fields)
+    for name, old in msgspec.json.decode(earlier, type=Fields).items():
+        if name not in value.__struct_fields__:
+            fields[name] = old
+        elif isinstance(member := getattr(value, name), msgspec.Struct):
+            fields[name] = _encoded(member, old)
+    return msgspec.Raw(msgspec.json.encode(fields))

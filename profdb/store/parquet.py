@@ -6,15 +6,18 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from profdb.store.layout import new_file_name, sync
+from profdb.store.folder import sync
+from profdb.store.layout import new_file_name
 
 # Most integers rise from row to row. These do not, and compress better as they are.
 _JUMPING = ("duration_ps", "self_time_ps")
+_ENTRY_KEY = b"profdb.entry"
+UNREADABLE = (OSError, ValueError, pa.ArrowException)
 
 
-def write(folder: Path, batches: Iterable[pa.Table]) -> str:
-    """Write at least one batch to a new, synced file in `folder`, and return the file's name."""
-    path = folder / new_file_name()
+def write(folder: Path, batches: Iterable[pa.Table], name: str | None = None, entry: bytes = b"") -> str:
+    """Write at least one batch to a new, synced file, with any `entry` in its footer. Returns its name."""
+    path = folder / (name or new_file_name())
     remaining = iter(batches)
     first = next(remaining)
     integers = [field.name for field in first.schema if field.type == pa.int64()]
@@ -45,6 +48,8 @@ def write(folder: Path, batches: Iterable[pa.Table]) -> str:
         writer.write_table(first)
         for batch in remaining:
             writer.write_table(batch)
+        if entry:
+            writer.add_key_value_metadata({_ENTRY_KEY: entry})
     sync(path)
     return path.name
 
@@ -54,8 +59,14 @@ def read(path: Path, columns: list[str] | None = None) -> pa.Table:
         return pq.ParquetFile(file).read(columns, use_threads=False)
 
 
+def footer_entry(path: Path) -> bytes | None:
+    with path.open("rb") as file:
+        entry: bytes | None = (pq.read_metadata(file).metadata or {}).get(_ENTRY_KEY)
+    return entry
+
+
 def verify(path: Path) -> None:
-    """Read every page against its checksum. Raises OSError or an Arrow error."""
+    """Read every page against its checksum. Raises one of `UNREADABLE`."""
     with path.open("rb") as file:
         for _ in pq.ParquetFile(file, page_checksum_verification=True).iter_batches(use_threads=False):
             pass

@@ -1,89 +1,70 @@
-"""Deleting what no reader or writer can still hold. Callers hold the writers' lock."""
+"""Deleting what commits leave behind. Callers are inside the backend's `writing`.
 
-import shutil
-from collections.abc import Iterable
+That the manifest does not list a file proves nothing, since another store's manifest may have been copied
+over it. So a file goes only if a commit's note names it too.
+"""
+
+import hashlib
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
 
 import msgspec
 
-from profdb.model.schema import TABLES
-from profdb.store import locks
-from profdb.store.layout import Layout, partition_name, replace_file
-from profdb.store.manifest import FORMAT_VERSION, Manifest, RunRecord
-
-STAGING_LOCK = "lock"
+from profdb.store import layout
+from profdb.store.backend import Backend
+from profdb.store.manifest import UNDECODABLE, Manifest, lone_entry
 
 
-class Backup(msgspec.Struct):
-    """A run's manifest entry, kept in a file of its own."""
+class Note(msgspec.Struct):
+    """Written before a commit: by run, the keys of the files that it adds and of those that it drops."""
 
-    format_version: int
-    run: str
-    record: RunRecord
-
-    @classmethod
-    def refresh(cls, layout: Layout, current: Manifest, run: str) -> None:
-        path = layout.record(run)
-        if run not in current:
-            path.unlink(missing_ok=True)
-            return
-        content = msgspec.json.encode(cls(FORMAT_VERSION, run, current[run]))
-        if not path.exists() or path.read_bytes() != content:
-            replace_file(path, content)
+    files: dict[str, list[str]]
+    # The digests of the manifest before and after. While the store is at either, the files that it does
+    # not list are waste. Without digests, that has been established, and the files only wait for readers.
+    manifests: list[str] = []
 
 
-def sweep(layout: Layout, current: Manifest) -> None:
-    """Clear dead writers' staging, and the files that recent commits replaced or orphaned."""
-    clear_staging(layout)
-    notes = list(layout.unswept.glob("*.json"))
-    # A reader that starts after this test reads the current manifest, so it is safe too.
-    if not notes or not locks.is_free(layout.readers_lock):
-        return
-    runs = {run for note in notes for run in _noted_runs(note)}
+def digest(manifest: bytes) -> str:
+    return hashlib.sha256(manifest).hexdigest()[:32]
+
+
+def sweep(backend: Backend, current: Manifest, content: bytes) -> None:
+    """`content` is the current manifest as it is stored."""
+    for key, note in notes(backend):
+        if note.manifests and digest(content) not in note.manifests:
+            backend.delete([key])
+            continue
+        waste = {run: _unlisted(keys, current, run) for run, keys in note.files.items()}
+        # A reader that starts after this test reads the current manifest, so it is safe too.
+        waits = any(waste.values()) and backend.is_being_read()
+        if not waits:
+            backend.delete(each for keys in waste.values() for each in keys)
+        if note.manifests:
+            refresh_copies(backend, current, waste)
+        if not waits:
+            backend.delete([key])
+        elif note.manifests:
+            backend.write(key, msgspec.json.encode(Note(waste)))
+
+
+def notes(backend: Backend) -> Iterator[tuple[str, Note]]:
+    for key in backend.idle_notes():
+        note = Note({})
+        with suppress(*UNDECODABLE):
+            note = msgspec.json.decode(backend.read(key) or b"", type=Note)
+        yield key, note
+
+
+def refresh_copies(backend: Backend, current: Manifest, runs: Iterable[str]) -> None:
     for run in runs:
-        Backup.refresh(layout, current, run)
-    partitions = [layout.partition(table, run) for table in TABLES for run in runs]
-    clear_partitions(filter(Path.is_dir, partitions), _live_names(current, runs))
-    for note in notes:
-        note.unlink()
+        key = layout.copy_key(run)
+        if run not in current:
+            backend.delete([key])
+        elif backend.read(key) != (content := lone_entry(run, current.entries[run])):
+            backend.write(key, content)
 
 
-def clear_staging(layout: Layout) -> list[int]:
-    """Returns the sizes of the deleted files."""
-    sizes = []
-    for folder in layout.staging.glob("*/"):
-        if locks.is_free(folder / STAGING_LOCK):
-            sizes += [path.stat().st_size for path in folder.glob("*.parquet")]
-            shutil.rmtree(folder, ignore_errors=True)
-    return sizes
-
-
-def clear_partitions(partitions: Iterable[Path], live_names: set[str]) -> list[int]:
-    """Returns the sizes of the deleted files."""
-    sizes = []
-    for partition in partitions:
-        for path in partition.glob("*.parquet"):
-            if path.name not in live_names:
-                sizes.append(path.stat().st_size)
-                path.unlink()
-        with suppress(OSError):
-            partition.rmdir()
-    return sizes
-
-
-def file_names(records: Iterable[RunRecord]) -> set[str]:
-    return {name for record in records for names in record.files.values() for name in names}
-
-
-def _live_names(current: Manifest, runs: set[str]) -> set[str]:
-    # Where the file system ignores case, runs `a` and `A` share a folder.
-    folded = {partition_name(run).lower() for run in runs}
-    return file_names(current[run] for run in current if partition_name(run).lower() in folded)
-
-
-def _noted_runs(note: Path) -> list[str]:
-    try:
-        return msgspec.json.decode(note.read_bytes(), type=list[str])
-    except msgspec.DecodeError:
-        return []
+def _unlisted(keys: list[str], current: Manifest, run: str) -> list[str]:
+    listed = set(layout.data_keys(run, current.files(run))) if keys else set()
+    # A store may come from anywhere, so its notes must not lead outside it.
+    return [key for key in keys if key not in listed and layout.is_data_key(key)]

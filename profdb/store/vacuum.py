@@ -1,75 +1,73 @@
-"""Checking and repairing a whole store."""
+"""Checking and tidying a whole store."""
 
+import filecmp
+import posixpath
 from typing import NamedTuple
 
-import msgspec
-import pyarrow as pa
-
-from profdb.model.errors import StoreError
-from profdb.model.schema import TABLES
-from profdb.store import commit, locks, manifest, parquet, sweep
-from profdb.store.layout import Layout
-from profdb.store.manifest import Manifest, RunRecord
+from profdb.model.text import count
+from profdb.model.units import size_text
+from profdb.store import layout, parquet, sweep
+from profdb.store.backend import Backend
+from profdb.store.manifest import Manifest
+from profdb.store.rebuild import Describe, rebuild, unlisted_files
+from profdb.store.store import Store
 
 
 class Fault(NamedTuple):
     run: str | None
     file: str
+    # `missing`, `damaged` or `unlisted`
     fault: str
 
 
-def clear_leftovers(layout: Layout) -> tuple[list[int], bool]:
-    """Returns the sizes of the deleted files, and whether a reader made some wait."""
-    with commit.writing(layout):
-        current = manifest.load(layout)
-        sizes = sweep.clear_staging(layout)
-        for run in current:
-            sweep.Backup.refresh(layout, current, run)
-        if not locks.is_free(layout.readers_lock):
-            return sizes, True
-        partitions = [path for table in TABLES for path in (layout.root / table).glob("run=*")]
-        sizes += sweep.clear_partitions(partitions, sweep.file_names(current.values()))
-        sweep.sweep(layout, current)
-        return sizes, False
+def vacuum(store: Store, rebuild_with: Describe | None) -> tuple[list[Fault], list[str]]:
+    """Returns the faults, and what to tell the user."""
+    store.require_existing()
+    backend = store.backend
+    notes = rebuild(store, rebuild_with) if rebuild_with else []
+    with store.writing():
+        manifest, content, _ = store.state()
+        sizes, before = backend.clear_staging(), backend.sizes(layout.DATA_FILES)
+        sweep.sweep(backend, manifest, content)
+        sweep.refresh_copies(backend, manifest, manifest)
+        unlisted = []
+        for run, keys in unlisted_files(backend, manifest).items():
+            if all(_is_copy(backend, key, manifest) for key in keys) and not backend.is_being_read():
+                backend.delete(keys)
+            else:
+                unlisted += [Fault(run, key, "unlisted") for key in keys]
+        sizes += [before[key] for key in before.keys() - backend.sizes(layout.DATA_FILES).keys()]
+        notes.append(f"Cleared {count(len(sizes), 'leftover file')} ({size_text(sum(sizes))}).")
+        if backend.idle_notes():
+            notes.append("A query is running, so files that it may hold stay until it ends.")
+    with store.snapshot() as manifest:
+        faults = [fault for run in manifest for fault in _faults(backend, run, manifest)]
+    if faults:
+        notes.append("Ingest the runs with missing or damaged files again with --replace, or remove them.")
+    if unlisted and rebuild_with:
+        notes.append("The unlisted files were kept. Delete them by hand if you do not need them.")
+    elif unlisted:
+        notes.append(
+            "The unlisted files were kept, since they may be runs that the manifest has lost, as when one "
+            "store is copied over another. `profdb vacuum --rebuild` brings those back."
+        )
+    return faults + unlisted, notes
 
 
-def find_faults(layout: Layout) -> list[Fault]:
-    with locks.shared(layout.readers_lock):
-        return [
-            fault for run, record in manifest.load(layout).items() for fault in _faults(layout, run, record)
-        ]
+def _is_copy(backend: Backend, key: str, manifest: Manifest) -> bool:
+    """Whether a listed file beside it has the same bytes."""
+    names = manifest.files(layout.run_of(key)).get(key.partition("/")[0], [])
+    listed = [posixpath.join(posixpath.dirname(key), name) for name in names]
+    root = backend.fetch([key, *listed])
+    return any((root / each).exists() and filecmp.cmp(root / key, root / each, False) for each in listed)
 
 
-def rebuild_manifest(layout: Layout) -> int | None:
-    """Restore a lost manifest from the runs' own records. Returns their number; None if it was sound."""
-    with commit.writing(layout):
+def _faults(backend: Backend, run: str, manifest: Manifest) -> list[Fault]:
+    keys = layout.data_keys(run, manifest[run].files)
+    root, faults = backend.fetch(keys), []
+    for key in keys:
         try:
-            list(manifest.load(layout).values())
-            return None
-        except manifest.LostManifestError:
-            pass
-        rebuilt = Manifest()
-        for path in sorted(layout.records.glob("*.json")):
-            try:
-                backup = msgspec.json.decode(path.read_bytes(), type=sweep.Backup)
-            except (msgspec.DecodeError, UnicodeError) as error:
-                raise StoreError(
-                    f"The record {path} is damaged too ({error}). Delete it to rebuild without its run."
-                ) from error
-            manifest.require_known_version(backup.format_version, layout)
-            rebuilt[backup.run] = backup.record
-        manifest.save(layout, rebuilt)
-        return len(rebuilt)
-
-
-def _faults(layout: Layout, run: str, record: RunRecord) -> list[Fault]:
-    faults = []
-    for table, names in record.files.items():
-        for name in names:
-            path = layout.partition(table, run) / name
-            try:
-                parquet.verify(path)
-            except (OSError, ValueError, pa.ArrowException):
-                fault = "damaged" if path.exists() else "missing"
-                faults.append(Fault(run, str(path.relative_to(layout.root)), fault))
+            parquet.verify(root / key)
+        except parquet.UNREADABLE:
+            faults.append(Fault(run, key, "damaged" if (root / key).exists() else "missing"))
     return faults

@@ -3,8 +3,8 @@
 import os
 import random
 
-from profdb.store import commit
-from profdb.store.layout import Layout, new_file_name
+from profdb.store.layout import new_file_name, partition_name
+from profdb.store.store import Store
 from tests.benchmarks.measuring import PROFDB, medians, once, show
 from tests.builders import kineto, save
 
@@ -25,16 +25,19 @@ def write_runs(folder, count):
 
 def multiply(store, times):
     """More runs as hard links to the stored files, since only their number matters."""
-    layout = Layout(store)
-    with commit.staging_folder(layout) as staging, commit.transaction(layout) as changes:
-        for run in list(changes.manifest):
+
+    def add_copies(manifest):
+        for run in list(manifest):
             for copy in range(1, times):
-                record = changes.manifest[run]
+                record = manifest[run]
                 for table, names in record.files.items():
                     record.files[table] = [new_file_name() for _ in names]
                     for old, new in zip(names, record.files[table], strict=True):
-                        os.link(layout.partition(table, run) / old, staging / new)
-                changes.put(f"{run}-{copy}", record, staging)
+                        os.link(store / table / partition_name(run) / old, staging / new)
+                manifest[f"{run}-{copy}"] = record
+
+    with Store.at(store).staging() as staging:
+        Store.at(store).commit(add_copies, staging)
 
 
 def large_stores(folder):

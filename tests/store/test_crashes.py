@@ -64,6 +64,8 @@ def test_a_full_disk(load, db, tmp_path, room_bytes):
         "ingest",
         run,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room_bytes,) * 2),
+        # Python would keep its cut bytecode.
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
     )
     assert (done.status, "Cannot write to the store" in done.err) == (2, True), done.err
     assert db.query(STATE).rows == before

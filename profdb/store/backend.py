@@ -1,0 +1,54 @@
+"""What a store needs from the place where it lies."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Protocol
+
+
+class Backend(Protocol):
+    """Objects under the keys of `layout`. Each appears whole or not at all, and faults are OSErrors."""
+
+    # As the user would write it.
+    location: str
+
+    def read(self, key: str) -> bytes | None: ...
+
+    def write(self, key: str, content: bytes) -> None: ...
+
+    def delete(self, keys: Iterable[str]) -> None:
+        """Keys that do not exist are passed over."""
+
+    def sizes(self, pattern: str) -> dict[str, int]:
+        """The size of each object whose key matches a glob."""
+
+    def put(self, staged: Mapping[str, Path]) -> None:
+        """Take files out of staging, and keep them durably under these keys."""
+
+    def fetch(self, keys: Iterable[str]) -> Path:
+        """A local folder that has these objects, as far as they exist, under their keys."""
+
+    def read_manifest(self) -> tuple[bytes | None, object]:
+        """Its content, and a revision to hand to `swap_manifest`."""
+
+    def swap_manifest(self, content: bytes, revision: object) -> bool:
+        """False, with nothing written, if the manifest is no longer at this revision."""
+
+    def staging(self) -> AbstractContextManager[Path]:
+        """A local folder for new files, which goes when the block ends."""
+
+    def clear_staging(self) -> list[int]:
+        """Delete what dead writers staged. Returns the files' sizes."""
+
+    def reading(self) -> AbstractContextManager[None]:
+        """Encloses a reader's use of one manifest."""
+
+    def writing(self) -> AbstractContextManager[None]:
+        """Encloses a commit or a clean-up. A backend that has locks keeps other writers out."""
+
+    def is_being_read(self) -> bool: ...
+
+    def is_being_written(self) -> bool: ...
+
+    def idle_notes(self) -> list[str]:
+        """The keys of the notes that clean-up may act on. Without locks, only age can show that."""
