@@ -1,4 +1,4 @@
-"""The HTML page: one file that holds its data, its scripts and the chart library."""
+"""The HTML page: one file that holds its data, its style and its scripts."""
 
 from importlib.resources import files
 from typing import Any
@@ -6,7 +6,13 @@ from typing import Any
 import jinja2
 import msgspec
 
-_SCRIPTS = ("format", "elements", "charts", "history", "run", "comparison", "main")
+_CHARTS = ("drawing", "scales", "chart", "series", "legends", "plot", "signed-bars", "icicle")
+# They share one scope, and each uses only those before it while it loads.
+_SCRIPTS = (
+    *("format", "elements", "table"),
+    *(f"charts/{name}" for name in _CHARTS),
+    *("history", "run", "run-charts", "comparison", "main"),
+)
 
 
 def page_text(content: dict[str, Any]) -> str:
@@ -18,6 +24,5 @@ def page_text(content: dict[str, Any]) -> str:
         # Without a `<`, no name can end the script element that holds it.
         data=data.replace("<", "\\u003c"),
         style=(folder / "page.css").read_text("utf-8"),
-        plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
         script="\n".join((folder / f"{name}.js").read_text("utf-8") for name in _SCRIPTS),
     )

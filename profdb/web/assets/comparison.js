@@ -7,41 +7,37 @@ function showComparison(chosen) {
   const parent = cards(section("comparison", "Comparison", choice));
   const [headline, ...notes] = comparison.notes;
   card(parent, headline, null, "wide").append(element("ul", {}, ...notes.map((note) => element("li", {}, note))));
-  const hint = "Grey bars are within the noise.";
-  drawChanges(card(parent, `Largest changes by ${comparison.part}`, hint), comparison.parts, comparison.unit);
-  drawChanges(card(parent, "Largest changes by op", hint), comparison.ops, comparison.unit);
-  drawChangedTree(card(parent, "Hierarchy by change", "Orange grew, and blue shrank. Click to zoom.", "wide"), comparison);
+  drawChanges(parent, `Largest changes by ${comparison.part}`, comparison.parts, comparison.unit);
+  drawChanges(parent, "Largest changes by op", comparison.ops, comparison.unit);
+  drawChangedTree(parent, comparison);
 }
 
-function changeHover(name, base, now, net, unit) {
-  const lines = [name, `${amountText(base, unit)} → ${amountText(now, unit)}`, `net ${signedText(net, unit)}`];
-  return lines.map((line) => label(line)).join("<br>");
+function changeTip(name, base, now, net, unit) {
+  return [name, `${amountText(base, unit)} → ${amountText(now, unit)}`, `net ${signedText(net, unit)}`];
 }
 
-function drawChanges(parent, rows, unit) {
-  const nets = rows.map((row) => row.net);
-  const scale = scaleFor(nets, unit);
-  const trace = {
-    type: "bar",
-    orientation: "h",
-    x: scaled(nets, scale),
-    marker: { color: rows.map((row) => (row.verdict === "same" ? GREY : row.net > 0 ? RED : BLUE)) },
-    ...hover(rows.map((row) => changeHover(`${row.name} (${row.verdict})`, row.base, row.new, row.net, unit))),
-  };
-  const yaxis = namedAxis(rows.map((row) => row.name), rows.length, 40, { autorange: "reversed" });
-  draw(parent, [trace], { height: 60 + 22 * Math.max(rows.length, 6), xaxis: axis(`net change (${scale.name})`), yaxis });
+function drawChanges(parent, title, rows, unit) {
+  const bars = rows.map((row) => ({
+    name: row.name,
+    value: row.net,
+    colour: row.verdict === "same" ? GREY : row.net > 0 ? RED : BLUE,
+    tip: () => changeTip(`${row.name} (${row.verdict})`, row.base, row.new, row.net, unit),
+  }));
+  signedBars(card(parent, title, "Net change. Grey bars are within the noise."), { title, unit, bars });
 }
 
 function drawChangedTree(parent, { tree, unit }) {
+  const title = "Hierarchy by change";
   const changes = tree.net.map((net, at) => (tree.base[at] ? net / tree.base[at] : null));
-  const texts = changes.map((change) => (change == null ? "added" : label(signedText(change))));
-  const hovers = tree.name.map((name, at) => changeHover(name, tree.base[at], tree.new[at], tree.net[at], unit));
-  icicle(parent, tree, tree.size, texts, hovers, {
-    colors: changes.map((change) => 100 * (change ?? 1)),
-    cmin: -100,
-    cmax: 100,
-    colorscale: [[0, BLUE], [0.5, "#eef0f3"], [1, RED]],
-    showscale: true,
-    colorbar: colourBar("net change"),
+  const ramp = { title: "net change", colours: [BLUE, PALE, RED], low: -1, high: 1 };
+  icicle(card(parent, title, "Orange grew, and blue shrank. Click to zoom.", "wide"), {
+    title,
+    names: tree.name,
+    parents: tree.parent,
+    sizes: tree.size,
+    ramp,
+    colour: (at) => rampColour(ramp, changes[at] ?? 1),
+    figure: (at) => (changes[at] == null ? "added" : signedText(changes[at])),
+    tip: (at) => changeTip(tree.name[at], tree.base[at], tree.new[at], tree.net[at], unit),
   });
 }

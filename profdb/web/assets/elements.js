@@ -1,4 +1,4 @@
-// Cards, tables and menus. Names only ever become text nodes.
+// Sections, cards and menus. Names only ever become text nodes.
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -28,52 +28,15 @@ function menu(name, texts, chosen, choose) {
   return select;
 }
 
-function clear(parent) {
-  parent.querySelectorAll(".js-plotly-plot").forEach((chart) => Plotly.purge(chart));
-  parent.replaceChildren();
-}
-
+// Empties a section for a new drawing. Once that is made, the focus returns to the control of the same name.
 function section(id, title, ...controls) {
   const found = document.getElementById(id);
-  clear(found);
-  found.append(element("div", { className: "heading" }, element("h2", {}, title), ...controls));
+  const nameOf = (control) => control.ariaLabel ?? control.textContent;
+  if (found.contains(document.activeElement)) {
+    const name = nameOf(document.activeElement);
+    const successor = () => [...found.querySelectorAll("select, input, button, [tabindex]")].find((each) => nameOf(each) === name);
+    queueMicrotask(() => successor()?.focus({ preventScroll: true }));
+  }
+  found.replaceChildren(element("div", { className: "heading" }, element("h2", {}, title), ...controls));
   return found;
-}
-
-function rowsOf(columns) {
-  const names = Object.keys(columns);
-  return columns[names[0]].map((_, at) => Object.fromEntries(names.map((name) => [name, columns[name][at]])));
-}
-
-// Returns each row with its element. A click on a heading sorts by it.
-function table(parent, rows, wanted) {
-  const columns = wanted.filter((column) => rows.some((row) => row[column] != null && row[column] !== ""));
-  const className = (column) => (rows.some((row) => typeof row[column] === "number") ? "number" : "");
-  const classes = columns.map(className);
-  const lines = rows.map((row) => {
-    const cells = columns.map((column, at) => {
-      const text = cellText(column, row[column]);
-      return element("td", { className: classes[at], title: text }, column === "run" || column === "tags" ? text : shortened(text, 52));
-    });
-    return { row, line: element("tr", {}, ...cells) };
-  });
-  const body = element("tbody", {}, ...lines.map(({ line }) => line));
-  const headings = columns.map((column, at) => {
-    const heading = element("th", { className: classes[at], tabIndex: 0 }, columnTitle(column));
-    heading.onclick = () => {
-      const sign = heading.ariaSort === "ascending" ? -1 : 1;
-      headings.forEach((each) => (each.ariaSort = null));
-      heading.ariaSort = sign > 0 ? "ascending" : "descending";
-      const order = (a, b) => (classes[at] ? a - b : a.localeCompare(b, "en", { numeric: true }));
-      lines.sort(({ row: { [column]: a } }, { row: { [column]: b } }) =>
-        a == null || b == null ? (a == null) - (b == null) : sign * order(a, b),
-      );
-      body.append(...lines.map(({ line }) => line));
-    };
-    heading.onkeydown = (event) => event.key === "Enter" && heading.click();
-    return heading;
-  });
-  const head = element("thead", {}, element("tr", {}, ...headings));
-  parent.append(element("div", { className: "scroll" }, element("table", {}, head, body)));
-  return lines;
 }

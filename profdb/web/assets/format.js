@@ -1,4 +1,4 @@
-// Numbers as people read them, and names as Plotly must be given them.
+// Numbers and names as people read them.
 
 const prefixed = (unit) => ["", "k", "M", "G", "T", "P", "E"].map((prefix) => prefix + unit);
 const UNITS = {
@@ -8,23 +8,32 @@ const UNITS = {
   flops_per_s: prefixed("flop/s"),
 };
 
-function scaleFor(values, unit) {
-  if (!UNITS[unit]) return { divisor: 0.01, name: "%" };
-  const largest = values.reduce((most, value) => Math.max(most, Math.abs(value ?? 0)), 1);
-  const power = Math.min(Math.floor(Math.log10(largest) / 3), UNITS[unit].length - 1);
+const TICK_DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 12 });
+
+function scaleFor(value, unit) {
+  const power = Math.min(Math.floor(Math.log10(Math.max(Math.abs(value), 1)) / 3), UNITS[unit].length - 1);
   return { divisor: 1000 ** power, name: UNITS[unit][power] };
 }
 
 function amountText(value, unit) {
   if (value == null) return "";
   if (!UNITS[unit]) return value > 0 && value < 0.0005 ? "<0.1%" : `${(100 * value).toFixed(1)}%`;
-  const { divisor, name } = scaleFor([value], unit);
+  const { divisor, name } = scaleFor(value, unit);
   return value ? `${(value / divisor).toFixed(divisor > 1 ? 2 : 0)} ${name}` : "0";
 }
 
 function signedText(value, unit) {
   if (!UNITS[unit] && Math.abs(value) < 0.0005) return "0.0%";
   return (value > 0 ? "+" : "") + amountText(value, unit);
+}
+
+// Without the zeros that line up a table's column: `100 µs`, `2.5%`, or a plain number where there is no unit.
+function tickText(value, unit) {
+  const digits = TICK_DIGITS.format;
+  if (!value) return "0";
+  if (!UNITS[unit]) return unit ? `${digits(100 * value)}%` : digits(value);
+  const { divisor, name } = scaleFor(value, unit);
+  return `${digits(value / divisor)} ${name}`;
 }
 
 function unitOf(column) {
@@ -42,9 +51,4 @@ function shortened(text, width) {
   const letters = [...text];
   const half = Math.floor((width - 1) / 2);
   return letters.length <= width ? text : `${letters.slice(0, half).join("")}…${letters.slice(-half).join("")}`;
-}
-
-// Plotly reads tags and entities in every label.
-function label(text, width = 120) {
-  return shortened(String(text), width).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 }

@@ -18,12 +18,9 @@ function showHistory(chosen) {
   const charts = cards(parent);
   for (const choices of TRENDS) {
     const found = choices.find(([column]) => runs.some((run) => run[column] != null));
-    if (found) drawTrend(card(charts, found[1], null, "narrow"), history, runs, found[0]);
+    if (found) drawTrend(charts, history, runs, ...found);
   }
-  if (history.layers.length) {
-    const hint = "Self time per step and device, as measured. Click a bar to see its run.";
-    drawLayers(card(charts, "Time by layer", hint, "wide"), history);
-  }
+  if (history.layers.length) drawLayers(charts, history);
   showRunTable(charts);
 }
 
@@ -37,56 +34,50 @@ function shiftText(shift) {
   return `${shift.cause} went from ${levels} (${shiftSize(shift)}), and stayed there.${tags}`;
 }
 
-function shiftMarks(history, showsTime) {
-  const places = history.shifts.map((shift) => history.runs.indexOf(shift.run) - 0.5);
-  const line = { color: RED, width: 1.5, dash: "dash" };
-  return {
-    shapes: places.map((x) => ({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line })),
-    annotations: history.shifts.map((shift, at) => ({
-      x: places[at],
-      y: 1 - 0.1 * (at % 3),
-      yref: "paper",
-      xanchor: "right",
-      yanchor: "top",
-      showarrow: false,
-      bgcolor: "rgba(255,255,255,0.85)",
-      font: { color: RED },
-      text: label(shift.cause, 24) + (showsTime === (shift.base_ps != null) ? ` ${shiftSize(shift)}` : ""),
-    })),
-  };
+// A shift's size shows only on a chart of what shifted: time, or memory.
+function shiftMarkers(history, showsTime) {
+  return history.shifts.map((shift) => ({
+    x: history.runs.indexOf(shift.run) - 0.5,
+    text: shift.cause,
+    figure: showsTime === (shift.base_ps != null) && shiftSize(shift),
+    tip: () => [`Shift at ${shift.run}`, shiftText(shift)],
+  }));
 }
 
-function drawTrend(parent, history, runs, column) {
-  const values = runs.map((run) => run[column]);
+function drawTrend(parent, history, runs, column, title) {
+  const ys = runs.map((run) => run[column]);
   const unit = unitOf(column);
-  const scale = scaleFor(values, unit);
-  const y = scaled(values, scale);
-  const positive = y.filter((value) => value > 0);
-  const highest = Math.max(...positive);
-  const trace = {
-    y,
-    mode: history.mixed ? "markers" : "lines+markers",
-    marker: { color: BLUE, size: runs.length > 60 ? 4 : 8 },
-    ...hover(runs.map((run) => `${label(run.run)}<br>${run.started_at}<br>${label(amountText(run[column], unit))}`)),
-  };
-  const range = highest > 50 * Math.min(...positive) ? { type: "log", dtick: 1 } : { range: [0, 1.2 * highest] };
-  const layout = { xaxis: namedAxis(history.runs, 6, runs.length > 3 ? 14 : 28), yaxis: axis(scale.name, range), ...shiftMarks(history, unit !== "bytes") };
-  draw(parent, [trace], layout, (at) => pickRun(history.runs[at]));
+  const [lowest, highest] = extent(ys.filter((value) => value > 0));
+  const tip = (at) => [runs[at].run, runs[at].started_at, amountText(ys[at], unit)];
+  plot(card(parent, title, null, "narrow"), {
+    title,
+    x: { names: history.runs },
+    y: { unit, log: highest > 50 * lowest },
+    series: [{ form: history.mixed ? DOTS : DOTTED_LINE, colour: BLUE, ys, tip }],
+    markers: shiftMarkers(history, unit !== "bytes"),
+    choose: (at) => pickRun(history.runs[at]),
+  });
 }
 
 function drawLayers(parent, history) {
-  const totals = history.runs.map((_, at) => history.layers.reduce((sum, layer) => sum + layer.time_ps[at], 0));
-  const scale = scaleFor(totals, "ps");
-  const traces = history.layers.map(({ name, time_ps }, number) => ({
-    type: "bar",
-    name: label(name, 40),
-    y: scaled(time_ps, scale),
-    marker: { color: COLOURS[number] ?? GREY },
-    ...hover(time_ps.map((time, at) => `${label(history.runs[at])}<br>${label(name)}: ${amountText(time, "ps")}`)),
-  }));
-  const axes = { xaxis: namedAxis(history.runs, 16, 24), yaxis: axis(scale.name) };
-  const layout = { height: 300, barmode: "stack", showlegend: true, ...axes, ...shiftMarks(history, true) };
-  draw(parent, traces, layout, (at) => pickRun(history.runs[at]));
+  const title = "Time by layer";
+  const hint = "Self time per step and device, as measured. Click a bar to see its run.";
+  plot(card(parent, title, hint, "wide"), {
+    title,
+    height: 280,
+    x: { names: history.runs },
+    y: { unit: "ps" },
+    series: history.layers.map(({ name, time_ps }, number) => ({
+      name,
+      form: BARS,
+      colour: COLOURS[number] ?? GREY,
+      ys: time_ps,
+      tip: (at) => [history.runs[at], `${name}: ${amountText(time_ps[at], "ps")}`],
+    })),
+    isStacked: true,
+    markers: shiftMarkers(history, true),
+    choose: (at) => pickRun(history.runs[at]),
+  });
 }
 
 const tagsText = (run) => run.tags.map(({ key, value }) => `${key}=${value}`).join("  ");
