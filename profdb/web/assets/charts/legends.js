@@ -4,7 +4,9 @@
 function legend(series, hidden, redraw) {
   const buttons = series.map((each) => {
     const { symbol, colour } = each;
-    const sample = symbol ? symbolPath(symbol, symbol(7, 7, 4), colour) : shape("path", { class: "solid", d: SQUARE(7, 7, 6), colour });
+    const sample = symbol
+      ? symbolPath(symbol, symbol(7, 7, 4), colour)
+      : shape("path", { class: "solid", d: SQUARE(7, 7, 6), colour });
     const swatch = shape("svg", { width: 14, height: 14 }, sample);
     const button = element("button", { title: each.name, ariaPressed: "true" }, swatch, shortened(each.name, 40));
     button.onclick = () => hide((other) => hidden.has(other) !== (other === each));

@@ -35,7 +35,8 @@ const DOTTED_LINE = { ...LINE, draw: (...given) => [...LINE.draw(...given), ...D
 
 // The series has `radii`.
 const BUBBLES = {
-  draw: (points, { colour, radii }) => points.map(({ x, y, at }) => shape("circle", { class: "bubble", cx: x, cy: y, r: radii[at], colour })),
+  draw: (points, { colour, radii }) =>
+    points.map(({ x, y, at }) => shape("circle", { class: "bubble", cx: x, cy: y, r: radii[at], colour })),
   box: (point, { radii }) => around(point, radii[point.at]),
 };
 
@@ -45,7 +46,8 @@ const STAIRS = {
   draw(points, { colour }) {
     const [first] = points;
     const d = `M${first.x},${first.y}${points.map(({ x, y }) => `H${x}V${y}`).join("")}`;
-    return [shape("path", { class: "area", d: `${d}V${first.base}H${first.x}z`, colour }), shape("path", { class: "line thin", d, colour })];
+    const area = shape("path", { class: "area", d: `${d}V${first.base}H${first.x}z`, colour });
+    return [area, shape("path", { class: "line thin", d, colour })];
   },
   box: ({ x, y, base, nextX }) => ({ x, y, width: Math.max(nextX - x, 1), height: base - y }),
 };
