@@ -11,7 +11,7 @@ top_ops as (select run, first(op order by weight desc, op) as top_op from op_tim
 
 select
     run, s.device_type, devices, steps, s.step_time_ps, op_time_ps, busy_fraction, flops_utilization,
-    input_fraction, peak_bytes, requested_bytes, top_op, nullif(errors, 0) as errors
+    input_fraction, peak_bytes, requested_bytes, top_op, nullif(errors, 0) as errors, flops_known_fraction
 from run_summaries as s
 join runs using (run)
 left join top_ops using (run)

@@ -4,6 +4,7 @@
 select
     run, host, device, span_ps,
     busy_ps / nullif(span_ps, 0) as busy_fraction,
-    idle_ps, compute_ps, communication_ps, exposed_communication_ps, flops_utilization, bandwidth_utilization
+    idle_ps, compute_ps, communication_ps, exposed_communication_ps, flops_utilization, bandwidth_utilization,
+    flops_known_fraction
 from utilization
 order by run, length(host), host, length(device), device

@@ -1,4 +1,5 @@
--- One row per collective on a device.
+-- One row per collective on a device, or on the `CPU` where the host's own threads move the data.
+--   duration_ps: From start to end; NULL where the trace shows only the host's enqueue.
 --   size_bytes: The larger of its input and output.
 --   bytes_per_s: Its size over its duration, which includes the wait for other ranks.
 --   bus_bytes_per_s: The same, scaled to what each link carries in a ring, as NCCL's tests report it.

@@ -1,4 +1,5 @@
--- One row per device. Peaks come from the store's `peaks.csv`, else the profile, else a built-in table.
+-- One row per device that did work. Peaks come from the store's `peaks.csv`, else a built-in table, else the
+-- profile. A TPU states its own, which come before the table's.
 with merged as (
     -- A topology knows a core's number but not its host or name.
     select
@@ -12,26 +13,28 @@ with merged as (
         max(coordinates) as coordinates,
         core
     from stored.devices as d
+    where d.device not like '% SparseCore%'
     group by run, core, if(core is null, d.host, null), if(core is null, d.device, null)
 ),
 
 listed as (
     select
         types.device_type,
-        arg_max(p.peak_flops_per_s, length(p.device_type)) filter (p.is_users) as users_flops,
-        arg_max(p.peak_bytes_per_s, length(p.device_type)) filter (p.is_users) as users_bytes,
-        arg_max(p.peak_flops_per_s, length(p.device_type)) as known_flops,
-        arg_max(p.peak_bytes_per_s, length(p.device_type)) as known_bytes
+        arg_min(p.peak_flops_per_s, p.rowid) filter (p.is_users) as users_flops,
+        arg_min(p.peak_bytes_per_s, p.rowid) filter (p.is_users) as users_bytes,
+        arg_min_null(p.peak_flops_per_s, p.rowid) filter (not p.is_users) as known_flops,
+        arg_min_null(p.peak_bytes_per_s, p.rowid) filter (not p.is_users) as known_bytes
     from (select distinct device_type from merged) as types
-    join stored.device_peaks as p
-        on regexp_matches(types.device_type, '(?i)(^|\W)' || regexp_escape(p.device_type) || '($|\W)')
+    join stored.device_peaks as p on regexp_matches(types.device_type, p.device_type)
     group by all
 )
 
 select
     run, host, device, device_type,
-    coalesce(users_flops, peak_flops_per_s, known_flops) as peak_flops_per_s,
-    coalesce(users_bytes, peak_bytes_per_s, known_bytes) as peak_bytes_per_s,
+    coalesce(users_flops, if(device_type like 'TPU%', peak_flops_per_s, null), known_flops, peak_flops_per_s)
+        as peak_flops_per_s,
+    coalesce(users_bytes, if(device_type like 'TPU%', peak_bytes_per_s, null), known_bytes, peak_bytes_per_s)
+        as peak_bytes_per_s,
     memory_bytes, coordinates, core
 from merged
 left join listed using (device_type)

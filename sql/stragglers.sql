@@ -1,4 +1,5 @@
--- One row per device in a run that has several, with how long the others wait for it.
+-- One row per device in a run that has several, with how long the others wait for it. In a run without
+-- accelerators, each rank's CPU is a device.
 -- A collective ends on all ranks at once, so the rank that spends least time in it came last.
 -- Without collectives that match, the devices' compute time is compared.
 --   evidence: `collectives` or `compute time`.
@@ -11,22 +12,50 @@ with matched as (
         -- With two ranks the median would halve the gap.
         if(count(*) over one = 2, max(duration_ps) over one, median(duration_ps) over one) - duration_ps as late_ps
     from stored.collectives
-    where collective not in ('send_recv', 'permute')
+    where collective not in ('send_recv', 'permute') and duration_ps is not null
     window one as (partition by run, step, collective, group_name, sequence)
     qualify count(*) over one > 1 and count(distinct (host, device)) over one = count(*) over one
 ),
 
 by_collectives as (select run, host, device, sum(late_ps) as late_ps from matched group by all),
 
+host_spans as (select run, host, sum(duration_ps) as span_ps from stored.steps where side = 'host' group by all),
+
+cpus as (
+    select
+        c.run, c.host, c.device,
+        sum(duration_ps)::bigint as communication_ps,
+        coalesce(any_value(s.span_ps), max(start_ps + duration_ps) - min(start_ps)) as span_ps
+    from stored.collectives as c
+    join stored.runs as r on r.run = c.run and r.side = 'host'
+    left join host_spans as s on s.run = c.run and s.host is not distinct from c.host
+    where duration_ps is not null
+    group by all
+),
+
+members as (
+    select run, host, device, span_ps, compute_ps, communication_ps, exposed_communication_ps from utilization
+    union all by name
+    select * from cpus
+),
+
+waited_for as (
+    -- A collective in the host's threads holds up all of that host's devices.
+    select m.*, sum(c.late_ps) as late_ps
+    from members as m
+    left join by_collectives as c
+        on c.run = m.run and c.host is not distinct from m.host and c.device in (m.device, 'CPU')
+    group by all
+),
+
 judged as (
     select
-        u.run, u.host, u.device, compute_ps, communication_ps, exposed_communication_ps,
-        if(count(c.late_ps) over run > 0, 'collectives', 'compute time') as evidence,
-        if(evidence = 'collectives', c.late_ps, compute_ps) as measure_ps,
+        run, host, device, compute_ps, communication_ps, exposed_communication_ps,
+        if(count(late_ps) over run > 0, 'collectives', 'compute time') as evidence,
+        if(evidence = 'collectives', late_ps, compute_ps) as measure_ps,
         avg(span_ps) over run as mean_span_ps
-    from utilization as u
-    left join by_collectives as c on c.run = u.run and c.host is not distinct from u.host and c.device = u.device
-    window run as (partition by u.run)
+    from waited_for
+    window run as (partition by run)
     qualify count(*) over run > 1
 ),
 

@@ -2,6 +2,7 @@
 --   idle_ps: The span less the busy time.
 --   flops_utilization: Flops against the peak, over the whole span, scaled by DVFS where recorded.
 --   bandwidth_utilization: Main-memory traffic against the peak, over the whole span.
+--   flops_known_fraction: The part of its ops' time whose flops are known. The rest counts as doing none.
 with spans as (
     select
         run, host, device,
@@ -11,6 +12,8 @@ with spans as (
         sum(communication_ps)::bigint as communication_ps,
         sum(exposed_communication_ps)::bigint as exposed_communication_ps
     from stored.device_time
+    -- Older stores list SparseCores as devices.
+    where device not like '% SparseCore%'
     group by all
 ),
 
@@ -20,6 +23,8 @@ work as (
         sum(flops_ideal) as flops_ideal,
         sum(bandwidth_ideal) as bandwidth_ideal,
         sum(flops_weight) / nullif(sum(weight), 0) as clock_scale,
+        sum(weight) filter (coalesce(flops, normalized_flops, flops_share) is not null) / nullif(sum(weight), 0)
+            as flops_known_fraction,
         -- Shares are of all time already.
         if(count(self_time_ps) = 0, 1, null) as whole_share
     from op_rates
@@ -32,6 +37,7 @@ select
     span_ps - busy_ps as idle_ps,
     compute_ps, communication_ps, exposed_communication_ps,
     flops_ideal / nullif(coalesce(span_ps, whole_share) * clock_scale, 0) as flops_utilization,
-    bandwidth_ideal / nullif(coalesce(span_ps, whole_share), 0) as bandwidth_utilization
+    bandwidth_ideal / nullif(coalesce(span_ps, whole_share), 0) as bandwidth_utilization,
+    flops_known_fraction
 from spans as s
 left join work as w on w.run = s.run and w.host is not distinct from s.host and w.device = s.device

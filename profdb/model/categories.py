@@ -3,29 +3,25 @@
 import re
 from functools import lru_cache
 
+from profdb.model.collectives import collective_kind as collective_kind
+from profdb.model.collectives import is_collective_kernel
 from profdb.model.timeline import Label
 
-COMMUNICATION = "communication"
+COMMUNICATION, COPY = "communication", "memory copy"
 
-_COLLECTIVES = {
-    "reduce_scatter": r"reduce[-_]?scatter",
-    "all_reduce": r"all[-_]?reduce|cross[-_]?replica[-_]?sum|collectivereduce|psum",
-    "all_gather": r"all[-_]?gather|collectivegather",
-    "all_to_all": r"all[-_]?to[-_]?all",
-    "permute": r"collective[-_]?permute",
-    "send_recv": r"sendrecv|^(send|recv)(-done)?$",
-    "broadcast": r"(nccl|rccl|gloo|c10d|collective).*(broadcast|bcast)",
-    "other": r"^(nccl|rccl|hccl|gloo:|c10d::|record_param_comms|async-collective)|nccl(dev)?kernel",
-}
+# The names that drivers give their own copies and fills. A kernel that only mentions one is none.
+_COPY = re.compile(
+    r"mem(cpy|set)(\d\w*|_?[hdpa](2|to)[hdpa]\w*|other|_?async)?($|[ (])|dma(\b|_)|\w*rocclr_(copy|fill)",
+    re.IGNORECASE,
+)
+_RUNTIME = re.compile(r"(cuda|cu|hip|mtia|xpu)[A-Z]")
+_INPUT = re.compile(r"(?<!tensor)iterator|dataloader|queue", re.IGNORECASE)
 # The first match wins.
 _CATEGORIES = {
-    "memory copy": r"memcpy|memset|^dma|rocclr_(copy|fill)buffer",
-    "runtime": r"^(cuda|cu|hip|mtia|xpu)[A-Z]",
-    "input": r"iterator|dataloader|queue",
     "optimizer": r"apply(adam|gradient|momentum|ada|rms|keras|ftrl)|fused_(adam|sgd)",
     "attention": r"attention|flash|fmha",
     "convolution": r"conv(?!ert)|wgrad|dgrad|fprop|winograd",
-    "matmul": r"matmul|gemm|einsum|cublas|^cijk|::(_scaled_|add|b|badd)?b?mm|::linear|"
+    "matmul": r"matmul|(?<!fb)gemm|einsum|cublas|^cijk|::(_scaled_|add|b|badd)?b?mm|::linear|"
     r"::(add)?mv|^dot|^(add|b)?mmback",
     "normalization": r"(batch|layer|group|instance|rms)_?norm|softmax|^lrn",
     "pooling": r"pool",
@@ -37,27 +33,28 @@ _CATEGORIES = {
     "elementwise": r"elementwise|(^|::|_)(add|sub|mul|div|realdiv|neg|pow|exp|log|r?sqrt|"
     r"square|abs|clamp|lerp)|elu|tanh|sigmoid|silu|dropout|threshold|biasadd|fill|zero|where",
 }
-_NOT_COMPUTE = re.compile(r"memory copy|infeed|outfeed")
-
-
-@lru_cache(2**14)
-def collective_kind(name: str) -> str | None:
-    return _first_match(_COLLECTIVES, name.lower())
+# A TPU core only waits in these: for the host, for an asynchronous op, or for its twin.
+_WAITS = re.compile(r".*(infeed|outfeed)|host (send|recv)|.*-(start|update|done)$|megacore fusion")
+_DONE = re.compile(r"-done(\.|$)")
 
 
 @lru_cache(2**14)
 def infer_category(op_type: str | None, kernel: str | None) -> str | None:
     """A copy or a collective is one whichever op launched it. Other kernels follow their op."""
-    if kernel and re.search(_COLLECTIVES["other"], kernel.lower()):
+    if _COPY.match(kernel or op_type or ""):
+        return COPY
+    if kernel and is_collective_kernel(kernel, op_type):
         return COMMUNICATION
-    if kernel and re.search(_CATEGORIES["memory copy"], kernel[:40].lower()):
-        return "memory copy"
-    if op_type and not kernel and collective_kind(op_type):
-        return COMMUNICATION
-    if op_type and not kernel and re.match(_CATEGORIES["runtime"], op_type):
-        return "runtime"
+    if op_type and not kernel:
+        if collective_kind(op_type):
+            return COMMUNICATION
+        if _RUNTIME.match(op_type):
+            return "runtime"
+        if _INPUT.search(op_type):
+            return "input"
     for name in filter(None, (op_type, kernel)):
-        if category := _first_match(_CATEGORIES, name.lower()):
+        words = name[:300].lower()
+        if category := next((each for each, its in _CATEGORIES.items() if re.search(its, words)), None):
             return category
     return "other" if op_type or kernel else None
 
@@ -71,12 +68,11 @@ def category_of(label: Label) -> str | None:
 def is_communication(category: str | None, op: str | None) -> bool:
     if category == "custom fusion" and op:
         return op.startswith("async-collective")
+    if category and category.startswith("async-") and op:
+        return collective_kind(op) is not None
     return category is not None and (category == COMMUNICATION or collective_kind(category) is not None)
 
 
 def is_compute(category: str | None, op: str | None) -> bool:
-    return not is_communication(category, op) and not _NOT_COMPUTE.match(category or "")
-
-
-def _first_match(patterns: dict[str, str], name: str) -> str | None:
-    return next((kind for kind, pattern in patterns.items() if re.search(pattern, name[:300])), None)
+    waits = _WAITS.match(category or "") or _DONE.search(op or "")
+    return not (waits or category == COPY or is_communication(category, op))

@@ -21,7 +21,9 @@ class Table(NamedTuple):
 COLUMNS = {
     "run": Column(TEXT, "The run's name."),
     "host": Column(TEXT, "The machine or rank; NULL where the profile does not say."),
-    "device": Column(TEXT, "`GPU:0`, `TPU:1` or `CPU`. A name without a number stands for all cores."),
+    "device": Column(
+        TEXT, "`GPU:0`, `TPU:1`, `NPU:0` or `CPU`. A name without a number stands for all cores."
+    ),
     "side": Column(TEXT, "`device` for work on an accelerator, `host` for work on the CPU."),
     "source": Column(TEXT, "The file that the row came from, as in `sources.path`."),
     "name": Column(TEXT, "The name as the profile gives it."),
@@ -101,7 +103,7 @@ COLUMNS = {
     "marked_by": Column(TEXT, "How the step was found: `marker`, `program`, `optimizer` or `file`."),
     "span_ps": Column(INTEGER, "From the device's first work to its last."),
     "busy_ps": Column(INTEGER, "Time in which at least one op ran."),
-    "compute_ps": Column(INTEGER, "Time in ops other than communication, copies and infeed."),
+    "compute_ps": Column(INTEGER, "Time in ops other than communication, copies and waits."),
     "communication_ps": Column(INTEGER, "Time in collectives (cross-replica sums included)."),
     "exposed_communication_ps": Column(INTEGER, "Communication with no compute beside it."),
     "stage": Column(TEXT, "`input`, `infeed`, `outfeed` or `launch`."),

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from profdb.model import limits
+from profdb.model.collectives import Collective
 from profdb.model.errors import ReadError
 from profdb.model.tables import Floats, Ints
 
@@ -46,16 +47,11 @@ class Role(IntEnum):
     UNLISTED = auto()
     # A transfer that overlaps ops. It counts as communication if it is one, and never as op time.
     ASYNC = auto()
+    # Runs on a helper core, such as a SparseCore. Like ASYNC, but the op that waits for it is the collective.
+    OFFLOADED = auto()
     # A Python call.
     FRAME = auto()
     OTHER = auto()
-
-
-class Collective(NamedTuple):
-    kind: str | None = None
-    group_name: str | None = None
-    group_size: int | None = None
-    size_bytes: int | None = None
 
 
 class Label(NamedTuple):

@@ -66,6 +66,10 @@ class _Walk:
         timed = [
             child for child in node.children if child.metrics.raw_time or child.metrics.time or not is_op
         ]
+        if is_op and _offloads(node):
+            for child in timed:
+                self._add_offloaded(child, place)
+            timed = []
         for child in timed:
             self._visit(child, place, depth + 1)
         totals = self._totals(node)
@@ -82,6 +86,13 @@ class _Walk:
         elif own.get("self_time_ps", own.get("time_share", 0) > 1e-9) or own.get("flops", 0) >= 1:
             other = {"op": OTHER, "op_type": OTHER, "category": place.get("category") or OTHER}
             self.ops.append(place | other | own | {"total_time_ps": own.get("self_time_ps")})
+
+    def _add_offloaded(self, node: Any, place: Row) -> None:
+        """It runs beside the TensorCore, whose time the tree adds up. So it has a total but no self time."""
+        totals = self._totals(node)
+        times = {"total_time_ps": round(totals["self_time_ps"]), "self_time_ps": 0}
+        names = place | self._instruction(node, place, None)
+        self.ops.append(names | times | {"occurrences": node.metrics.occurrences or None})
 
     def _is_category(self, node: Any, depth: int) -> bool:
         holds_ops = any(child.xla.category == node.name for child in node.children)
@@ -133,6 +144,12 @@ class _Walk:
         ):
             raise ReadError(f"is damaged: the node {node.name[:80]!r} has a negative or impossible metric.")
         return totals
+
+
+def _offloads(op: Any) -> bool:
+    """Whether the op's timed children run on SparseCores, and not inside it."""
+    starts = re.search(r"async|offload|sparse|-(start|done)\b", f"{op.xla.category} {op.name}", re.IGNORECASE)
+    return bool(starts) or sum(child.metrics.raw_time for child in op.children) > op.metrics.raw_time
 
 
 def _hbm_bytes(metrics: Any) -> float:

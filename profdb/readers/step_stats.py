@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from profdb.model.arrays import Codes
+from profdb.model.devices import device_rows
 from profdb.model.errors import ReadError
 from profdb.model.profile import PS_PER_NS, Profile, Richness, epoch_clock
 from profdb.model.tables import Row
@@ -16,7 +17,6 @@ from profdb.readers.shared.names import device_name, traced_step
 from profdb.readers.shared.reader import Reader
 from profdb.readers.shared.source import Source
 from profdb.readers.shared.tf1_devices import Devices, step_starts
-from profdb.readers.shared.viewer import device_rows
 
 _DEVICE_STARTS = (b"/job:", b"/device:", b"/gpu:", b"/cpu:", b"/host:")
 _OP_TYPE = re.compile(r" = (\w+)\(")
@@ -56,7 +56,7 @@ def _read(source: Source) -> Iterator[Profile]:
     timeline.step_starts = step_starts(step := traced_step(source.name), sources)
     clock = epoch_clock(int(start.min()), int(start.max()))
     profile = Profile(Richness.CAPTURE, "tensorflow", timeline=timeline, clock=clock)
-    profile.add("devices", device_rows(tracks.items))
+    profile.add("devices", device_rows(timeline))
     ends_ps = (timeline.start_ps + timeline.duration_ps).tolist()
     _add_memory(
         profile,

@@ -34,6 +34,27 @@ def trace(events, indent=None, **header):
     return json.dumps({"schemaVersion": 1, **header, "traceEvents": events}, indent=indent)
 
 
+def launched(op, kernel_name, start, duration, correlation, process=100, device=0, stream=7, **args):
+    """An op on the host, its launch, and its kernel, which starts 10 later. `args` are the op's."""
+    return [
+        span(op, start, 5, process=process, **args),
+        launch(start + 1, correlation, process=process),
+        kernel(kernel_name, start + 10, duration, correlation, stream, device),
+    ]
+
+
+def flow(category, key, start, end):
+    """An arrow between the starts of two events."""
+    return [
+        {"ph": ph, "cat": category, "name": category, "id": key} | {k: event[k] for k in ("pid", "tid", "ts")}
+        for ph, event in (("s", start), ("f", end))
+    ]
+
+
+def named(kind, name, process, thread=0):
+    return {"ph": "M", "name": f"{kind}_name", "pid": process, "tid": thread, "args": {"name": name}}
+
+
 OPS = {"aten::mm": 0.5, "aten::gelu": 0.2, "aten::add": 0.15, "aten::softmax": 0.15}
 
 

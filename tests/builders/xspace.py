@@ -43,6 +43,30 @@ class Plane:
             owner.stats.add(metadata_id=key, **{_VALUE_FIELDS[type(value)]: content})
 
 
+def hlo(*instructions):
+    """Each is a name, an opcode, a shape (dimensions of floats, or a tuple of such) and its operands' names."""
+
+    def shape(sizes):
+        if isinstance(sizes, tuple):
+            return {"element_type": 13, "tuple_shapes": [shape(each) for each in sizes]}
+        return {"element_type": 11, "dimensions": sizes}
+
+    message = message_class("hlo.HloProto")()
+    computation, ids = message.hlo_module.computations.add(id=1), {}
+    for name, opcode, sizes, *operands in instructions:
+        ids[name] = len(ids) + 1
+        computation.instructions.add(
+            id=ids[name],
+            name=name,
+            opcode=opcode,
+            shape=shape(sizes),
+            operand_ids=[ids[each] for each in operands],
+            dot_dimension_numbers={"lhs_contracting_dimensions": [1]},
+            metadata={"op_name": f"jit(f)/{name}/{opcode}"},
+        )
+    return {"Hlo Proto": message.SerializeToString()}
+
+
 def tpu_steps(ops, steps=3, program_id=7):
     """`ops` maps each instruction to its scope and duration."""
     space = Space()

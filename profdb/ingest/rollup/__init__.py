@@ -8,12 +8,14 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from profdb.ingest.rollup.attribution import attribute
-from profdb.ingest.rollup.device_time import collective_table, device_time_table, with_time_split
+from profdb.ingest.rollup.collective_rows import collective_table, mark_launched_collectives
+from profdb.ingest.rollup.device_time import device_time_table, with_time_split
 from profdb.ingest.rollup.event_rows import event_shards
 from profdb.ingest.rollup.memory import memory_tables
 from profdb.ingest.rollup.naming import with_names
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.ops import op_tables
+from profdb.ingest.rollup.peak_checks import check_against_peaks
 from profdb.ingest.rollup.plausibility import mend_durations
 from profdb.ingest.rollup.step_diffs import step_diff_table
 from profdb.ingest.rollup.step_rows import step_table
@@ -35,6 +37,7 @@ class Rollup:
         if (timeline := self.profile.timeline) is not None and len(timeline):
             mend_durations(timeline, self.source)
             self._events = Events(timeline, self.input_pattern)
+            mark_launched_collectives(self._events)
             with ThreadPoolExecutor(1 if self._events.is_huge else 2) as threads:
                 steps = threads.submit(find_steps, self._events, self.source)
                 places = threads.submit(attribute, self._events)
@@ -65,4 +68,6 @@ class Rollup:
             tables = derived | tables
         if self.profile.memory is not None:
             tables |= memory_tables(self.profile.memory, context)
-        return {name: table for name, table in tables.items() if len(table)}
+        tables = {name: table for name, table in tables.items() if len(table)}
+        check_against_peaks(tables, self.source)
+        return tables

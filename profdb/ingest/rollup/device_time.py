@@ -1,20 +1,13 @@
-"""How each accelerator spent its time: the rows of `device_time` and `collectives`."""
-
-import re
+"""How each accelerator spent its time: the rows of `device_time`."""
 
 import numpy as np
 import pyarrow as pa
 
+from profdb.ingest.rollup.collective_rows import communicates
 from profdb.ingest.rollup.nesting import Events
-from profdb.ingest.rollup.steps import Steps
-from profdb.model.arrays import Cover, follow, group, members, nearest_from, rank_within
-from profdb.model.categories import category_of, collective_kind, is_communication, is_compute
-from profdb.model.tables import Ints, Mask, coded, from_columns, from_rows, rows_where, with_columns
-from profdb.model.timeline import Collective, Label, Role
-
-
-def communicates(label: Label) -> bool:
-    return label.role in (Role.OP, Role.KERNEL, Role.ASYNC) and is_communication(category_of(label), label.op)
+from profdb.model.arrays import Cover, members
+from profdb.model.categories import category_of, is_communication, is_compute
+from profdb.model.tables import Ints, Mask, from_rows, rows_where, with_columns
 
 
 def device_time_table(events: Events) -> pa.Table:
@@ -69,68 +62,3 @@ def _occupied(events: Events, ops: Ints, self_ps: Ints, chosen: Mask) -> tuple[C
     innermost = self_ps == events.duration_ps[ops]
     cover = _cover(events, ops[chosen & innermost])
     return cover, cover.total + int(self_ps[chosen & ~innermost].sum())
-
-
-def collective_table(events: Events, steps: Steps) -> pa.Table:
-    is_described = events.labelled(lambda label: label.collective)
-
-    def described_above(inner: Ints) -> Ints:
-        return nearest_from(follow(events.up, inner), events.up, is_described)
-
-    if events.on_device.any():
-        found = _once_each(events, np.flatnonzero(events.labelled(communicates) & events.on_device))
-    else:
-        # Without an accelerator, collectives run in the host's own threads.
-        found = np.flatnonzero(is_described)
-        found = found[described_above(found) < 0]
-    if not len(found):
-        return pa.table({})
-    found = found[np.argsort(events.start_ps[found], kind="stable")]
-    # A kernel, its launcher and the op around that can each tell a part of the facts.
-    inner = described_above(found)
-    chain = [follow(events.label, each) for each in (found, inner, described_above(inner))]
-    groups, first = group(*chain)
-    details = from_rows(
-        _details([events.labels[code] for code in codes if code >= 0])
-        for codes in zip(*(each[first].tolist() for each in chain), strict=True)
-    ).take(groups)
-    unit, step = events.unit(found), steps.number_of(found)
-    kind, group_name = (
-        details[name].combine_chunks().indices.fill_null(-1).to_numpy()
-        for name in ("collective", "group_name")
-    )
-    columns = {name: details[name] for name in details.column_names} | {
-        "device": coded(unit, [device for device, _ in events.units]),
-        "step": step,
-        "sequence": rank_within(group(unit, step, kind, group_name)[0]),
-        "start_ps": events.start_ps[found],
-        "duration_ps": events.duration_ps[found],
-    }
-    return from_columns(len(found), columns)
-
-
-def _once_each(events: Events, found: Ints) -> Ints:
-    """A TPU starts a collective with one op and awaits it with another. The span of both counts, else the wait."""
-
-    def ops_named(pattern: str) -> Mask:
-        return events.labelled(lambda label: label.role == Role.OP and re.search(pattern, label.op or ""))[
-            found
-        ]
-
-    unit = events.unit(found)
-    has_spans = np.isin(unit, unit[events.role[found] == Role.ASYNC.value])
-    return found[~ops_named(r"(-start|^send|^recv)(\.|$)") & ~(has_spans & ops_named(r"-done(\.|$)"))]
-
-
-def _details(chain: list[Label]) -> dict[str, object]:
-    label = chain[0]
-    facts = zip(*(each.collective or Collective() for each in chain), strict=True)
-    stated = Collective(*(next((fact for fact in told if fact is not None), None) for told in facts))
-    kinds = [collective_kind(name) for name in (stated.kind, label.name, label.op, label.category) if name]
-    return {
-        "collective": next((kind for kind in kinds if kind not in (None, "other")), stated.kind or "other"),
-        "name": label.kernel or label.op or label.name,
-        "group_name": stated.group_name,
-        "group_size": stated.group_size,
-        "size_bytes": stated.size_bytes,
-    }

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from profdb.ingest.rollup.device_time import communicates
+from profdb.ingest.rollup.collective_rows import communicates
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.steps import HOST, Marks, Steps
 from profdb.model.arrays import Cover, members, sum_by

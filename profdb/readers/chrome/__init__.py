@@ -15,7 +15,7 @@ _EXECUTION_TRACE = re.compile(r'\s*\{\s*"schema"\s*:.{0,500}?"nodes"\s*:', re.DO
 
 def _read(source: Source) -> Iterator[Profile]:
     from profdb.readers.chrome import kineto, tf1_timeline, viewer_trace
-    from profdb.readers.chrome.trace import read_trace
+    from profdb.readers.chrome.trace import read_traces
 
     if _EXECUTION_TRACE.match(source.head_text):
         raise ReadError(
@@ -23,9 +23,13 @@ def _read(source: Source) -> Iterator[Profile]:
             "Give the file that the profiler's export_chrome_trace writes.",
             "foreign",
         )
-    trace = read_trace(source)
-    dialect = next((each for each in (tf1_timeline, kineto) if each.wrote(trace)), viewer_trace)
-    yield dialect.profile_of(trace, source)
+    for trace in read_traces(source):
+        if tf1_timeline.wrote(trace):
+            yield tf1_timeline.profile_of(trace, source)
+        elif kineto.wrote(trace):
+            yield from kineto.profiles_of(trace, source)
+        else:
+            yield viewer_trace.profile_of(trace, source)
 
 
 def _recognises(source: Source) -> bool:

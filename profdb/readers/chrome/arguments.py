@@ -22,6 +22,15 @@ def packed(array: bytes, lengths: Ints, compressed: bool) -> PackedArgs:
     if not (is_object := np.frombuffer(array, np.uint8)[offsets[:-1] + 1] == ord("{")).all():
         pieces = pc.if_else(is_object, pieces, b",{}")
     texts = pc.ascii_trim_whitespace(pc.binary_slice(pieces, 2, -1).view(pa.string()))
+    return _from_texts(texts, compressed)
+
+
+def taken(args: list[PackedArgs], events: Ints) -> list[PackedArgs]:
+    """The arguments of only these events, which are in rising order."""
+    return [_from_texts(texts, compressed=True) for _, texts in _texts(args, events)]
+
+
+def _from_texts(texts: pa.Array, compressed: bool) -> PackedArgs:
     has_members = pc.binary_length(texts).to_numpy() > 0
     members = pa.DictionaryArray.from_arrays(np.flatnonzero(has_members).astype(np.int32), texts, safe=False)
     firsts = np.append(0, np.cumsum(has_members)).astype(np.int32)
@@ -32,16 +41,21 @@ def parsed(
     args: list[PackedArgs], events: Ints, kind: type[Wanted], having: str | None = None
 ) -> Iterator[tuple[Ints, list[Wanted]]]:
     """The arguments of these events, in rising order and in batches; only of those `having` a key."""
-    decoder, first = msgspec.json.Decoder(list[kind], float_hook=float), 0  # type: ignore[valid-type]
+    decoder = msgspec.json.Decoder(list[kind], float_hook=float)  # type: ignore[valid-type]
+    for own, texts in _texts(args, events):
+        if having:
+            found = pc.match_substring_regex(texts, having)
+            own, texts = own[found.to_numpy(zero_copy_only=False)], texts.filter(found)
+        objects = pc.binary_join(pa.ListArray.from_arrays([0, len(texts)], texts), "},{")[0].as_buffer()
+        yield own, decoder.decode(b"".join((b"[{", objects, b"}]")))[: len(own)]
+
+
+def _texts(args: list[PackedArgs], events: Ints) -> Iterator[tuple[Ints, pa.Array]]:
+    first = 0
     for batch in args:
         own = events[np.searchsorted(events, first) : np.searchsorted(events, first + batch.length)]
         if len(own):
-            texts = batch.unpack().values.dictionary.take(own - first)
-            if having:
-                found = pc.match_substring_regex(texts, having)
-                own, texts = own[found.to_numpy(zero_copy_only=False)], texts.filter(found)
-            objects = pc.binary_join(pa.ListArray.from_arrays([0, len(texts)], texts), "},{")[0].as_buffer()
-            yield own, decoder.decode(b"".join((b"[{", objects, b"}]")))[: len(own)]
+            yield own, batch.unpack().values.dictionary.take(own - first)
         first += batch.length
 
 

@@ -15,11 +15,16 @@ from profdb.readers.chrome.repair import repairs
 from profdb.readers.shared.source import Source
 
 _ARRAY_START = re.compile(r'"traceEvents"\s*:\s*\[')
-_BARE_ARRAY_START = re.compile(r"\s*\[(?=\s*[{\]])")
+# A list of events, and not a list of whole traces.
+_BARE_ARRAY_START = re.compile(r'[\s\ufeff]*\[(?=\s*[{\]])(?!\s*\{\s*"(schemaVersion|traceEvents)")')
 # Arguments can hold this too. Only a parse shows that it lies between two events.
 _BETWEEN = re.compile(r'\}(?=\s*+,\s*+\{\s*+"(?:ph|name|cat|pid|tid|ts|dur|args|id)")')
 _LAST_EVENT_END = re.compile(r"\}(?=\s*+,?\s*+\])")
 _SEPARATORS = re.compile(r"[\s,]*+")
+# PyTorch leaves quotes unescaped, so a text ends with its line at the latest.
+_TEXT_OR_BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|([{\[])|([}\]])')
+# The end of a longer trace, as against the lines of a log.
+_LEFT_OVER = re.compile(r'"(ph|ts|traceName|displayTimeUnit)"\s*:|\A[^{}]{0,500}\}\s*\Z')
 _KEPT_OUTSIDE = 2**20
 _MOST_LOST_EVENTS = 1000
 _UNFINISHED = -1
@@ -54,21 +59,27 @@ class Scanner:
         self._blocks = _read_ahead(source.text_blocks())
         self._text = ""
         self._at_end = self._in_array = self._is_bare = False
-        # The text around the array of events.
+        # The text around the current trace's events.
         self.outside = ""
+        # The text since the last array ended.
+        self._passed = ""
         self._consumed = 0
         self._repaired: list[int] = []
         self._lost: list[int] = []
+        self._read_more()
+        if not self._find_array(may_be_bare=True):
+            raise ReadError('is no Chrome trace: it has no "traceEvents" array. Is it cut short?')
+        self.has_more = True
 
     def batches(self) -> Iterator[Batch]:
-        self._read_more()
-        if not self._find_array():
-            raise ReadError('is no Chrome trace: it has no "traceEvents" array. Is it cut short?')
+        """The next trace's events. `cat` puts several traces into one file."""
+        self.outside, self._passed = self._passed, ""
         while self._in_array:
             is_last = self._at_end
             yield self._whole_events() or self._event_by_event()
             if not self._in_array:
-                self._find_array()
+                if self._ends_trace() and self._in_array:
+                    return
             elif is_last:
                 break
             elif len(self._text) > limits.JSON_EVENT_BYTES:
@@ -76,7 +87,24 @@ class Scanner:
                 raise ReadError(f"has an event longer than the limit of {limit} MB.", "too_large")
             else:
                 self._read_more()
+        self.has_more = False
         self._report()
+
+    def _ends_trace(self) -> bool:
+        """Go on to the next array, if there is one. A trace can have several, since keys can repeat."""
+        was_bare = self._is_bare
+        self._consume(1)
+        self._find_array(may_be_bare=was_bare)
+        end = 0 if was_bare else _object_end(self._passed)
+        self.outside = _shortened(self.outside + self._passed[:end])
+        self._passed = "" if end is None else self._passed[end:]
+        if _LEFT_OVER.search(self._passed) and ('"ph"' in self._passed or not self._in_array):
+            message = (
+                "has the end of another trace after its own, which is left out. Several ranks seem to have "
+                "written to this one path: put the rank into the file's name."
+            )
+            self._source.report("warning", "overwritten", message)
+        return end is not None
 
     def _read_more(self) -> None:
         block = next(self._blocks, None)
@@ -89,9 +117,11 @@ class Scanner:
         self._consumed += length
         self._text = self._text[length:]
 
-    def _find_array(self) -> bool:
-        start = None if self._consumed else _BARE_ARRAY_START.match(self._text)
-        self._is_bare = self._is_bare or start is not None
+    def _find_array(self, may_be_bare: bool) -> bool:
+        if len(self._text) < 100 and not self._at_end:
+            self._read_more()
+        start = _BARE_ARRAY_START.match(self._text) if may_be_bare else None
+        self._is_bare = start is not None
         while not (start := start or _ARRAY_START.search(self._text)) and not self._at_end:
             self._pass_over(max(len(self._text) - 100, 0))
             self._read_more()
@@ -100,9 +130,7 @@ class Scanner:
         return self._in_array
 
     def _pass_over(self, length: int) -> None:
-        self.outside += self._text[:length]
-        if len(self.outside) > 2 * _KEPT_OUTSIDE:
-            self.outside = self.outside[:_KEPT_OUTSIDE] + self.outside[-_KEPT_OUTSIDE:]
+        self._passed = _shortened(self._passed + self._text[:length])
         self._consume(length)
 
     def _whole_events(self) -> Batch | None:
@@ -181,6 +209,19 @@ class Scanner:
         if self._in_array and (self._text or not self._is_bare):
             message = "is cut short. Every whole event before the cut is kept."
             report("warning", "cut", message, self._line_at(self._consumed))
+
+
+def _shortened(text: str) -> str:
+    return text[:_KEPT_OUTSIDE] + text[-_KEPT_OUTSIDE:] if len(text) > 2 * _KEPT_OUTSIDE else text
+
+
+def _object_end(rest: str) -> int | None:
+    """Where the object ends whose last members these are."""
+    depth = 1
+    for token in _TEXT_OR_BRACKET.finditer(rest):
+        if not (depth := depth + bool(token[1]) - bool(token[2])):
+            return token.end()
+    return None
 
 
 def _read_ahead(blocks: Iterator[str]) -> Iterator[str]:

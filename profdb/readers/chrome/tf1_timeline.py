@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from profdb.model.arrays import Codes
+from profdb.model.devices import device_rows
 from profdb.model.errors import ReadError
 from profdb.model.profile import Profile, Richness
 from profdb.model.tables import Row
@@ -15,7 +16,6 @@ from profdb.readers.chrome.trace import Kind, Trace
 from profdb.readers.shared.names import device_name, traced_step
 from profdb.readers.shared.source import Source
 from profdb.readers.shared.tf1_devices import Devices, step_starts
-from profdb.readers.shared.viewer import device_rows
 
 _COMPUTE, _TENSORS = " Compute", " Tensors"
 _DESCRIBED = re.compile(r'(requested_bytes|allocated_bytes): (\d{1,18})|allocator_name: "(.*)"')
@@ -54,7 +54,7 @@ def profile_of(trace: Trace, source: Source) -> Profile:
     timeline.step_starts = step_starts(traced_step(source.name), starts)
     profile = Profile(Richness.EXPORT, "tensorflow", timeline=timeline, clock=trace.clock())
     profile.format = "tf1-timeline"
-    profile.add("devices", device_rows(timeline.tracks))
+    profile.add("devices", device_rows(timeline))
     op_types = {each.op: each.op_type for each in labels.items if each.op_type and not each.kernel}
     profile.add("allocations", _outputs(trace, op_types, min(timeline.step_starts)))
     return profile

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -69,12 +69,33 @@ class Trace:
     outside: str
     # Events whose time is unknown. They hold no time.
     strays: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    # Counts from one where the file holds several traces.
+    number: int = 0
+
+    def part(self, events: Ints) -> "Trace":
+        """A trace of only these events, which are in rising order, and of their processes' flows."""
+        pids = {self.kinds[code].pid for code in np.unique(self.kind[events]).tolist()}
+        is_own = np.array([kind.pid in pids for kind in self.kinds])
+        code, own_flows = (np.cumsum(is_own) - 1).astype(np.int32), is_own[self.flows.kind]
+        flows = Flows(*(column[own_flows] for column in self.flows))
+        return replace(
+            self,
+            kinds=list(itertools.compress(self.kinds, is_own.tolist())),
+            kind=code[self.kind[events]],
+            start_ps=self.start_ps[events],
+            duration_ps=self.duration_ps[events],
+            args=arguments.taken(self.args, events),
+            flows=flows._replace(kind=code[flows.kind]),
+            strays=np.flatnonzero(np.isin(events, self.strays)),
+        )
 
     def where(self, test: Callable[[Kind], object]) -> Ints:
         return np.flatnonzero(np.array([bool(test(kind)) for kind in self.kinds])[self.kind])
 
-    def arguments(self, events: Ints, kind: type[arguments.Wanted]) -> Iterator[tuple[int, arguments.Wanted]]:
-        for own, values in arguments.parsed(self.args, events, kind):
+    def arguments(
+        self, events: Ints, kind: type[arguments.Wanted], having: str | None = None
+    ) -> Iterator[tuple[int, arguments.Wanted]]:
+        for own, values in arguments.parsed(self.args, events, kind, having):
             yield from zip(own.tolist(), values, strict=True)
 
     def numbers(self, events: Ints, kind: type[msgspec.Struct], having: str | None = None) -> list[Ints]:
@@ -128,8 +149,25 @@ class Trace:
         return codes[self.kind]
 
 
-def read_trace(source: Source) -> Trace:
-    scanner = Scanner(source)
+def read_traces(source: Source) -> Iterator[Trace]:
+    scanner, number, empty = Scanner(source), 0, 0
+    while scanner.has_more:
+        trace = _next_trace(scanner, source)
+        number += bool(number or scanner.has_more)
+        if trace is None:
+            empty += 1
+        else:
+            trace.number = number
+            yield trace
+    if empty >= max(number, 1):
+        if damage := next((each for each in source.problems if each.code != "repaired"), None):
+            raise ReadError(f"has no whole event: it is {damage.code}. Capture it again.", line=damage.line)
+        raise ReadError("is a trace with no events. Did any work run while the profiler was on?", "empty")
+    if empty:
+        source.report("warning", "empty", f"holds {number:,} traces, and {empty:,} of them without events.")
+
+
+def _next_trace(scanner: Scanner, source: Source) -> Trace | None:
     with ThreadPoolExecutor(1) as thread:
         columns = _Columns(thread)
         for batch in scanner.batches():
@@ -198,13 +236,9 @@ class _Columns:
             owner = (kind.pid, kind.tid) if kind.name.startswith("thread") else (kind.pid,)
             self._names[kind.name, *owner] = name.strip()
 
-    def trace(self, outside: str, source: Source) -> Trace:
+    def trace(self, outside: str, source: Source) -> Trace | None:
         if not self._events:
-            if damage := next((each for each in source.problems if each.code != "repaired"), None):
-                raise ReadError(
-                    f"has no whole event: it is {damage.code}. Capture it again.", line=damage.line
-                )
-            raise ReadError("is a trace with no events. Did any work run while the profiler was on?", "empty")
+            return None
         kind, us, fraction_ps, duration_ps = map(np.concatenate, zip(*self._events, strict=True))
         strays = _strays(us)
         origin_us = int(np.delete(us, strays).min()) if len(strays) < len(us) else 0

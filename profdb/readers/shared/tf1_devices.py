@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
+from profdb.model.categories import COPY, infer_category
 from profdb.model.profile import CPU
 from profdb.model.timeline import Label, Role, Track, TrackKind
 from profdb.readers.shared.names import device_name
@@ -34,7 +35,7 @@ class Devices:
         op_type = None if op_type == "unknown" else op_type
         if device not in self._streams:
             return Label(node, Role.OP, op=node, op_type=op_type, scope=node)
-        category = "memory copy" if (op_type or node).startswith(("MEMCPY", "Memcpy", "Memset")) else None
+        category = COPY if infer_category(op_type or node, None) == COPY else None
         # A transfer is named after the graph's edge that it serves.
         scope = re.sub(r"^edge_\d+_", "", node)
         return Label(

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from profdb.model.arrays import Codes
+from profdb.model.devices import device_rows
 from profdb.model.errors import ReadError
 from profdb.model.profile import Profile, Richness
 from profdb.model.timeline import Timeline, since_first
 from profdb.readers.shared import messages, wire
 from profdb.readers.shared.reader import Reader
 from profdb.readers.shared.source import Source
-from profdb.readers.shared.viewer import STEPS, device_rows, viewer_label, viewer_track
+from profdb.readers.shared.xla_lines import Line, viewer_label, viewer_place
 
 
 def _read(source: Source) -> Iterator[Profile]:
@@ -24,25 +25,26 @@ def _read(source: Source) -> Iterator[Profile]:
     for event in trace.trace_events:
         track = resources((event.device_id, event.resource_id))
         rows.append((track, names((track, event.name)), event.timestamp_ps, event.duration_ps))
-    tracks = [
-        viewer_track(
+    places = [
+        viewer_place(
             trace.devices[device].name, trace.devices[device].resources[resource].name or str(resource)
         )
         for device, resource in resources.items
     ]
     track_codes, label, start, duration = np.array(rows, np.uint64).astype(np.int64).T
-    labels = [viewer_label(tracks[track], name) for track, name in names.items]
+    labels = [viewer_label(places[track].line, name) for track, name in names.items]
+    tracks = [place.track for place in places]
     timeline = Timeline(tracks, labels, track_codes, label, *since_first(start, duration, 1, 0))
     numbers = {
         code: int(name)
         for code, (track, name) in enumerate(names.items)
-        if tracks[track].name == STEPS and name.isdecimal() and len(name) < 18
+        if places[track].line == Line.STEPS and name.isdecimal() and len(name) < 18
     }
     timeline.markers = {
         at: numbers[label[at]] for at in np.flatnonzero(np.isin(label, list(numbers))).tolist()
     }
     profile = Profile(Richness.PLAIN_TRACE + 1, "tensorflow", timeline=timeline)
-    profile.add("devices", device_rows(tracks))
+    profile.add("devices", device_rows(timeline))
     yield profile
 
 

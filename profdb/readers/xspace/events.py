@@ -11,17 +11,19 @@ import pyarrow as pa
 from profdb.model import limits
 from profdb.model.arrays import Codes
 from profdb.model.errors import ReadError
-from profdb.model.profile import CPU, PS_PER_NS
+from profdb.model.profile import PS_PER_NS
 from profdb.model.tables import Floats, Ints
 from profdb.model.timeline import Label, PackedArgs, Timeline, Track, TrackKind
+from profdb.readers.shared.xla_lines import Line, line_place
 from profdb.readers.xspace.batches import Batch, Piece, batched, read_batch
 from profdb.readers.xspace.hlo import Programs
-from profdb.readers.xspace.labels import Labeller, Line, Naming, line_kind
+from profdb.readers.xspace.labels import Labeller, Naming
 from profdb.readers.xspace.planes import Plane, text
 from profdb.readers.xspace.stats import Sparse, Stats
 
 _MOST_NS = limits.SPAN_PS // PS_PER_NS // 2
-_TRACK_KINDS = {Line.STREAM: TrackKind.SERIAL, Line.ASYNC_OPS: TrackKind.OVERLAPPING}
+# The ids of lines that XProf derives from a GPU's streams, in their low 32 bits.
+_DERIVED_IDS = range(0xDEADBEEF, 0xDEADBEEF + 390)
 
 
 class _ComingArgs(PackedArgs):
@@ -104,13 +106,14 @@ class Gathered:
         pieces = []
         for header, windows in plane.lines(threads):
             if any(spans.size for spans in windows):
-                name = text(header.name or header.display_name)
-                kind = line_kind(plane, header.id, name)
-                pieces += [Piece(len(self.tracks), kind, spans) for spans in windows]
-                side = "device" if plane.device else "host"
-                nesting = _TRACK_KINDS.get(kind, TrackKind.NESTED)
-                self.tracks.append(Track(plane.device or CPU, side, name or str(header.id), nesting))
-                self.lines.append(kind)
+                track, line = line_place(
+                    plane.device, text(header.name or header.display_name) or str(header.id)
+                )
+                if line == Line.STREAM and header.id & 0xFFFFFFFF in _DERIVED_IDS:
+                    track, line = track._replace(kind=TrackKind.NESTED), Line.OTHER
+                pieces += [Piece(len(self.tracks), line, spans) for spans in windows]
+                self.tracks.append(track)
+                self.lines.append(line)
                 self._line_start_ns.append(header.timestamp_ns)
         return pieces
 

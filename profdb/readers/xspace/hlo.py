@@ -7,17 +7,20 @@ from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
+from profdb.model.collectives import Collective, instruction_collective
+from profdb.model.tensors import bits, size_bytes
 from profdb.readers.protos import message_class
 from profdb.readers.shared.source import Source
 from profdb.readers.xspace.planes import Plane, signed
 
-_ELEMENT_BYTES = {
-    **dict.fromkeys((1, 2, 6, 19, 20, 23, 24, 25, 28, 29, 33), 1),
-    **dict.fromkeys((3, 7, 10, 16), 2),
-    **dict.fromkeys((4, 8, 11), 4),
-    **dict.fromkeys((5, 9, 12, 15), 8),
-    18: 16,
+# By XLA's PrimitiveType.
+_DTYPES = {
+    **dict(enumerate(("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"), 1)),
+    **{10: "float16", 11: "float32", 12: "float64", 15: "complex64", 16: "bfloat16", 18: "complex128"},
+    **{21: "int4", 22: "uint4", 32: "float4"},
+    **dict.fromkeys((19, 20, 23, 24, 25, 28, 29, 33), "float8"),
 }
+_HOLDS_OTHERS = ("call", "while", "conditional")
 # These touch only a part of an operand, so its size says nothing about the traffic.
 _PARTIAL = {"slice", "dynamic-slice", "dynamic-update-slice", "gather", "scatter"}
 _TOUCHES_ALL = {"fusion", "copy", "transpose", "reduce", "convert", "concatenate"}
@@ -26,6 +29,7 @@ _FUSION_DEPTH = 8
 
 
 class Instruction(NamedTuple):
+    name: str
     op_type: str
     category: str | None
     scope: str | None
@@ -34,7 +38,7 @@ class Instruction(NamedTuple):
     flops: float | None
     normalized_flops: float | None
     bytes_accessed: int | None
-    output_bytes: int
+    collective: Collective | None
 
 
 class _Product(NamedTuple):
@@ -42,6 +46,11 @@ class _Product(NamedTuple):
     category: str
     instruction: Any
     has_byte_inputs: bool
+
+
+def kernel_name(instruction: str) -> str:
+    """What XLA calls the kernel that it compiles for an instruction."""
+    return re.sub(r"\W", "_", instruction)
 
 
 class Programs:
@@ -58,13 +67,13 @@ class Programs:
         key = self._keys.get(program_id)
         return self._plane.event_names[key] if self._plane and key is not None else None
 
-    def instruction(self, program_id: int | None, name: str) -> Instruction | None:
+    def instruction(self, program_id: int | None, name: str, kernel: str | None) -> Instruction | None:
         if self._plane is None or program_id is None or program_id not in self._keys:
             return None
         if program_id not in self._modules:
             self._modules[program_id] = self._parse(self._plane, self._keys[program_id])
         module = self._modules[program_id]
-        return module.describe(name) if module else None
+        return module.describe(name, kernel) if module else None
 
     def _parse(self, plane: Plane, key: int) -> "_Module | None":
         metadata = plane.event_metadata(key)
@@ -91,7 +100,13 @@ class _Module:
             for instruction in computation.instructions
         }
 
-    def describe(self, name: str) -> Instruction | None:
+    @cached_property
+    def _by_kernel(self) -> dict[str, str]:
+        return {kernel_name(name): name for name in self._by_name}
+
+    def describe(self, name: str, kernel: str | None) -> Instruction | None:
+        if kernel and (name not in self._by_name or self._by_name[name][1].opcode in _HOLDS_OTHERS):
+            name = self._by_kernel.get(kernel, name)
         if name not in self._by_name:
             return None
         computation, instruction = self._by_name[name]
@@ -108,6 +123,7 @@ class _Module:
         output_bytes = _bytes(_result(instruction) if instruction.custom_call_target else instruction.shape)
         operand_bytes = sum(map(_bytes, self._operands(computation, instruction)))
         return Instruction(
+            name=name,
             op_type=instruction.custom_call_target or instruction.opcode,
             category=largest.category if largest else _fusion_category(opcodes),
             scope=metadata.op_name or None,
@@ -116,7 +132,7 @@ class _Module:
             flops=sum(product.flops for product in products) if products else None,
             normalized_flops=sum(p.flops / (1 + p.has_byte_inputs) for p in products) if products else None,
             bytes_accessed=output_bytes + operand_bytes if touches_all else None,
-            output_bytes=output_bytes,
+            collective=instruction_collective(name, instruction.opcode, operand_bytes, output_bytes),
         )
 
     def _with_fused(self, computation: int, instruction: Any) -> list[tuple[int, Any]]:
@@ -187,7 +203,7 @@ def _product(instruction: Any, operands: list[Any]) -> _Product | None:
             return None
     except (IndexError, ZeroDivisionError):
         return None
-    has_byte_inputs = _ELEMENT_BYTES.get(operands[0].element_type) == 1
+    has_byte_inputs = bits(_DTYPES.get(operands[0].element_type)) == 8
     return _Product(2.0 * steps, category, instruction, has_byte_inputs) if 0 < steps < 1e30 else None
 
 
@@ -230,5 +246,5 @@ def _elements(shape: Any) -> int:
 
 
 def _bytes(shape: Any) -> int:
-    own = _elements(shape) * _ELEMENT_BYTES.get(shape.element_type, 0)
+    own = size_bytes(_elements(shape), _DTYPES.get(shape.element_type))
     return min(own + sum(map(_bytes, shape.tuple_shapes)), 2**60)

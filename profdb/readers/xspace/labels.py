@@ -1,38 +1,22 @@
-"""What each line of a plane holds, and what each event on it is."""
+"""What each event of a plane is, by its line, its stats and the HLO that it belongs to."""
 
 import re
 from collections import Counter
-from enum import IntEnum, auto
 from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
-from profdb.model.timeline import PRODUCE, Collective, Label, Role
+from profdb.model.timeline import Label, Role
 from profdb.readers.protos import message_class
-from profdb.readers.shared.names import framework_op, instruction_name, is_framework_op, opcode
-from profdb.readers.shared.viewer import DERIVED_LINES, STEPS
+from profdb.readers.shared.names import framework_op
+from profdb.readers.shared.xla_lines import Line, device_label, host_label
 from profdb.readers.xspace.hlo import Programs
 from profdb.readers.xspace.planes import EventMetadata, Plane, Value, as_number, signed
 
 # The stats of an event that decide its label.
 NAMING_STATS = ("hlo_op", "hlo_module", "program_id", "tf_op", "level 0", "name")
-LAUNCH, CALLBACK = "DoEnqueueProgram", "CompleteCallbacks"
-# Runs the function of a tf.data stage, such as a map.
-DATA_FUNCTION = "InstantiatedCapturedFunction::"
-_FIRST_DERIVED_ID, _DERIVED_IDS = 0xDEADBEEF, 390
 _READ, _HBM = 1, 1
 _ON_CHIP = {2: "cmem", 3: "vmem"}
-_COLLECTIVE = re.compile(r"all-(reduce|gather|to-all)|reduce-scatter|collective-")
-
-
-class Line(IntEnum):
-    THREAD = auto()
-    STREAM = auto()
-    OPS = auto()
-    ASYNC_OPS = auto()
-    MODULES = auto()
-    STEPS = auto()
-    OTHER = auto()
 
 
 class Naming(NamedTuple):
@@ -42,26 +26,6 @@ class Naming(NamedTuple):
     metadata_id: int
     is_launch: bool
     own_stats: tuple[tuple[str, str], ...]
-
-
-_TPU_LINES = {
-    "XLA Ops": Line.OPS,
-    "Sparse Core Ops": Line.OPS,
-    "Async XLA Ops": Line.ASYNC_OPS,
-    "XLA Modules": Line.MODULES,
-    "Sparse Core Modules": Line.MODULES,
-    STEPS: Line.STEPS,
-    "Sparse Core Steps": Line.STEPS,
-}
-
-
-def line_kind(plane: Plane, line_id: int, name: str) -> Line:
-    if plane.device is None:
-        return Line.THREAD
-    if not plane.device.startswith("GPU"):
-        return _TPU_LINES.get(name, Line.OTHER)
-    derived = 0 <= (line_id & 0xFFFFFFFF) - _FIRST_DERIVED_ID < _DERIVED_IDS
-    return Line.OTHER if derived or name.startswith((*DERIVED_LINES, "XLA ")) else Line.STREAM
 
 
 class Labeller:
@@ -79,95 +43,47 @@ class Labeller:
     def label(self, naming: Naming) -> Label:
         line, metadata = Line(naming.line), self._plane.event_metadata(naming.metadata_id)
         stats = metadata.stats | dict(naming.own_stats)
+        name, hlo_op = metadata.name, _text(stats, "hlo_op")
         if line == Line.THREAD:
-            # A launch repeats its kernel's name and stats.
-            return Label(metadata.name) if naming.is_launch else self._host(metadata, stats)
-        if line == Line.STREAM:
-            return self._kernel(metadata.name, stats)
-        if line in (Line.OPS, Line.ASYNC_OPS):
-            return self._tpu_op(metadata, stats, line)
-        if line == Line.MODULES:
-            return Label(metadata.name, Role.PROGRAM, program=metadata.name)
-        return Label(metadata.name)
+            # A launch repeats its kernel's name and stats, and a named function holds its FunctionRun.
+            if naming.is_launch or (name == "FunctionRun" and self._names_functions):
+                return Label(name)
+            label = host_label(name, hlo_op)
+            return self._with_hlo(label, stats, None) if hlo_op and label.role == Role.OP else label
+        tf_op = _text(stats, "tf_op") or _text(stats, "level 0")
+        label = device_label(line, name, tf_op, hlo_op, _text(stats, "hlo_category"))
+        if label.role == Role.KERNEL:
+            return self._with_hlo(label, stats, framework_op(tf_op).op_type) if hlo_op else label
+        return self._tpu_op(label, metadata, stats) if label.op is not None else label
 
-    def _host(self, metadata: EventMetadata, stats: dict[str, Value]) -> Label:
-        name = metadata.name
-        if name.startswith("$"):
-            return Label(name, Role.FRAME)
-        if "hlo_op" in stats:
-            return self._with_hlo(Label(name, Role.OP), stats)
-        if name.startswith("Iterator::"):
-            op, kind = re.sub(r"\[\d+]", "", name), "Iterator::" + name.rpartition("::")[2]
-            return Label(name, Role.OP, op=op, op_type=kind, category="input", phase="input")
-        if is_framework_op(name):
-            scope, op_type = framework_op(name)
-            stage = re.match(r"(Infeed|Outfeed)(Enqueue|Dequeue)", op_type or "")
-            return Label(
-                name,
-                Role.OP,
-                op=scope,
-                op_type=op_type,
-                scope=scope,
-                blocks_step=True,
-                host_action=(stage[1].lower(), stage[2].lower()) if stage else None,
-            )
-        if function := re.fullmatch(r"(?:Pjit|Pmap)Function\((?:jit\()?([^()]*)\)+", name):
-            return Label(
-                name, Role.PROGRAM, program="jit_" + re.sub(r"[^\w.\-]", "_", function[1]).rstrip("_")
-            )
-        runs_graph = name == "SessionRun" or (name == "FunctionRun" and not self._names_functions)
-        if runs_graph or name.startswith("EagerLocalExecute: __inference"):
-            return Label(name, Role.PROGRAM)
-        if name == CALLBACK:
-            return Label(name, host_action=("outfeed", "result callback"))
-        if name.endswith("Produce"):
-            return Label(name, host_action=PRODUCE)
-        if name.startswith(DATA_FUNCTION):
-            return Label(name, phase="input")
-        return Label(name, blocks_step=name.startswith("IteratorGetNext"))
-
-    def _kernel(self, name: str, stats: dict[str, Value]) -> Label:
-        scope, op_type = framework_op(_text(stats, "tf_op") or _text(stats, "level 0"))
-        label = Label(name, Role.KERNEL, op=scope, op_type=op_type, kernel=name, scope=scope)
-        return self._with_hlo(label, stats) if stats.get("hlo_op") else label
-
-    def _with_hlo(self, label: Label, stats: dict[str, Value]) -> Label:
-        op = str(stats["hlo_op"]).rpartition("::")[2]
-        label = label._replace(program=self._program(stats), op=op, scope=_text(stats, "name") or label.scope)
-        found = self._programs.instruction(_program_id(stats), op)
+    def _with_hlo(self, label: Label, stats: dict[str, Value], op_type: str | None) -> Label:
+        label = label._replace(program=self._program(stats), scope=_text(stats, "name") or label.scope)
+        found = self._programs.instruction(_program_id(stats), label.op or "", label.kernel)
         if found is None:
-            return label._replace(op_type=label.op_type or opcode(op, None))
+            return label
         amounts = {name: getattr(found, name) for name in ("flops", "normalized_flops", "bytes_accessed")}
         return label._replace(
-            op_type=label.op_type or found.op_type,
+            op=found.name,
+            op_type=op_type or found.op_type,
             category=found.category,
             scope=found.scope or label.scope,
             source_line=found.source_line,
             duplicate_group=found.duplicate_group,
             costs=tuple((name, amount) for name, amount in amounts.items() if amount is not None),
-            collective=Collective(found.op_type, size_bytes=found.output_bytes)
-            if _COLLECTIVE.match(found.op_type)
-            else None,
+            collective=found.collective,
         )
 
-    def _tpu_op(self, metadata: EventMetadata, stats: dict[str, Value], line: Line) -> Label:
-        own_name = instruction_name(metadata.name)
-        op = own_name if line == Line.ASYNC_OPS else metadata.display_name or own_name
+    def _tpu_op(self, label: Label, metadata: EventMetadata, stats: dict[str, Value]) -> Label:
+        op = (label.role != Role.ASYNC and metadata.display_name) or label.op or ""
         if self._has_symbols and not ("program_id" in stats and stats.get("symbol_id")):
-            return Label(op, Role.UNLISTED if line == Line.OPS else Role.OTHER)
-        scope, op_type = framework_op(_text(stats, "tf_op"))
-        return Label(
-            op,
-            Role.OP if line == Line.OPS else Role.ASYNC,
+            return Label(op, Role.UNLISTED if label.role == Role.OP else Role.OTHER)
+        return label._replace(
+            name=op,
             program=self._program(stats),
             op=op,
-            op_type=op_type or opcode(op, metadata.name),
-            category=_text(stats, "hlo_category"),
             duplicate_group=_text(stats, "deduplicated_name"),
-            scope=scope,
             source_line=_text(stats, "source"),
-            expression=metadata.name if " = " in metadata.name else None,
-            costs=_tpu_costs(metadata.stats) if line == Line.OPS else (),
+            costs=_tpu_costs(metadata.stats) if label.role == Role.OP else (),
         )
 
     def _program(self, stats: dict[str, Value]) -> str | None:

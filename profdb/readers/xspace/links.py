@@ -8,8 +8,9 @@ import numpy as np
 from profdb.model.arrays import containing, follow, group, is_among, match_in_time, members, outermost
 from profdb.model.tables import MISSING, Ints, Mask
 from profdb.model.timeline import Label, Role, Timeline, no_links
+from profdb.readers.shared.xla_lines import CALLBACK, DATA_FUNCTION, Line
 from profdb.readers.xspace.events import Gathered
-from profdb.readers.xspace.labels import CALLBACK, DATA_FUNCTION, LAUNCH, Line
+from profdb.readers.xspace.hlo import kernel_name
 from profdb.readers.xspace.stats import Sparse
 
 
@@ -91,7 +92,7 @@ class Linker:
             event, run_id = self._having(stat("run_id"), lambda label: label.name == name)
             return Sparse(event, run_id * 10_000 + stat("device_ordinal").at(event))
 
-        self._connect(on_host(LAUNCH), _where(runs, self._cause[runs.event] < 0))
+        self._connect(on_host("DoEnqueueProgram"), _where(runs, self._cause[runs.event] < 0))
         self._connect(runs, on_host(CALLBACK))
         consumers = stat("_c")
         self._connect(
@@ -170,6 +171,9 @@ class Linker:
         calls = np.sort(self._start[is_call[timeline.label]])
         called = np.append(True, np.diff(np.searchsorted(calls, launched)) > 0) if len(calls) else True
         opens |= called & (label == label[opens][np.cumsum(opens) - 1])
+        # Identical instructions share one kernel, so a CUDA graph can run it twice in a row.
+        is_own = self._labelled(lambda each: each.kernel == kernel_name(each.op or ""))
+        opens[1:] |= (label[1:] == label[:-1]) & is_own[label[1:]]
         by_length = np.argsort(-timeline.duration_ps[kernels], kind="stable")
         others = np.delete(kernels, by_length[group(np.cumsum(opens)[by_length])[1]])
         codes, position = np.unique(timeline.label[others], return_inverse=True)

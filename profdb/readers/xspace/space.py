@@ -2,6 +2,7 @@
 
 from google.protobuf.message import DecodeError
 
+from profdb.model.devices import Hardware, device_rows
 from profdb.model.errors import ReadError
 from profdb.model.profile import PS_PER_NS, Profile, epoch_clock
 from profdb.model.tables import Row
@@ -10,7 +11,7 @@ from profdb.readers.shared import messages
 from profdb.readers.shared.source import Source
 from profdb.readers.shared.wire import WireError
 from profdb.readers.xspace.events import Gathered
-from profdb.readers.xspace.hardware import device_rows, setting_rows
+from profdb.readers.xspace.hardware import hardware_of, setting_rows
 from profdb.readers.xspace.hlo import Programs
 from profdb.readers.xspace.links import Linker
 from profdb.readers.xspace.memory import memory_events
@@ -18,19 +19,20 @@ from profdb.readers.xspace.planes import Space, as_number
 
 
 def read_space(source: Source, profile: Profile) -> None:
-    gathered = _gather(source, profile)
+    gathered, hardware = _gather(source, profile)
     if not len(gathered):
         source.report("warning", "no_events", "has no events. Did any work run while the profiler was on?")
         return
     profile.timeline = timeline = gathered.timeline()
     Linker(gathered, timeline).link()
+    profile.add("devices", device_rows(timeline, hardware))
     profile.memory = memory_events(gathered, timeline)
     profile.framework = profile.framework or _framework(timeline.labels)
     if (origin := gathered.origin_ns) is not None:
         profile.clock = epoch_clock(origin, origin + int(timeline.start_ps.max()) // PS_PER_NS)
 
 
-def _gather(source: Source, profile: Profile) -> Gathered:
+def _gather(source: Source, profile: Profile) -> tuple[Gathered, dict[str, Hardware]]:
     """Everything that needs the file's bytes, so that they can go before the events are related."""
     content = source.read()
     try:
@@ -48,10 +50,9 @@ def _gather(source: Source, profile: Profile) -> Gathered:
     named_host = source.name.removesuffix(".xplane.pb") if source.name.endswith(".xplane.pb") else None
     profile.host = next(iter(space.hostnames), named_host)
     profile.framework = "jax" if metadata and "jax_version" in metadata.stats else None
-    profile.add("devices", device_rows(space.planes))
     profile.describe(setting_rows(space.planes))
     profile.add("instructions", _instructions(gathered.labels.items))
-    return gathered
+    return gathered, {plane.device: hardware_of(plane) for plane in space.planes if plane.device}
 
 
 def _instructions(labels: list[Label]) -> list[Row]:
@@ -61,7 +62,7 @@ def _instructions(labels: list[Label]) -> list[Row]:
         (label.program, label.op): {name: getattr(label, name) for name in columns}
         | {"flops": float(flops) if (flops := dict(label.costs).get("flops")) is not None else None}
         for label in labels
-        if label.role in (Role.OP, Role.KERNEL) and label.program
+        if label.role in (Role.OP, Role.KERNEL, Role.OFFLOADED) and label.program
     }
     return list(rows.values())
 

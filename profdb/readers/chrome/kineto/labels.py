@@ -2,6 +2,8 @@
 
 import re
 
+from profdb.model.categories import COPY
+from profdb.model.collectives import collective_kind
 from profdb.model.profile import CPU
 from profdb.model.timeline import Label, Role, Track, TrackKind
 from profdb.readers.chrome.trace import Kind, Trace
@@ -15,12 +17,15 @@ _DEVICE_WORK = (
     "mtia_ccp_events",
     "concurrent_kernel",
 )
-_DEVICE_SPANS = ("gpu_user_annotation", "cuda_sync", "cuda_profiler_range")
+# On a device, but no work of its own.
+DEVICE_SPAN = "gpu_user_annotation"
+_DEVICE_SPANS = (DEVICE_SPAN, "cuda_sync", "cuda_profiler_range")
+# The profiler before Kineto timed each op on the GPU too, and has a process for each side.
+LEGACY_HOST, _LEGACY_DEVICE = "CPU functions", "CUDA functions"
 _HOST_WORK = ("cpu_op", "operator", "user_annotation", "")
 _STEP = re.compile(r"ProfilerStep#(\d{1,18})")
 _BACKWARD_OP = re.compile(r"autograd::engine::|torch::autograd::|.*Backward\d*$")
 _ONLY_ALLOCATES = re.compile(r"aten::(empty|new_empty|resize_|_?alloc)")
-_COLLECTIVE = re.compile(r"(nccl|gloo|mpi|ucc|xccl|hccl):")
 _UPDATE = re.compile(r"Optimizer\.(step|zero_grad)#")
 # Annotations that name a part of the step, and no part of the model.
 _PHASES = {
@@ -39,16 +44,22 @@ def is_device_work(kind: Kind) -> bool:
     return kind.ph == "X" and kind.cat.lower() in _DEVICE_WORK
 
 
+def is_legacy_device_op(kind: Kind) -> bool:
+    return kind.is_span and kind.pid == _LEGACY_DEVICE
+
+
 def is_runtime(kind: Kind) -> bool:
     return kind.is_span and kind.cat.lower().endswith(("runtime", "driver"))
 
 
 def is_host_work(kind: Kind) -> bool:
-    return kind.is_span and kind.cat.lower() in _HOST_WORK
+    return kind.is_span and kind.cat.lower() in _HOST_WORK and kind.pid != _LEGACY_DEVICE
 
 
 def is_host_collective(kind: Kind) -> bool:
-    return is_host_work(kind) and (kind.name == "record_param_comms" or bool(_COLLECTIVE.match(kind.name)))
+    """A backend's annotation, such as `nccl:all_reduce`, is one. A user's is not, whatever its name."""
+    is_users = kind.cat == "user_annotation" and not re.match(r"[a-z]+:\w", kind.name)
+    return is_host_work(kind) and not is_users and collective_kind(kind.name) is not None
 
 
 def step_number(kind: Kind) -> int | None:
@@ -64,6 +75,8 @@ class Labeller:
 
     def track(self, kind: Kind) -> Track:
         thread = self._trace.thread(kind)
+        if is_legacy_device_op(kind):
+            return Track(f"GPU:{kind.tid}", "device", _LEGACY_DEVICE)
         if not is_device_work(kind) and kind.cat not in _DEVICE_SPANS:
             return Track(CPU, "host", thread, TrackKind.OVERLAPPING if kind.is_async else TrackKind.NESTED)
         stated = re.fullmatch(r"(\w+) (\d+)", self._trace.names.get(("process_labels", kind.pid), ""))
@@ -77,11 +90,16 @@ class Labeller:
         name = kind.name
         if is_device_work(kind):
             is_copy = kind.cat.lower().endswith(("memcpy", "memset"))
-            return Label(name, Role.KERNEL, kernel=name, category="memory copy" if is_copy else None)
+            return Label(name, Role.KERNEL, kernel=name, category=COPY if is_copy else None)
+        if kind.cat == "cuda_profiler_range":
+            # With hardware counters on, these stand in for kernels, but their times are not real.
+            return Label(name, Role.ASYNC)
         if is_runtime(kind):
             return Label(name, Role.RUNTIME, op=name, op_type=name, category="runtime")
         if kind.cat == "python_function":
             return _annotation(name) if name.startswith("nn.Module: ") else Label(name, Role.FRAME)
+        if is_legacy_device_op(kind) and not (self._is_annotation(kind) or _STEP.fullmatch(name)):
+            return Label(name, Role.OP, op=name, op_type=name)
         if not is_host_work(kind) or step_number(kind) is not None:
             return Label(name)
         if self._is_annotation(kind) and not is_host_collective(kind):

@@ -8,7 +8,7 @@ import numpy as np
 from profdb.model.arrays import Codes, follow, group, match, match_in_time
 from profdb.model.tables import MISSING, Ints
 from profdb.model.timeline import Timeline, no_links
-from profdb.readers.chrome.kineto.labels import is_device_work, is_host_work, is_runtime
+from profdb.readers.chrome.kineto.labels import is_device_work, is_host_work, is_legacy_device_op, is_runtime
 from profdb.readers.chrome.trace import Trace
 
 
@@ -25,7 +25,8 @@ class _Autograd(msgspec.Struct, gc=False):
 
 def causes(trace: Trace, timeline: Timeline) -> Ints | None:
     kernels, launches, ops = map(trace.where, (is_device_work, is_runtime, is_host_work))
-    if not len(kernels):
+    device_ops = np.union1d(kernels, trace.where(is_legacy_device_op))
+    if not len(device_ops):
         return None
     cause = no_links(len(timeline))
     correlation, *externals = trace.numbers(np.union1d(kernels, launches), _Launch)
@@ -38,6 +39,9 @@ def causes(trace: Trace, timeline: Timeline) -> Ints | None:
     if (external[unplaced] != correlation[unplaced]).any():
         external[ops] = np.maximum(*trace.numbers(ops, _Launch)[1:])[ops]
         cause[unplaced] = _latest(trace, external, ops, unplaced)
+    # Legacy and Ascend traces have no correlation ids, but draw an arrow from each op.
+    launched, launchers = _by_flow(trace, ("cpu_to_cuda", "async_npu"), np.union1d(ops, launches), device_ops)
+    cause[launched] = launchers
     return cause
 
 
@@ -54,7 +58,12 @@ def autograd(trace: Trace) -> tuple[Ints, dict[int, int]]:
     earlier = (forward >= 0) & (trace.start_ps[forward] < trace.start_ps[backward_ops])
     by_sequence = dict(zip(backward_ops[earlier].tolist(), forward[earlier].tolist(), strict=True))
     # Each thread counts its own sequence, so a flow is surer.
-    return forward_ops, by_sequence | _by_flow(trace, recorded if len(recorded) else ops)
+    ends = recorded if len(recorded) else ops
+    backward, forward = _by_flow(trace, ("fwdbwd", "forward_backward"), ends, ends)
+    earlier = trace.start_ps[forward] < trace.start_ps[backward]
+    return forward_ops, by_sequence | dict(
+        zip(backward[earlier].tolist(), forward[earlier].tolist(), strict=True)
+    )
 
 
 def _latest(trace: Trace, key: Ints, candidates: Ints, events: Ints) -> Ints:
@@ -63,20 +72,25 @@ def _latest(trace: Trace, key: Ints, candidates: Ints, events: Ints) -> Ints:
     return follow(candidates, found)
 
 
-def _by_flow(trace: Trace, ops: Ints) -> dict[int, int]:
+def _by_flow(trace: Trace, categories: tuple[str, ...], sources: Ints, targets: Ints) -> tuple[Ints, Ints]:
+    """The targets that an arrow reaches, and the source of each. An arrow joins the starts of two events."""
     flows = trace.flows
-    wanted = [kind.cat in ("fwdbwd", "forward_backward") for kind in trace.kinds]
-    own = np.flatnonzero(np.array(wanted)[flows.kind])
-    if not len(own) or not len(ops):
-        return {}
+    own = np.flatnonzero(np.array([kind.cat in categories for kind in trace.kinds])[flows.kind])
+    if not (len(own) and len(sources) and len(targets)):
+        return own[:0], own[:0]
     threads: Codes[tuple[str, str]] = Codes()
     thread = np.array([threads((kind.pid, kind.tid)) for kind in trace.kinds])
-    moment = group(
-        thread[np.concatenate((trace.kind[ops], flows.kind[own]))],
-        np.concatenate((trace.start_ps[ops], flows.time_ps[own])),
-    )[0]
-    op = follow(ops, match(moment[: len(ops)], moment[len(ops) :]))
-    starts = np.array([kind.ph == "s" for kind in trace.kinds])[flows.kind[own]]
-    backward, forward = op[~starts], follow(op[starts], match(flows.id[own[starts]], flows.id[own[~starts]]))
-    linked = (backward >= 0) & (forward >= 0) & (trace.start_ps[forward] < trace.start_ps[backward])
-    return dict(zip(backward[linked].tolist(), forward[linked].tolist(), strict=True))
+
+    def starting_at(events: Ints, ends: Ints) -> Ints:
+        moment = group(
+            thread[np.concatenate((trace.kind[events], flows.kind[ends]))],
+            np.concatenate((trace.start_ps[events], flows.time_ps[ends])),
+        )[0]
+        return follow(events, match(moment[: len(events)], moment[len(events) :]))
+
+    is_start = np.array([kind.ph == "s" for kind in trace.kinds])[flows.kind[own]]
+    starts, ends = own[is_start], own[~is_start]
+    source = follow(starting_at(sources, starts), match(flows.id[starts], flows.id[ends]))
+    target = starting_at(targets, ends)
+    linked = (source >= 0) & (target >= 0)
+    return target[linked], source[linked]
