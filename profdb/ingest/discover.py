@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from profdb.ingest.files import File, expand, is_url, list_files
+from profdb.ingest.buckets import is_url
+from profdb.ingest.files import File, expand, list_files
 from profdb.ingest.request import Outcome, Request
 from profdb.model.errors import ProfdbError
 from profdb.model.problems import Problem
@@ -23,15 +24,12 @@ class RunFiles:
     root: str
     files: list[File] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    # Of the files as they were found, with archives still packed.
+    listing_digest: str = ""
 
     @cached_property
     def paths(self) -> list[str]:
         return sorted(map(_canonical, self.arguments))
-
-    @cached_property
-    def listing_digest(self) -> str:
-        listing = [(file.path, file.revision) for file in self.files]
-        return hashlib.sha256(repr(listing).encode()).hexdigest()[:32]
 
     def as_typed(self, problems: list[Problem]) -> list[Problem]:
         return [each._replace(path=storable(posixpath.join(self.root, each.path))) for each in problems]
@@ -95,4 +93,6 @@ def _listed(name: str, arguments: list[str], store: Path) -> RunFiles:
                 Problem(prefix + folder, "error", "unreadable", f"cannot be listed: {cause}.")
             )
     run.files = [by_path[path] for path in sorted(by_path)]
+    listing = [(file.path, file.revision) for file in run.files]
+    run.listing_digest = hashlib.sha256(repr(listing).encode()).hexdigest()[:32]
     return run

@@ -45,7 +45,7 @@ def _result(task: Task, future: "Future[FileResult]", workers: Workers) -> FileR
         return future.result()
     except workers.deaths:
         message = "ended the worker that read it three times, probably for lack of memory. Try --jobs 1."
-        return fail(FileResult(task.file, task.format), ReadError(message, "worker_died"))
+        return fail(task.result(), ReadError(message, "worker_died"))
 
 
 @contextmanager

@@ -1,45 +1,113 @@
-"""Files on disk or in a bucket, and how a folder of them is listed."""
+"""Files on disk, in a bucket or from an archive, and how a folder of them is listed."""
 
 import glob
+import hashlib
 import io
+import itertools
 import os
-import posixpath
-import re
 import stat
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import datetime
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, cast
 
-from profdb.model.errors import ProfdbError
-from profdb.model.text import storable
+from profdb.ingest import buckets
+from profdb.ingest.buckets import is_url
+from profdb.model.errors import ProfdbError, ReadError
+from profdb.model.problems import Problem, Severity
+from profdb.model.text import os_cause, storable
 
-_EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
+if TYPE_CHECKING:
+    from profdb.readers.shared.source import Source
+
+# Where a file is empty or absent, or is no profile at all, nothing that was handed over is lost.
+_SEVERITIES: dict[str, Severity] = {"empty": "warning", "dangling_link": "warning", "foreign": "info"}
 
 
 class File(NamedTuple):
+    # Empty where there is nothing to open: a dangling link, or a member of an archive that is no profile.
     location: str
-    # Inside its run.
+    # Inside its run. An archive counts as a folder.
     path: str
     size_bytes: int
     modified_ns: int
     # Moves on any write, even one that restores the modification time.
     revision: str
+    # Why it cannot be read, where that is known beforehand.
+    fault: ReadError | None = None
+    # The path of the archive that it came out of.
+    archive: str | None = None
+    # Whether a bucket holds it in an encoding that can only be fetched whole.
+    is_encoded: bool = False
 
     def open(self) -> BinaryIO:
         if is_url(self.location):
-            return io.BufferedReader(_RemoteReader(self), 2**16)
+            return io.BufferedReader(cast(io.RawIOBase, buckets.open_object(self.location)))
         # By descriptor, so that the content decides how it is unpacked, and not the name.
         return os.fdopen(os.open(self.location, os.O_RDONLY), "rb")
 
-    def has_changed(self) -> bool:
-        # An object in a bucket appears whole or not at all.
-        return not is_url(self.location) and _revision(Path(self.location).stat()) != self.revision
+    def source(self, ordinal: int = 0) -> "Source":
+        from profdb.readers.shared.source import Source
+
+        return Source(self.path, self.open, self.size_bytes, ordinal)
+
+    def sha256(self) -> str:
+        with _as_unreadable(), self.open() as raw:
+            return hashlib.file_digest(cast(io.BufferedReader, raw), "sha256").hexdigest()
+
+    def require_settled(self) -> None:
+        with _as_unreadable():
+            # An object in a bucket appears whole or not at all.
+            has_changed = not is_url(self.location) and _revision(Path(self.location).stat()) != self.revision
+        if has_changed:
+            raise ReadError("is still being written. Ingest it again when the profiler is done.", "unsettled")
+
+    @contextmanager
+    def on_disk(self, folder: Path) -> Iterator["File"]:
+        """Readers pass over a file more than once, so a remote one is fetched first."""
+        if self.fault:
+            raise self.fault
+        if not is_url(self.location):
+            yield self
+            return
+        local = self._fetched(folder)
+        try:
+            yield local
+        finally:
+            Path(local.location).unlink()
+
+    def decoded_into(self, folder: Path) -> "File":
+        try:
+            return self._fetched(folder) if self.is_encoded else self
+        except ReadError as error:
+            return self._replace(fault=error)
+
+    def _fetched(self, folder: Path) -> "File":
+        target = folder / uuid.uuid4().hex
+        with _as_unreadable():
+            buckets.download(self.location, target, self.is_encoded)
+            local = local_file(os.fspath(target), self.path, target.stat())
+            if local.size_bytes != self.size_bytes and not self.is_encoded:
+                raise OSError("the object ended early, or changed meanwhile")
+        return local._replace(modified_ns=self.modified_ns)
 
 
-def is_url(location: str) -> bool:
-    return re.match(r"[a-z][a-z0-9]+://", location) is not None
+def failure(path: str, error: ReadError) -> Problem:
+    return Problem(path, _SEVERITIES.get(error.code, "error"), error.code, str(error), error.line)
+
+
+def dangling_link(path: str, target: str) -> File:
+    fault = ReadError(storable(f"is a link to {target[:200]}, which is not there."), "dangling_link")
+    return File("", storable(path), 0, 0, "dangling", fault)
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "__MACOSX"
+
+
+def with_parents(path: str) -> Iterator[str]:
+    return itertools.accumulate(path.split("/"), "{}/{}".format)
 
 
 def expand(argument: str) -> list[str]:
@@ -48,9 +116,7 @@ def expand(argument: str) -> list[str]:
         return [argument]
     if not is_url(argument):
         return [argument] if os.path.lexists(argument) else sorted(glob.glob(argument)) or [argument]  # noqa: PTH207
-    with _as_os_errors():
-        filesystem, pattern = _remote(argument)
-        return [_url(argument, path) for path in sorted(filesystem.glob(pattern))] or [argument]
+    return buckets.glob(argument) or [argument]
 
 
 def list_files(location: str, store: Path) -> tuple[list[File], dict[str, str]]:
@@ -59,10 +125,10 @@ def list_files(location: str, store: Path) -> tuple[list[File], dict[str, str]]:
         return _remote_files(location), {}
     status = Path(location).stat()
     if stat.S_ISREG(status.st_mode):
-        return [_local_file(location, Path(location).name, status)], {}
+        return [local_file(location, Path(location).name, status)], {}
     if not stat.S_ISDIR(status.st_mode):
         raise ProfdbError(f"{location} is neither a file nor a folder. Save the profile to a file first.")
-    files, unlisted = [], {}
+    files, unlisted = list[File](), {}
     seen = {_inode(status)} | ({_inode(store.stat())} if store.exists() else set())
     # Links wait, so that a file is named by its own place and not by a `latest` link to it.
     folders, links = [(location, "")], list[tuple[os.DirEntry[str], str]]()
@@ -71,11 +137,13 @@ def list_files(location: str, store: Path) -> tuple[list[File], dict[str, str]]:
         try:
             status = entry.stat()
         except OSError:
+            with suppress(OSError):
+                files.append(dangling_link(path, os.fspath(Path(entry.path).readlink())))
             return
         if stat.S_ISDIR(status.st_mode) and _inode(status) not in seen:
             folders.append((entry.path, f"{path}/"))
         elif stat.S_ISREG(status.st_mode) and _inode(status) not in seen:
-            files.append(_local_file(entry.path, path, status))
+            files.append(local_file(entry.path, path, status))
         seen.add(_inode(status))
 
     while folders or links:
@@ -89,7 +157,7 @@ def list_files(location: str, store: Path) -> tuple[list[File], dict[str, str]]:
             unlisted[storable(prefix) or "."] = error.strerror or str(error)
             continue
         for entry in entries:
-            if entry.name.startswith(".") or entry.name == "__MACOSX":
+            if is_hidden(entry.name):
                 continue
             if entry.is_symlink():
                 links.append((entry, prefix + entry.name))
@@ -106,76 +174,23 @@ def _revision(status: os.stat_result) -> str:
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def _local_file(location: str, path: str, status: os.stat_result) -> File:
+def local_file(location: str, path: str, status: os.stat_result) -> File:
     absolute = os.fspath(Path(location).absolute())
     return File(absolute, storable(path), status.st_size, status.st_mtime_ns, _revision(status))
 
 
-def _remote(url: str) -> tuple[Any, str]:
-    scheme = url.partition(":")[0]
-    if scheme not in _EXTRAS:
-        raise ProfdbError(f"Cannot read {url}: profdb reads local paths, s3:// and gs://.")
-    try:
-        import fsspec
-
-        filesystem, path = fsspec.url_to_fs(url, use_listings_cache=False)
-    except ImportError as error:
-        raise ProfdbError(
-            f"Reading {scheme}:// needs the {_EXTRAS[scheme]} extra: "
-            f'run `pip install ".[{_EXTRAS[scheme]}]"` in the profdb checkout.'
-        ) from error
-    return filesystem, path
-
-
-def _url(like: str, path: str) -> str:
-    return f"{like.partition(':')[0]}://{path}"
-
-
 def _remote_files(url: str) -> list[File]:
-    with _as_os_errors():
-        filesystem, root = _remote(url)
-        listing = filesystem.find(root, detail=True)
-    files = []
-    for path, details in sorted(listing.items()):
-        inside = posixpath.relpath(path, root) if path != root else posixpath.basename(path)
-        if path.endswith("/") or "/." in f"/{inside}":
-            continue
-        modified = details.get("LastModified") or details.get("mtime")
-        seconds = modified.timestamp() if isinstance(modified, datetime) else 0
-        revision = f"{details['size']} {seconds} {details.get('ETag') or details.get('etag')}"
-        files.append(File(_url(url, path), inside, details["size"], int(seconds * 1e9), revision))
-    if not listing:
-        raise FileNotFoundError(2, "No such object or folder")
-    return files
+    return [
+        File(url, path, size, modified_ns, f"{size} {modified_ns} {etag}", is_encoded=is_encoded)
+        for url, path, size, modified_ns, etag, is_encoded in buckets.objects_below(url)
+        if not any(map(is_hidden, path.split("/")))
+    ]
 
 
 @contextmanager
-def _as_os_errors() -> Iterator[None]:
-    """Each cloud client has exceptions of its own."""
+def _as_unreadable() -> Iterator[None]:
+    """Cloud clients raise more than OSErrors."""
     try:
         yield
-    except (OSError, ProfdbError):
-        raise
     except Exception as error:
-        raise OSError(f"{type(error).__name__}: {error}") from error
-
-
-class _RemoteReader(io.RawIOBase):
-    def __init__(self, file: File) -> None:
-        self._size, self._at = file.size_bytes, 0
-        self._filesystem, self._path = _remote(file.location)
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        wanted = min(len(buffer), self._size - self._at)
-        if wanted <= 0:
-            return 0
-        with _as_os_errors():
-            content = self._filesystem.cat_file(self._path, start=self._at, end=self._at + wanted)
-        if len(content) != wanted:
-            raise OSError("the object ended early")
-        buffer[:wanted] = content
-        self._at += wanted
-        return wanted
+        raise ReadError(f"cannot be read: {os_cause(error)}.", "unreadable") from error

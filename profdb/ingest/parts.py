@@ -1,40 +1,53 @@
-"""What a worker hands back for one file: the names of staged files, and a few facts about them."""
+"""What a worker hands back for one file: its small tables, and the names of the large ones that it staged."""
 
-from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import pyarrow as pa
 
 from profdb.ingest.files import File
+from profdb.ingest.places import Place
+from profdb.ingest.summary import TracedStep
 from profdb.model.problems import Problem
 
-# A side, a host and a device.
-Clock = tuple[str, str | None, str | None]
+
+class Staged(NamedTuple):
+    """A Parquet file in staging. It is stored whole or not at all."""
+
+    table: str
+    name: str
+    rows: int
+    places: frozenset[Place]
 
 
-@dataclass
+@dataclass(eq=False)
 class Part:
-    """One profile of a file, written to Parquet. `Profile` explains the first fields."""
+    """One profile of a file, rolled up. `Profile` explains most fields."""
 
-    path: str
+    file: File
     richness: int
     framework: str | None
     host: str | None
     clock: tuple[int, int] | None
     piece: str | None
     identity: str | None
-    files: dict[str, list[str]] = field(default_factory=dict)
-    row_counts: dict[str, int] = field(default_factory=dict)
-    # The groups of `OP_MEASURES` that its ops have. Time is named by its side.
-    measures: set[str] = field(default_factory=set)
-    device_types: list[str] = field(default_factory=list)
-    steps: dict[Clock, Counter[int]] = field(default_factory=dict)
-    # By side: the steps' periods, and their durations.
-    step_times_ps: dict[str, tuple[list[int], list[int]]] = field(default_factory=dict)
+    rank: int | None
+    world_size: int | None
+    tables: dict[str, pa.Table] = field(default_factory=dict)
+    staged: list[Staged] = field(default_factory=list)
+    traced_steps: list[TracedStep] = field(default_factory=list)
+    sha256: str | None = None
+    is_cut: bool = False
+
+    @property
+    def table_names(self) -> set[str]:
+        return {*self.tables, *(each.table for each in self.staged)}
 
 
 @dataclass
 class FileResult:
     file: File
-    format: str
+    format: str | None
     sha256: str | None = None
     parts: list[Part] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)

@@ -11,10 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from profdb.model.profile import CPU
-from profdb.model.tables import conform
+from profdb.model.tables import conform, has_values
 from profdb.model.text import utc_text
 from profdb.store import parquet
 from profdb.store.manifest import Origin, RunRecord, SourceRecord, Summary
+
+# A host, a device and a step.
+TracedStep = tuple[str | None, str | None, int]
 
 # The tables that a summary is made from.
 SUMMARIZED = ("devices", "op_metrics", "steps", "problems")
@@ -22,15 +25,17 @@ SUMMARIZED = ("devices", "op_metrics", "steps", "problems")
 _FRAMEWORK_SIGNS = {"pytorch": ("op", "aten::"), "jax": ("scope", "jit(")}
 
 
-def summarize(tables: Mapping[str, pa.Table], framework: str | None, started_ns: int) -> Summary:
+def summarize(
+    tables: Mapping[str, pa.Table], traced: list[TracedStep], framework: str | None, started_at: str
+) -> Summary:
     device_types = [name for (name,) in _rows(tables, "devices", "device_type") if name]
     return Summary(
-        started_at=utc_text(datetime(1970, 1, 1) + timedelta(microseconds=started_ns // 1000)),
+        started_at=started_at,
         ingested_at=utc_text(datetime.now(UTC)),
         framework=framework,
         device_type=commonest([name for name in device_types if name != CPU] or device_types),
         side=_side(tables["op_metrics"]) if "op_metrics" in tables else None,
-        steps=_step_count(tables),
+        steps=_step_count(tables, traced),
         step_time_ps=_step_time(tables),
         errors=sum(severity == "error" for (severity,) in _rows(tables, "problems", "severity")),
     )
@@ -51,9 +56,24 @@ def record_of_files(paths: dict[str, list[Path]]) -> RunRecord:
             "unreadable" if path in failed and not used else "cut" if (path, "cut") in findings else "whole"
         )
         sources.append(SourceRecord(path, size, sha256, state))
-    summary = summarize(tables, _shown_framework(tables), paths["sources"][0].stat().st_mtime_ns)
+    started_at = date_text(paths["sources"][0].stat().st_mtime_ns)
+    summary = summarize(tables, traced_steps(tables), _shown_framework(tables), started_at)
+    summary.missing_ranks = sum(code == "missing_ranks" for _, code in findings)
     files = {table: [path.name for path in its] for table, its in paths.items()}
     return RunRecord(summary, files, Origin([], "", "", sources))
+
+
+def traced_steps(tables: Mapping[str, pa.Table]) -> list[TracedStep]:
+    """The steps of a profile that has allocations, and no times of steps."""
+    if "steps" in tables or "allocations" not in tables or not has_values(tables["allocations"], "step"):
+        return []
+    allocations = tables["allocations"]
+    host, device = (allocations[name][0].as_py() for name in ("host", "device"))
+    return [(host, device, step) for step in allocations["step"].unique().drop_null().to_pylist()]
+
+
+def date_text(moment_ns: int) -> str:
+    return utc_text(datetime(1970, 1, 1) + timedelta(microseconds=moment_ns // 1000))
 
 
 def commonest(names: list[str]) -> str | None:
@@ -72,18 +92,12 @@ def _side(ops: pa.Table) -> str | None:
     return next((side for side in ("device", "host") if side in sides), None)
 
 
-def _step_count(tables: Mapping[str, pa.Table]) -> int | None:
+def _step_count(tables: Mapping[str, pa.Table], traced: list[TracedStep]) -> int | None:
     """Devices and hosts share their steps. Captures that each count from zero do not."""
-    steps = list(_rows(tables, "steps", "side", "host", "device", "step"))
-    if "allocations" in tables:
-        columns = ["source", "host", "device", "step"]
-        traced = tables["allocations"].select(columns).unify_dictionaries().group_by(columns).aggregate([])
-        with_steps = set(_rows(tables, "steps", "source"))
-        steps += [
-            ("memory", *place, step)
-            for source, *place, step in _rows({"traced": traced}, "traced", *columns)
-            if step is not None and (source,) not in with_steps
-        ]
+    steps = [
+        *_rows(tables, "steps", "side", "host", "device", "step"),
+        *(("memory", *each) for each in traced),
+    ]
     by_place: dict[tuple[str, ...], Counter[int]] = defaultdict(Counter)
     for *place, step in steps:
         by_place[tuple(place)][step] += 1

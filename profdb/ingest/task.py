@@ -1,147 +1,173 @@
-"""The work for one file, wherever it runs: read it, roll it up, and write Parquet to staging."""
+"""The work for one file, wherever it runs: read it, roll it up, and write its large tables to staging."""
 
 import os
 import re
-import shutil
-import tempfile
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
 
-from profdb.ingest.files import File, is_url
-from profdb.ingest.parts import FileResult, Part
-from profdb.ingest.plan import DERIVED, file_sha256
-from profdb.ingest.request import ReadOptions
+from profdb.ingest.files import File, failure
+from profdb.ingest.parts import FileResult, Part, Staged
+from profdb.ingest.places import Place, places_of
 from profdb.ingest.rollup import Rollup
+from profdb.ingest.summary import SUMMARIZED, traced_steps
 from profdb.model.errors import ReadError
-from profdb.model.problems import Problem, Severity
 from profdb.model.profile import Profile, digest
-from profdb.model.schema import OP_MEASURES, TIMELINE_TABLES
-from profdb.model.tables import conform, has_values, rows_where
+from profdb.model.schema import TIMELINE_TABLES
+from profdb.model.tables import conform
 from profdb.readers import registry
-from profdb.readers.shared.source import Source, unreadable
+from profdb.readers.shared.source import Source
 from profdb.store import parquet
 
-# No data is missing where a file is empty, or is no profile at all.
-_SEVERITIES: dict[str, Severity] = {"empty": "warning", "foreign": "info"}
+# Stands for the format of a file that the profiler made from another file of the run.
+DERIVED = "derived"
+# The tables of all a run's files meet in one process, so only small ones can.
+_STAGED_FROM_BYTES = 10**6
 
 
 class Task(NamedTuple):
     file: File
-    format: str
+    # Empty for a derived file, which is not read.
+    formats: tuple[str, ...]
+    # The file's place in its run.
     ordinal: int
     staging: Path
-    options: ReadOptions
+    keeps_events: bool
+    input_pattern: str
+    # Whether to stage each device's rows by themselves, since another file may replace those of some.
+    is_split: bool
+
+    def result(self) -> FileResult:
+        return FileResult(self.file, " + ".join(self.formats) or (None if self.file.fault else DERIVED))
 
 
 def run_task(task: Task) -> FileResult:
     """Faults of the file become problems. Only a fault of the store raises, as OSError."""
-    result = FileResult(task.file, task.format)
+    result = task.result()
     try:
-        with _on_disk(task) as file, ThreadPoolExecutor(2) as threads:
-            hashing = threads.submit(_sha256, file)
-            source = Source(file.path, file.open, file.size_bytes, task.ordinal)
+        with task.file.on_disk(task.staging) as file, ThreadPoolExecutor(2) as threads:
+            hashing = threads.submit(file.sha256)
             try:
-                for profile in registry.read(task.format, source) if task.format != DERIVED else ():
-                    result.format = profile.format or task.format
-                    result.parts.append(_write(profile, source, task, threads))
+                _Reading(task, file.source(task.ordinal), threads).fill(result)
             finally:
                 result.sha256 = hashing.result()
-                _require_settled(task.file)
-            result.problems = source.problems
+                task.file.require_settled()
     except ReadError as error:
-        fail(result, error)
-    except MemoryError:
-        fail(result, ReadError("needs more memory than there is. Profile fewer steps.", "too_large"))
-    except OSError:
-        raise
-    except Exception as error:
-        if os.environ.get("PROFDB_DEBUG"):
-            raise
-        message = f"could not be read as {task.format} ({type(error).__name__}: {str(error)[:200]})."
-        fail(result, ReadError(f"{message} If the file is sound, this is a fault in profdb.", "unexpected"))
+        return fail(result, error)
+    for part in result.parts:
+        part.sha256, part.is_cut = result.sha256, result.state == "cut"
     return result
 
 
 def fail(result: FileResult, error: ReadError) -> FileResult:
-    severity = _SEVERITIES.get(error.code, "error")
     result.parts, result.readable = [], False
-    result.problems = [Problem(result.file.path, severity, error.code, str(error), error.line)]
+    result.problems = [failure(result.file.path, error)]
     return result
 
 
-@contextmanager
-def _on_disk(task: Task) -> Iterator[File]:
-    """Readers pass over a file more than once, so a remote one is fetched first."""
-    if not is_url(task.file.location):
-        yield task.file
-        return
-    with tempfile.NamedTemporaryFile(dir=task.staging) as copy:
-        try:
-            with task.file.open() as remote:
-                shutil.copyfileobj(remote, copy, 2**24)
-            copy.flush()
-        except OSError as error:
-            raise unreadable(error) from error
-        yield task.file._replace(location=copy.name)
+class _Reading:
+    def __init__(self, task: Task, source: Source, threads: ThreadPoolExecutor) -> None:
+        self._task, self._source, self._threads = task, source, threads
+        self._next_event_id = task.ordinal << 32
 
+    def fill(self, result: FileResult) -> None:
+        """A log with two kinds of report is read if one of them can be."""
+        errors, formats = [], dict[str, None]()
+        for name in self._task.formats:
+            try:
+                with _as_read_errors(name):
+                    parts = []
+                    for profile in registry.read(name, self._source):
+                        formats[profile.format or name] = None
+                        parts.append(self._part(profile))
+                        # The next profile of the file may be as large.
+                        del profile
+                result.parts += parts
+            except ReadError as error:
+                errors.append(error)
+        result.format = " + ".join(formats) or result.format
+        if errors and not result.parts:
+            raise errors[0]
+        result.problems = self._source.problems + [failure(result.file.path, error) for error in errors]
 
-def _sha256(file: File) -> str:
-    try:
-        return file_sha256(file)
-    except OSError as error:
-        raise unreadable(error) from error
-
-
-def _require_settled(file: File) -> None:
-    try:
-        if file.has_changed():
-            raise ReadError("is still being written. Ingest it again when the profiler is done.", "unsettled")
-    except OSError as error:
-        raise unreadable(error) from error
-
-
-def _write(profile: Profile, source: Source, task: Task, threads: ThreadPoolExecutor) -> Part:
-    part = Part(
-        source.path,
-        profile.richness,
-        profile.framework,
-        profile.host,
-        profile.clock,
-        profile.piece,
-        _identity(profile),
-    )
-    defaults = {"host": profile.host, "source": source.path}
-    # The reader's buffers are free by now, but Arrow would keep them from numpy.
-    pa.default_memory_pool().release_unused()
-    rollup = Rollup(profile, source, re.compile(task.options.input_pattern))
-
-    def write_totals() -> None:
-        tables = {name: conform(name, table, defaults) for name, table in rollup.tables().items()}
-        for name, table in tables.items():
-            if task.options.events or name not in TIMELINE_TABLES:
-                part.files[name] = [parquet.write(task.staging, [table])]
-                part.row_counts[name] = len(table)
-        _describe(part, tables)
-
-    if rollup.is_huge:
-        write_totals()
+    def _part(self, profile: Profile) -> Part:
+        task = self._task
+        part = Part(
+            task.file,
+            profile.richness,
+            profile.framework,
+            profile.host,
+            profile.clock,
+            profile.piece,
+            _identity(profile),
+            profile.rank,
+            profile.world_size,
+        )
+        defaults = {"host": profile.host, "source": task.file.path}
+        # The reader's buffers are free by now, but Arrow would keep them from numpy.
         pa.default_memory_pool().release_unused()
-    shards = [
-        threads.submit(parquet.write, task.staging, (conform("events", batch, defaults) for batch in shard))
-        for shard in (rollup.event_shards(task.ordinal << 32) if task.options.events else ())
-    ]
-    if not rollup.is_huge:
-        write_totals()
-    if shards:
-        part.files["events"] = [shard.result() for shard in shards]
-        part.row_counts["events"] = len(profile.timeline or ())
-    return part
+        rollup = Rollup(profile, self._source, re.compile(task.input_pattern))
+
+        def add_totals() -> None:
+            tables = {name: conform(name, table, defaults) for name, table in rollup.tables().items()}
+            part.traced_steps = traced_steps(tables)
+            for name, table in tables.items():
+                if name in TIMELINE_TABLES and not task.keeps_events:
+                    continue
+                if name in SUMMARIZED or table.nbytes < _STAGED_FROM_BYTES:
+                    part.tables[name] = table
+                else:
+                    part.staged += self._stage(name, [table])
+
+        if rollup.is_huge:
+            add_totals()
+            pa.default_memory_pool().release_unused()
+        shards = [
+            self._threads.submit(self._stage, "events", (conform("events", rows, defaults) for rows in shard))
+            for shard in (rollup.event_shards(self._next_event_id) if task.keeps_events else ())
+        ]
+        self._next_event_id += len(profile.timeline or ())
+        if not rollup.is_huge:
+            add_totals()
+        part.staged += [each for shard in shards for each in shard.result()]
+        return part
+
+    def _stage(self, table: str, batches: Iterable[pa.Table]) -> list[Staged]:
+        writers: dict[Place | None, parquet.Writer] = {}
+        rows, held = Counter[Place | None](), defaultdict[Place | None, set[Place]](set)
+        with ExitStack() as stack:
+            for batch in batches:
+                codes, places = places_of(batch)
+                for code, key in enumerate(places) if self._task.is_split else [(0, None)]:
+                    own = batch.filter(codes == code) if key and len(places) > 1 else batch
+                    if key not in writers:
+                        writers[key] = stack.enter_context(parquet.writer(self._task.staging, own))
+                    writers[key].write(own)
+                    rows[key] += len(own)
+                    held[key].update([key] if key else places)
+        return [Staged(table, each.name, rows[key], frozenset(held[key])) for key, each in writers.items()]
+
+
+@contextmanager
+def _as_read_errors(format: str) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise ReadError("needs more memory than there is. Profile fewer steps.", "too_large") from None
+    except (ReadError, OSError):
+        raise
+    except Exception as error:
+        if os.environ.get("PROFDB_DEBUG"):
+            raise
+        message = f"could not be read as {format} ({type(error).__name__}: {str(error)[:200]})."
+        raise ReadError(
+            f"{message} If the file is sound, this is a fault in profdb.", "unexpected"
+        ) from error
 
 
 def _identity(profile: Profile) -> str | None:
@@ -150,29 +176,3 @@ def _identity(profile: Profile) -> str | None:
         return profile.identity
     sums = int(timeline.start_ps.sum()), int(timeline.duration_ps.sum())
     return digest((profile.clock, len(timeline), sums))
-
-
-def _describe(part: Part, tables: dict[str, pa.Table]) -> None:
-    if (ops := tables.get("op_metrics")) is not None:
-        part.measures = {
-            name for name, group in OP_MEASURES.items() if any(has_values(ops, c) for c in group)
-        }
-        part.measures.discard("time")
-        for side in ("device", "host"):
-            timed = rows_where(ops.select(["side", "self_time_ps", "time_share"]), "side", side)
-            if has_values(timed, "self_time_ps") or has_values(timed, "time_share"):
-                part.measures.add(side)
-    if (devices := tables.get("devices")) is not None:
-        part.device_types = devices["device_type"].drop_null().to_pylist()
-    if (steps := tables.get("steps")) is not None:
-        names = ("side", "host", "device", "step", "period_ps", "duration_ps")
-        for side, host, device, step, period, duration in zip(
-            *(steps[n].to_pylist() for n in names), strict=True
-        ):
-            part.steps.setdefault((side, host, device), Counter())[step] += 1
-            periods, durations = part.step_times_ps.setdefault(side, ([], []))
-            periods += [period] if period else []
-            durations.append(duration)
-    elif (allocations := tables.get("allocations")) is not None and has_values(allocations, "step"):
-        clock = "memory", part.host, allocations["device"][0].as_py()
-        part.steps[clock] = Counter(allocations["step"].unique().drop_null().to_pylist())

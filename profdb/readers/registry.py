@@ -1,12 +1,12 @@
 """Every reader: the modules of this package that have `READERS`, and installed entry points."""
 
 import pkgutil
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import PurePosixPath
-from typing import BinaryIO
 
 import profdb.readers as package
 from profdb.model import limits
@@ -17,6 +17,7 @@ from profdb.readers.shared.source import HEAD_BYTES, Source
 
 # Data sets and source code can be large, and hold no report.
 _NOT_LOGS = (".json", ".jsonl", ".csv", ".tsv", ".py", ".ipynb", ".html", ".js", ".xml", ".pbtxt", ".md")
+_DOCUMENT = re.compile(r'\s*(\{\s*"|\[\s*\{|\w+:? *\{)')
 _MESSAGES = ("", ".pb", ".binpb", ".proto", ".trace")
 
 
@@ -41,19 +42,27 @@ def _installed() -> Iterator[Reader]:
             ) from error
 
 
-def format_of(path: str, open_raw: Callable[[], BinaryIO], size_bytes: int) -> str | None:
-    """By content, else by name, else by a search through a log."""
-    source = Source(path, open_raw, size_bytes)
-    named = next((reader.name for reader in all_readers().values() if reader.claims_name(source.name)), None)
+def formats_of(source: Source) -> tuple[str, ...]:
+    """By content, else by name. A log is also searched to its end, for every kind of report."""
     try:
-        recognised = next(
-            (reader.name for reader in all_readers().values() if reader.recognises(source)), None
-        )
-        return recognised or named or _found_inside(source)
+        first = _recognised(source) or formats_by_name(source)
+        return first + tuple(_found_inside(source, first) if _may_be_log(source) else ())
     except ReadError as error:
-        if named or error.code == "too_large":
+        if (named := formats_by_name(source)) or error.code == "too_large":
             return named
         raise
+
+
+def formats_by_name(source: Source) -> tuple[str, ...]:
+    return next(((name,) for name, reader in all_readers().items() if reader.claims_name(source.name)), ())
+
+
+def may_hold_profile(start: Source) -> bool:
+    """Judges by the start of a file, where the rest is costly to get."""
+    try:
+        return bool(formats_by_name(start) or _recognised(start) or _may_be_log(start))
+    except ReadError:
+        return True
 
 
 def read(name: str, source: Source) -> Iterator[Profile]:
@@ -71,16 +80,33 @@ def may_be_message(path: str) -> bool:
     return PurePosixPath(path).suffix in _MESSAGES
 
 
-def _found_inside(source: Source) -> str | None:
-    if len(source.head) < HEAD_BYTES or not source.head_text or source.name.endswith(_NOT_LOGS):
-        return None
+def _recognised(source: Source) -> tuple[str, ...]:
+    return next(((name,) for name, reader in all_readers().items() if reader.recognises(source)), ())
+
+
+def _may_be_log(source: Source) -> bool:
+    return bool(source.head_text) and not source.name.endswith(_NOT_LOGS)
+
+
+def _found_inside(source: Source, known: tuple[str, ...]) -> Iterator[str]:
+    # A JSON document or a text message is no log, whatever its name.
+    if known and _DOCUMENT.match(source.head_text):
+        return
+    sought = {
+        n: each.finds_inside for n, each in all_readers().items() if each.finds_inside and n not in known
+    }
     searched, tail = 0, ""
-    for block in source.text_blocks():
-        text = tail + block
-        for reader in all_readers().values():
-            if reader.finds_inside and reader.finds_inside.search(text):
-                return reader.name
-        if (searched := searched + len(block)) > limits.SEARCHED_LOG_BYTES:
-            break
-        tail = block[-1000:]
-    return None
+    try:
+        for block in source.text_blocks() if len(source.head) >= HEAD_BYTES else [source.head_text]:
+            text = tail + block
+            for name in [name for name, pattern in sought.items() if pattern.search(text)]:
+                del sought[name]
+                known += (name,)
+                yield name
+            if not sought or (searched := searched + len(block)) > limits.SEARCHED_LOG_BYTES:
+                return
+            tail = block[-1000:]
+    except ReadError:
+        # The reader of what was found will meet the fault, and report it.
+        if not known:
+            raise

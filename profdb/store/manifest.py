@@ -1,6 +1,6 @@
 """The manifest: the format version, and each run's current files and summary."""
 
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator, Mapping, MutableMapping
 
 import msgspec
 
@@ -65,6 +65,13 @@ class RunRecord(msgspec.Struct, omit_defaults=True):
     @property
     def started_at(self) -> str:
         return self.user_date or self.summary.started_at
+
+    def with_users(
+        self, earlier: "RunRecord | None", tags: Mapping[str, str | None], date: str | None
+    ) -> "RunRecord":
+        """This record with the user's tags and date from an earlier one, and with these on top."""
+        old_tags, old_date = (earlier.user_tags, earlier.user_date) if earlier else ({}, None)
+        return msgspec.structs.replace(self, user_tags={**old_tags, **tags}, user_date=date or old_date)
 
 
 # A JSON object whose members stay as they are written.

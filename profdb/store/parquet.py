@@ -1,7 +1,9 @@
 """Writing and reading the store's Parquet files."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -15,11 +17,20 @@ _ENTRY_KEY = b"profdb.entry"
 UNREADABLE = (OSError, ValueError, pa.ArrowException)
 
 
-def write(folder: Path, batches: Iterable[pa.Table], name: str | None = None, entry: bytes = b"") -> str:
-    """Write at least one batch to a new, synced file, with any `entry` in its footer. Returns its name."""
+class Writer(NamedTuple):
+    name: str
+    write: Callable[[pa.Table], None]
+
+
+def write(folder: Path, table: pa.Table, name: str, entry: bytes = b"") -> None:
+    with writer(folder, table, name, entry) as file:
+        file.write(table)
+
+
+@contextmanager
+def writer(folder: Path, first: pa.Table, name: str | None = None, entry: bytes = b"") -> Iterator[Writer]:
+    """A new file for batches like `first`, with any `entry` in its footer. It is synced when the block ends."""
     path = folder / (name or new_file_name())
-    remaining = iter(batches)
-    first = next(remaining)
     integers = [field.name for field in first.schema if field.type == pa.int64()]
     repeating = [
         f"{field.name}.list.element" if pa.types.is_list(field.type) else field.name
@@ -43,20 +54,17 @@ def write(folder: Path, batches: Iterable[pa.Table], name: str | None = None, en
             write_batch_size=2**14,
             write_page_checksum=True,
             store_schema=False,
-        ) as writer,
+        ) as out,
     ):
-        writer.write_table(first)
-        for batch in remaining:
-            writer.write_table(batch)
+        yield Writer(path.name, out.write_table)
         if entry:
-            writer.add_key_value_metadata({_ENTRY_KEY: entry})
+            out.add_key_value_metadata({_ENTRY_KEY: entry})
     sync(path)
-    return path.name
 
 
-def read(path: Path, columns: list[str] | None = None) -> pa.Table:
+def read(path: Path) -> pa.Table:
     with path.open("rb") as file:
-        return pq.ParquetFile(file).read(columns, use_threads=False)
+        return pq.ParquetFile(file).read(use_threads=False)
 
 
 def footer_entry(path: Path) -> bytes | None:

@@ -13,10 +13,7 @@ Choice = Callable[[Manifest], Mapping[str, RunRecord]]
 
 
 def tag(store: Store, choose: Choice, tags: Mapping[str, str | None], date: str | None) -> list[str]:
-    def tagged(record: RunRecord) -> RunRecord:
-        return replace(record, user_tags={**record.user_tags, **tags}, user_date=date or record.user_date)
-
-    return _change(store, choose, tagged)
+    return _change(store, choose, lambda record: record.with_users(record, tags, date))
 
 
 def remove(store: Store, choose: Choice, events_only: bool) -> list[str]:

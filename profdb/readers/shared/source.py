@@ -2,16 +2,13 @@
 
 import gzip
 import io
-import lzma
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import PurePosixPath
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import webencodings
-from isal.igzip_lib import IsalError
 from xopen import xopen
 
 from profdb.model import limits
@@ -22,8 +19,8 @@ from profdb.model.text import decode, os_cause
 HEAD_BYTES = 2**16
 BLOCK_BYTES = 2**22
 _PIECE_BYTES = 2**20
-_DAMAGED_PACKING: tuple[Any, ...] = (zlib.error, lzma.LZMAError, IsalError, gzip.BadGzipFile)
-_PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
+# The suffixes of compressed files, and how such files start.
+_PACKINGS = {".gz": b"\x1f\x8b", ".bz2": b"BZh", ".xz": b"\xfd7zXZ", ".zst": b"\x28\xb5\x2f\xfd"}
 
 
 class Source:
@@ -42,7 +39,7 @@ class Source:
     def name(self) -> str:
         """The file's name, without a compression suffix."""
         path = PurePosixPath(self.path)
-        return path.stem if path.suffix in _PACKED_SUFFIXES else path.name
+        return path.stem if path.suffix in _PACKINGS else path.name
 
     @cached_property
     def head(self) -> bytes:
@@ -62,19 +59,25 @@ class Source:
         if problem not in self.problems:
             self.problems.append(problem)
 
-    def blocks(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
-        unpacked = 0
+    def blocks(self, size: int = BLOCK_BYTES, *, most_bytes: int | None = None) -> Iterator[bytes]:
+        unpacked, most_bytes, is_packed = 0, most_bytes or limits.UNPACKED_BYTES, False
         try:
-            with self._open_raw() as raw, xopen(raw, "rb", threads=0) as file:
-                while block := self._read_block(file, size, unpacked):
-                    unpacked += len(block)
-                    if unpacked > limits.UNPACKED_BYTES:
-                        raise _too_large(limits.UNPACKED_BYTES)
-                    yield block
-        except _DAMAGED_PACKING as error:
-            raise ReadError(f"has damaged compressed data ({error}). Copy it again.") from error
-        except (OSError, ImportError) as error:
-            raise unreadable(error) from error
+            with self._open_raw() as raw:
+                is_packed = raw.read(6).startswith(tuple(_PACKINGS.values()))
+                raw.seek(0)
+                with xopen(raw, "rb", threads=0) as file:
+                    while block := self._read_block(file, size, unpacked):
+                        unpacked += len(block)
+                        if unpacked > most_bytes:
+                            raise too_large(most_bytes)
+                        yield block
+        except (ReadError, MemoryError):
+            raise
+        except Exception as error:
+            # Each codec has errors of its own. Those of the system have a number.
+            if is_packed and not getattr(error, "errno", None):
+                raise ReadError(f"has damaged compressed data ({error}). Copy it again.") from error
+            raise ReadError(f"cannot be read: {os_cause(error)}.", "unreadable") from error
 
     def text_blocks(self) -> Iterator[str]:
         blocks: Iterator[str] = webencodings.iter_decode(self.blocks(), "utf-8")[0]
@@ -100,11 +103,11 @@ class Source:
     def read(self) -> bytes:
         """All the bytes of a format that is useless in part."""
         if self.size_bytes > limits.MESSAGE_BYTES:
-            raise _too_large(limits.MESSAGE_BYTES)
+            raise too_large(limits.MESSAGE_BYTES)
         content = io.BytesIO()
         for block in self.blocks(_PIECE_BYTES):
             if content.write(block) and content.tell() > limits.MESSAGE_BYTES:
-                raise _too_large(limits.MESSAGE_BYTES)
+                raise too_large(limits.MESSAGE_BYTES)
         if self._packing_is_cut:
             raise ReadError("is cut short: its compressed data ends early. Copy it again.")
         return content.getvalue()
@@ -129,11 +132,7 @@ class Source:
             yield from iter(file.read1, b"")
 
 
-def unreadable(error: Exception) -> ReadError:
-    return ReadError(f"cannot be read: {os_cause(error)}.", "unreadable")
-
-
-def _too_large(limit: int) -> ReadError:
+def too_large(limit: int) -> ReadError:
     return ReadError(
         f"is larger than the limit of {limit // 10**9} GB unpacked. Profile fewer steps.", "too_large"
     )

@@ -1,0 +1,122 @@
+"""Having the files of planned runs read, a run after another, while the workers run ahead."""
+
+import itertools
+import os
+import posixpath
+import shutil
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+
+from profdb.ingest import executors
+from profdb.ingest.assemble import assemble
+from profdb.ingest.executors import Workers, results_in_order
+from profdb.ingest.formats import Read
+from profdb.ingest.parts import FileResult
+from profdb.ingest.plan import Finished, Packed, Plan, plan_packed
+from profdb.ingest.request import Outcome, Request
+from profdb.ingest.task import Task
+from profdb.model.errors import ReadError
+from profdb.readers import registry
+
+# Starting workers costs about as much as reading this, with each file counted as a megabyte more.
+_POOL_PAYS_FROM_BYTES = 50 * 10**6
+# What an archive holds is not known yet, so it counts as this many files of its own size.
+_FILES_PER_ARCHIVE = 8
+
+
+def workers_for(
+    waiting: list[Plan | Packed], jobs: int | None, scheduler: str | None, staging: Path
+) -> AbstractContextManager[Workers]:
+    if scheduler:
+        return executors.dask_cluster(scheduler, staging)
+    sizes = [
+        size + 10**6
+        for each in waiting
+        for size in _sizes(each) * (_FILES_PER_ARCHIVE if isinstance(each, Packed) else 1)
+    ]
+    if jobs is None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        jobs = min(cores, 8) if sum(sizes) - max(sizes) > _POOL_PAYS_FROM_BYTES else 1
+    jobs = min(jobs, len(sizes))
+    return executors.local_pool(jobs) if jobs > 1 else executors.in_process()
+
+
+def read_runs(
+    waiting: list[Plan | Packed],
+    request: Request,
+    staging: Path,
+    workers: Workers,
+    progress: Callable[[int, int], None],
+) -> Iterator[Finished]:
+    done, total = 0, sum(sum(_sizes(each)) for each in waiting)
+    progress(done, total)
+    # Archives are unpacked only as the workers come to them, and cleared once their run is read.
+    ahead, planned = itertools.tee(_planned(each, request, staging) for each in waiting)
+    tasks = (task for plan, _ in ahead if isinstance(plan, Plan) for task in _tasks(plan, request, staging))
+    results = results_in_order(tasks, workers)
+    with ThreadPoolExecutor(4) as threads:
+        for each, (plan, unpacked) in zip(waiting, planned, strict=True):
+            if isinstance(plan, Outcome):
+                finished = Finished(plan)
+            elif not plan.reads:
+                finished = Finished(Outcome(plan.run.name, "unchanged"), plan)
+            else:
+                own = []
+                for result in itertools.islice(results, len(plan.reads)):
+                    own.append(result)
+                    progress(done := done + (0 if unpacked else result.file.size_bytes), total)
+                _read_derived(plan, own, list(_tasks(plan, request, staging)), workers)
+                outcome, record = assemble(plan, own, staging, request, threads)
+                finished = Finished(outcome, plan, record)
+            if unpacked:
+                shutil.rmtree(unpacked)
+                progress(done := done + sum(_sizes(each)), total)
+            yield finished
+
+
+def _sizes(waiting: Plan | Packed) -> list[int]:
+    files = waiting.files if isinstance(waiting, Packed) else [read.file for read in waiting.reads]
+    return [file.size_bytes for file in files]
+
+
+def _planned(waiting: Plan | Packed, request: Request, staging: Path) -> tuple[Plan | Outcome, Path | None]:
+    if isinstance(waiting, Plan):
+        return waiting, None
+    folder = staging / uuid.uuid4().hex
+    folder.mkdir()
+    return plan_packed(waiting, request, folder), folder
+
+
+def _tasks(plan: Plan, request: Request, staging: Path) -> Iterator[Task]:
+    formats = defaultdict[str, set[str]](set)
+    for file, its_formats, _ in plan.reads:
+        formats[posixpath.dirname(file.path)].update(its_formats)
+    for ordinal, (file, its_formats, _) in enumerate(plan.reads):
+        is_split = len(formats[posixpath.dirname(file.path)]) > 1
+        yield Task(
+            file, its_formats, ordinal, staging, plan.keeps_events, request.options.input_pattern, is_split
+        )
+
+
+def _read_derived(plan: Plan, results: list[FileResult], tasks: list[Task], workers: Workers) -> None:
+    """Where a capture cannot be read, the files that the profiler made from it stand in."""
+    failed = {result.file.path for result in results if not result.readable}
+    again = [
+        task._replace(formats=formats, is_split=True)
+        for task, read in zip(tasks, plan.reads, strict=True)
+        if read.originals and failed.issuperset(read.originals) and (formats := _derived_formats(read))
+    ]
+    for task, result in zip(again, results_in_order(again, workers), strict=True):
+        results[task.ordinal] = result
+        for part in result.parts:
+            part.piece = plan.reads[task.ordinal].originals[0]
+
+
+def _derived_formats(read: Read) -> tuple[str, ...]:
+    with suppress(ReadError):
+        return registry.formats_of(read.file.source()) if read.file.location else ()
+    return ()
