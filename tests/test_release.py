@@ -66,7 +66,8 @@ CI_RECIPE = r"""
 2 | nothing     | check nothing --baseline 'night-*'
 """
 OTHER_FLAGS = r"""
-0 | stored      | ingest runs/small --run mine --date 2026-03-01T14:30 --reader chrome-trace --input-pattern fetch --jobs 1
+0 | stored      | ingest runs/small --run mine --date 2026-03-01T14:30 --reader chrome-trace --input-pattern fetch \
+                  --jobs 1
 0 | unchanged   | ingest runs/small --run mine --reader chrome-trace --input-pattern fetch
 0 | replaced    | ingest runs/small --run mine --replace --events --tag a=1
 0 | mine        | tag mine b=2 --unset a --date 2026-03-02

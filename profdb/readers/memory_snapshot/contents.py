@@ -11,6 +11,7 @@ from profdb.model.errors import ReadError
 from profdb.model.tables import MISSING
 
 _LIBRARY = re.compile(r"(site|dist)-packages|torchinductor|[/\\]torch[/\\]|[/\\]lib[/\\]python\d|^<")
+_MOST_DEVICES = 1024
 
 
 @dataclass(slots=True)
@@ -65,6 +66,8 @@ class Snapshot:
         for number, history in enumerate(members.get("device_traces", ())):
             if history:
                 self.devices[number].history = [self._entry(entry) for entry in self._counted(history)]
+        if len(self.devices) > _MOST_DEVICES:
+            raise ReadError(f"is damaged: it lists more than {_MOST_DEVICES:,} devices.")
 
     def _add_segment(self, device: Device, segment: dict[str, Any]) -> None:
         address = _address(segment["address"])
