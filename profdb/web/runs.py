@@ -15,24 +15,25 @@ _POINTS_IN_ALL = 20_000
 
 _MEMORY = """
     with fullest as (
-        select run, source, device, allocator from memory_peaks
+        select run, host, source, device, allocator from memory_peaks
         qualify row_number() over (
-            partition by run order by device = 'CPU', peak_bytes desc, host, allocator
+            partition by run order by device = 'CPU', peak_bytes desc, host, device, allocator
         ) = 1
     ),
     own as (
         select *, (time_ps / (max(time_ps) over (partition by run) + 1) * $bins)::int as bin
-        from memory_usage join fullest using (run, source, device, allocator)
+        from memory_usage as u join fullest as f using (run, source, device, allocator)
+        where u.host is not distinct from f.host
     ),
-    -- The highest and lowest point of each stretch keep the curve's shape and its peak.
+    -- The highest and lowest point of each stretch keep the curve's shape and its peak. The earliest wins a tie.
     extremes as (
         select run, unnest([
-            {time_ps: arg_max(time_ps, in_use_bytes), in_use_bytes: max(in_use_bytes)},
-            {time_ps: arg_min(time_ps, in_use_bytes), in_use_bytes: min(in_use_bytes)}
+            {time_ps: arg_max(time_ps, (in_use_bytes, -time_ps)), in_use_bytes: max(in_use_bytes)},
+            {time_ps: arg_min(time_ps, (in_use_bytes, time_ps)), in_use_bytes: min(in_use_bytes)}
         ], max_depth := 2)
         from own group by run, bin
     )
-    select distinct * from extremes order by run, time_ps
+    select distinct * from extremes order by run, time_ps, in_use_bytes
 """
 _STEP_DIFFS = """
     select run, stage, step, round(weighted_avg(step_diff, occurrences), 2) as step_diff
