@@ -12,7 +12,8 @@ with held as (
     from memory_peaks as p
     left join stored.allocations as a
         on a.run = p.run and a.source = p.source and a.device = p.device and a.allocator = p.allocator
-        and a.held_at_peak and (a.time_ps is not null or coalesce(op, source_line) is not null)
+        and a.host is not distinct from p.host and a.held_at_peak
+        and (a.time_ps is not null or coalesce(op, source_line) is not null)
     group by all
 ),
 

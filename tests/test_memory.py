@@ -64,6 +64,15 @@ def test_a_peak_that_says_little_is_explained_once(load, db, size, total, says):
     assert (says in note if says else note is None) and not any(others)
 
 
+def test_ranks_in_one_file_each_hold_their_own_peak(load, rows):
+    def rank(number):
+        events = [kineto.span("aten::mm", 1, 9), kineto.memory(2, 512 << number, 1, 512 << number)]
+        return kineto.trace(events, distributedInfo={"rank": number, "world_size": 2})
+
+    load(rank(0) + rank(1))
+    assert rows("select host, held_bytes from peak_holders order by 1") == [("rank 0", 512), ("rank 1", 1024)]
+
+
 def test_a_few_bytes_on_the_host_are_not_the_peak_of_a_gpu_run(load, rows):
     scalar = kineto.memory(2, 16, 1, 16)
     scalar["args"]["Device Type"] = 0

@@ -15,7 +15,9 @@ _COPY = re.compile(
     re.IGNORECASE,
 )
 _RUNTIME = re.compile(r"(cuda|cu|hip|mtia|xpu)[A-Z]")
-_INPUT = re.compile(r"(?<!tensor)iterator|dataloader|queue", re.IGNORECASE)
+_INPUT = re.compile(
+    r"(?<!tensor)iterator|dataloader|^queue|(fifo|shuffle|priority|infeed..)queue", re.IGNORECASE
+)
 # The first match wins.
 _CATEGORIES = {
     "optimizer": r"apply(adam|gradient|momentum|ada|rms|keras|ftrl)|fused_(adam|sgd)",

@@ -25,12 +25,13 @@ _KINDS = {
     "all_reduce": r"all[-_]?reduce|cross[-_]?replica[-_]?sum|collective_reduce|cross_device_reduce|quick_?reduce|"
     r"^psum(_invariant)?(\.|$)",
     "all_gather": r"all[-_]?gather|collective_gather",
-    "all_to_all": r"all[-_]?(to|2)[-_]?all|deep_ep::\w+::(dispatch|combine)",
+    "all_to_all": r"all[-_]?(to|2)[-_]?all|(deep|hybrid)_ep::(\w+::)?(dispatch|combine)|"
+    r"(ep|a2a)_(dispatch|combine)",
     "permute": r"collective[-_]?permute",
     "send_recv": r"send_?recv|^(send|recv)(-done)?($| \d)",
     "broadcast": r"([nrh]ccl|hcom|gloo|c10d).*(broadcast|bcast)|collective[-_]?(broadcast|bcast)",
     "other": r"^([nrhx]ccl|oneccl|hcom_|(gloo|mpi|ucc):|c10d::|record_param_comms|async-collective)|"
-    r"[nr]ccl_?(dev_?)?kernel|msccl|deep_ep(?!::layout)|nvshmem|multimem_|symmetric_memory::|userbuffers_",
+    r"[nr]ccl_?(dev_?)?kernel|msccl|deep_ep(?!::layout)|nvshmem|multimem_|symmetric_memory::|k?userbuffers_",
 }
 _KIND_PATTERNS = {kind: re.compile(rf"(?<![a-z])(?:{pattern})") for kind, pattern in _KINDS.items()}
 # Products fused with a collective, compilers' kernels named after the ops around them, and frameworks' own.

@@ -16,6 +16,9 @@ def test_a_kernels_category_follows_what_it_does(load, rows):
         ("_ZN5aiter26cross_device_reduce_1stageIDF16bLi8EEEvPNS_8RankDataE", "f"): "communication",
         ("void (anonymous namespace)::multimem_all_reduce_kernel<float, 16>(float*)", "f"): "communication",
         ("void tensorrt_llm::kernels::oneShotAllReduceKernel<half, 8>()", "f"): "communication",
+        ("void mori::moe::EpDispatchIntraNodeKernel<bf16>()", "f"): "communication",
+        ("void tensorrt_llm::kernels::moe_comm::moeA2ACombineKernel<8>()", "f"): "communication",
+        ("kuserbuffers_pushrecv", "f"): "communication",
         ("nobody_knows_this", "symm_mem::two_shot_all_reduce_"): "communication",
         ("nor_this", "_C_custom_ar::all_reduce"): "communication",
         ("void deep_ep::layout::get_dispatch_layout<256>(long*)", "f"): "other",
@@ -44,6 +47,12 @@ def test_a_kernels_category_follows_what_it_does(load, rows):
             communication,
         )
     ]
+
+
+def test_only_a_queue_of_batches_is_input(load, rows):
+    inputs, others = ["QueueDequeueManyV2", "InfeedEnqueueTuple"], ["DoEnqueueProgram", "TensorIterator"]
+    load(trace([span(name, 10 * at, 5) for at, name in enumerate(inputs + others, 1)]))
+    assert {op for (op,) in rows("select op from op_metrics where category = 'input'")} == set(inputs)
 
 
 def test_a_kernels_own_arguments_make_it_a_collective(load, rows):

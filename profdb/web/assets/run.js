@@ -5,6 +5,7 @@ const TILES = {
   op_time_ps: "Op time in the capture",
   busy_fraction: "Device busy",
   flops_utilization: "Flops utilization",
+  flops_known_fraction: "Op time with known flops",
   bandwidth_utilization: "Bandwidth utilization",
   peak_bytes: "Peak memory",
   requested_bytes: "Memory requested",
