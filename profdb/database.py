@@ -8,13 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from profdb.compare.baseline import ACCEPTED, choose_baseline
 from profdb.compare.thresholds import DIFF_MIN_SHARE, MIN_EFFECT, MIN_RUNS, MIN_SHARE, Thresholds
 from profdb.ingest.request import INPUT_PATTERN, IngestError, Outcome, ReadOptions, Request
 from profdb.model.errors import ProfdbError
 from profdb.model.tags import Tags, checked_tags
 from profdb.model.text import utc_text
 from profdb.query.results import Presentation, Result
-from profdb.query.selection import Runs, latest_run, one_run, select_runs
+from profdb.query.selection import Runs, latest_run, one_run, select_runs, side_runs
 from profdb.store import upkeep
 from profdb.store.store import Store
 
@@ -119,24 +120,36 @@ class Database:
 
     def diff(
         self,
-        base: str,
-        new: str,
+        base: str | Iterable[str],
+        new: str | Iterable[str],
         *,
         by: str = "op",
         depth: int | None = None,
         metric: str | None = None,
-        min_effect: float = MIN_EFFECT,
-        min_share: float = DIFF_MIN_SHARE,
+        min_effect: float | str = MIN_EFFECT,
+        min_share: float | str = DIFF_MIN_SHARE,
         tags: Tags = None,
+        group: bool = False,
     ) -> "Diff":
-        """What changed between two runs, the largest real growth first. A glob picks its latest run."""
+        """What changed, the largest real growth first.
+
+        A side is a run, a list of runs, or `KEY=VALUE` for all with a tag. A glob picks its latest run,
+        or with `group` all of them.
+        """
         from profdb.compare.diff import diff
         from profdb.query.session import Session
 
+        thresholds = Thresholds.parse(min_effect, min_share)
         with self._store.snapshot() as stored:
-            base, new = latest_run(stored, base, tags), latest_run(stored, new, tags)
-            session = Session(self._store, select_runs(stored, [base, new]))
-            return diff(session, base, new, by, depth, metric, Thresholds(min_effect, min_share))
+            later = side_runs(stored, new, tags, group)
+            earlier = side_runs(stored, base, tags, group)
+            # A run belongs to the side that names it more narrowly.
+            if len(earlier) > len(later):
+                earlier = [run for run in earlier if run not in later]
+            elif len(later) > len(earlier):
+                later = [run for run in later if run not in earlier]
+            session = Session(self._store, select_runs(stored, [*earlier, *later]))
+            return diff(session, earlier, later, by, depth, metric, thresholds)
 
     def trend(
         self,
@@ -161,15 +174,15 @@ class Database:
         metric: str | None = None,
         by: str | None = None,
         min_runs: int = MIN_RUNS,
-        min_effect: float = MIN_EFFECT,
-        min_share: float = MIN_SHARE,
+        min_effect: float | str = MIN_EFFECT,
+        min_share: float | str = MIN_SHARE,
         tags: Tags = None,
     ) -> Result:
         """Where a history shifted and stayed: one row per shift, with its first run and its cause."""
         from profdb.compare.changes import changes
 
         with self._session(runs, tags) as session:
-            return changes(session, metric, by, min_runs, Thresholds(min_effect, min_share))
+            return changes(session, metric, by, min_runs, Thresholds.parse(min_effect, min_share))
 
     def check(
         self,
@@ -179,26 +192,32 @@ class Database:
         tags: Tags = None,
         last: int | None = None,
         metric: str | None = None,
-        min_effect: float = MIN_EFFECT,
-        min_share: float = MIN_SHARE,
-        budgets: Mapping[str, object] | None = None,
+        min_effect: float | str = MIN_EFFECT,
+        min_share: float | str = MIN_SHARE,
+        budgets: Mapping[str, object] | Iterable[tuple[str, object]] | None = None,
         rules: str | Iterable[str] = (),
     ) -> "Check":
-        """The causes of a regression, the worst first. `tags` and `last` narrow the baseline."""
+        """The causes of a regression, the worst first; test its `passed`. `tags` and `last` narrow the baseline."""
         from profdb.compare.check import check
         from profdb.query.session import Session
 
+        thresholds = Thresholds.parse(min_effect, min_share)
+        limits = list(budgets.items() if isinstance(budgets, Mapping) else budgets or ())
         rules = [rules] if isinstance(rules, str) else list(rules)
         with self._store.snapshot() as stored:
-            run, others = one_run(stored, run), []
+            run, others, notes = one_run(stored, run), list[str](), list[str]()
             if baseline is not None or tags:
-                others = [name for name in select_runs(stored, baseline, tags) if name != run][-(last or 0) :]
-                if not others:
-                    raise ProfdbError(f"The baseline is empty: it matches no run other than {run}.")
-            elif not (budgets or rules):
+                others, notes = choose_baseline(stored, run, baseline, tags, last)
+            elif not (limits or rules):
                 raise ProfdbError("Give --baseline GLOB, a --budget or a --rule to check the run against.")
             session = Session(self._store, select_runs(stored, [*others, run]))
-            return check(session, run, metric, Thresholds(min_effect, min_share), budgets or {}, rules)
+            return check(session, run, metric, thresholds, limits, rules, notes)
+
+    def accept(self, run: str, why: str | None = None) -> str:
+        """Mark a run's change as intended, so that later baselines start there. Returns the run's name."""
+        with self._store.snapshot() as stored:
+            run = one_run(stored, run)
+        return self.tag(run, {ACCEPTED: why or "yes"})[0]
 
     def html(
         self, path: PathLike, runs: Runs = None, *, tags: Tags = None, diff: tuple[str, str] | None = None

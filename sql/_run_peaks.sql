@@ -5,7 +5,8 @@ select
     coalesce(
         max(peak_bytes) filter (device <> 'CPU'),
         max(peak_bytes) filter (note is null or side is distinct from 'device')
-    ) as peak_bytes
+    ) as peak_bytes,
+    max(growth_bytes) as growth_bytes
 from memory_peaks
 join runs using (run)
 group by run

@@ -9,7 +9,8 @@ select
         when peak_bytes >= 64000 then null
         when allocator = 'cpu' then 'Only small CPU tensors were made during the capture. Older ones do not count.'
         else 'This allocator was hardly used. The figure is not the memory of the process.'
-    end as note
+    end as note,
+    growth_bytes
 from stored.memory_peaks
 left join stored.clocks using (run, host, source)
 qualify row_number() over (partition by run, host, device, allocator order by peak_bytes desc, source) = 1

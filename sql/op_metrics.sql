@@ -27,6 +27,7 @@ select
     sum(memory_stall_ps)::bigint as memory_stall_ps,
     sum(time_share) as time_share,
     sum(flops_share) as flops_share,
-    sum(bandwidth_share) as bandwidth_share
+    sum(bandwidth_share) as bandwidth_share,
+    recomputed
 from stored.op_metrics
 group by all

@@ -2,13 +2,14 @@
 
 import os
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from profdb.cli import comparing, reading, sharing, storing
 from profdb.cli.options import Store
-from profdb.cli.output import say
+from profdb.cli.output import Regression, say
 from profdb.ingest.startup import collect_rarely, do_without_pandas, keep_freed_memory
 from profdb.model.errors import ProfdbError
 
@@ -50,16 +51,22 @@ def main() -> None:
     keep_freed_memory()
     # No command does linear algebra, and starting these threads takes time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
+        getattr(sys, name).reconfigure(errors="replace")
     try:
         app()
+    except Regression:
+        sys.exit(1)
+    except SystemExit as stop:
+        # Typer exits with 1 for its own reasons, which would read as a regression.
+        sys.exit(2 if stop.code == 1 else stop.code)
     except (ProfdbError, OSError) as error:
         say(*str(error).splitlines())
         sys.exit(2)
     except Exception as error:
         if os.environ.get("PROFDB_DEBUG"):
             raise
-        # Status 1 would read as a regression.
         say(f"This is a fault in profdb ({type(error).__name__}: {error}). PROFDB_DEBUG=1 shows where.")
         sys.exit(2)

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 import profdb
-from profdb.cli.options import Output, RunFilter, Store, TagFilter, pairs
-from profdb.cli.output import show
+from profdb.cli.options import Output, RunFilter, Store, TagFilter, pair, pairs
+from profdb.cli.output import Regression, say, show
 from profdb.compare.thresholds import DIFF_MIN_SHARE, MIN_EFFECT, MIN_RUNS, MIN_SHARE
 from profdb.render import Format
 
@@ -19,11 +19,13 @@ _Metric = Annotated[
     ),
 ]
 _MinEffect = Annotated[
-    float,
-    typer.Option(metavar="FRACTION", help="The least change that counts, as a part of the thing itself."),
+    str,
+    typer.Option(
+        metavar="FRACTION", help="The least change that counts, as a part of the thing itself: 5% or 0.05."
+    ),
 ]
 _MinShare = Annotated[
-    float, typer.Option(metavar="FRACTION", help="The least change that counts, as a part of the whole step.")
+    str, typer.Option(metavar="FRACTION", help="The least change that counts, as a part of the whole step.")
 ]
 _SHOWN_ROWS = 25
 
@@ -31,11 +33,15 @@ _SHOWN_ROWS = 25
 @app.command()
 def diff(
     base: Annotated[
-        str, typer.Argument(metavar="BASE", help="The earlier run, or a glob for the latest of several.")
+        str,
+        typer.Argument(
+            metavar="BASE",
+            help="The earlier run, a glob for the latest of several, or KEY=VALUE for all with a tag.",
+        ),
     ],
     new: Annotated[str, typer.Argument(metavar="NEW", help="The later run, chosen in the same way.")],
     by: Annotated[
-        str, typer.Option(metavar="WHAT", help="op, op_type, kernel, layer, category or phase.")
+        str, typer.Option(metavar="WHAT", help="op, op_type, kernel, layer, category, phase or shape.")
     ] = "op",
     depth: Annotated[
         int | None, typer.Option(min=1, help="Levels of a layer's name. By default all.")
@@ -47,8 +53,9 @@ def diff(
             min=0, help=f"Rows to show; 0 for all. By default {_SHOWN_ROWS}, and all in CSV and JSON."
         ),
     ] = None,
-    min_effect: _MinEffect = MIN_EFFECT,
-    min_share: _MinShare = DIFF_MIN_SHARE,
+    min_effect: _MinEffect = str(MIN_EFFECT),
+    min_share: _MinShare = str(DIFF_MIN_SHARE),
+    group: Annotated[bool, typer.Option("--group", "-g", help="A glob stands for all its runs.")] = False,
     tag: TagFilter = None,
     output: Output = Format.table,
     store: Store = None,
@@ -63,6 +70,7 @@ def diff(
         min_effect=min_effect,
         min_share=min_share,
         tags=pairs(tag),
+        group=group,
     )
     if limit is None and output in (Format.table, Format.markdown):
         limit = _SHOWN_ROWS
@@ -80,7 +88,10 @@ def trend(
             help="step_time (default), peak_memory, utilization, busy, input_wait, time, memory or flops.",
         ),
     ] = None,
-    op: Annotated[str | None, typer.Option(metavar="GLOB", help="Follow this op or op type.")] = None,
+    op: Annotated[
+        str | None,
+        typer.Option(metavar="GLOB", help="Follow this op, op type, or other cause that check names."),
+    ] = None,
     layer: Annotated[str | None, typer.Option(metavar="GLOB", help="Follow this layer.")] = None,
     by: Annotated[str | None, typer.Option(metavar="TAG", help="Group the runs by this tag.")] = None,
     run: RunFilter = None,
@@ -100,8 +111,8 @@ def changes(
         typer.Option(metavar="TAG", help="The tag that tells histories apart. By default `model`."),
     ] = None,
     min_runs: Annotated[int, typer.Option(min=2, help="How many runs a level must last.")] = MIN_RUNS,
-    min_effect: _MinEffect = MIN_EFFECT,
-    min_share: _MinShare = MIN_SHARE,
+    min_effect: _MinEffect = str(MIN_EFFECT),
+    min_share: _MinShare = str(MIN_SHARE),
     run: RunFilter = None,
     tag: TagFilter = None,
     output: Output = Format.table,
@@ -135,11 +146,11 @@ def check(
         typer.Option("--tag", "-t", metavar="KEY=VALUE", help="Only baseline runs with this tag."),
     ] = None,
     last: Annotated[
-        int | None, typer.Option(min=1, help="Only this many of the latest baseline runs.")
+        int | None, typer.Option(min=1, help="Only this many baseline runs: the latest before RUN.")
     ] = None,
     metric: _Metric = None,
-    min_effect: _MinEffect = MIN_EFFECT,
-    min_share: _MinShare = MIN_SHARE,
+    min_effect: _MinEffect = str(MIN_EFFECT),
+    min_share: _MinShare = str(MIN_SHARE),
     budget: Annotated[
         list[str] | None,
         typer.Option(
@@ -162,8 +173,22 @@ def check(
         metric=metric,
         min_effect=min_effect,
         min_share=min_share,
-        budgets=pairs(budget),
+        budgets=[pair(each) for each in budget or ()],
         rules=rule or (),
     )
     show(result, output)
-    raise typer.Exit(0 if result.passed else 1)
+    if not result.passed:
+        raise Regression
+
+
+@app.command()
+def accept(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="The first run with the change.")],
+    why: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The reason, which `changes` shows.")
+    ] = None,
+    store: Store = None,
+) -> None:
+    """Mark a change as intended, so that later baselines start there."""
+    name = profdb.open(store).accept(run, why)
+    say(f"Accepted {name}. A baseline that holds it now starts there.")

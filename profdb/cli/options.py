@@ -27,11 +27,12 @@ RunDate = Annotated[
 ]
 
 
+def pair(argument: str) -> tuple[str, str]:
+    key, equals, value = argument.partition("=")
+    if not key or not equals:
+        raise ProfdbError(f"Write {argument!r} as KEY=VALUE.")
+    return key, value
+
+
 def pairs(arguments: list[str] | None) -> dict[str, str]:
-    found = {}
-    for argument in arguments or ():
-        key, equals, value = argument.partition("=")
-        if not key or not equals:
-            raise ProfdbError(f"Write {argument!r} as KEY=VALUE.")
-        found[key] = value
-    return found
+    return dict(map(pair, arguments or ()))

@@ -4,12 +4,17 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable
+from typing import TextIO
 
 from profdb import render
 from profdb.query.results import Result
 from profdb.render.cells import printable
 
 _PIPED_WIDTH = 200
+
+
+class Regression(Exception):
+    """The only way to status 1."""
 
 
 def show(result: Result, form: render.Format) -> None:
@@ -20,14 +25,20 @@ def show(result: Result, form: render.Format) -> None:
 
 
 def emit(lines: Iterable[str]) -> None:
-    try:
-        sys.stdout.writelines(f"{line}\n" for line in lines)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader, such as `head`, has had enough. The command's work and its status stand.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    _write(sys.stdout, lines, BrokenPipeError)
 
 
 def say(*messages: str) -> None:
-    for message in messages:
-        print(printable(message), file=sys.stderr)
+    _write(sys.stderr, map(printable, messages), OSError)
+
+
+def _write(stream: TextIO, lines: Iterable[str], harmless: type[OSError]) -> None:
+    """Where the reader, such as `head`, has had enough, the command's work and its status stand."""
+    try:
+        stream.writelines(f"{line}\n" for line in lines)
+        stream.flush()
+    except OSError as error:
+        # Python would try again at exit, and change the status.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if not isinstance(error, harmless):
+            raise

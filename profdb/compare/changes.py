@@ -1,21 +1,44 @@
 """The shifts of every history in a store."""
 
+from collections.abc import Iterator
 from datetime import datetime
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
+from profdb.compare.baseline import ACCEPTED
+from profdb.compare.causes import Cause
+from profdb.compare.components import History, measure
 from profdb.compare.context import changed_tags
+from profdb.compare.figures import RunFigures, run_figures
+from profdb.compare.kinds import EVERYTHING, PEAK, STEP
+from profdb.compare.leaks import leak
+from profdb.compare.limits import assumed_spread
 from profdb.compare.metrics import MEMORY, TIME, Metric, metric_named
+from profdb.compare.naming import Unit
 from profdb.compare.series import Series, find_series
-from profdb.compare.shifts import ShiftFinder
-from profdb.compare.suspects import PEAK, RunFigures, line_up, run_figures
+from profdb.compare.shifts import WIDEST, ShiftFinder
 from profdb.compare.thresholds import Thresholds
+from profdb.compare.work.history import work_digests, work_edges
+from profdb.compare.work.places import work_causes
+from profdb.compare.work.runs import compare_work
+from profdb.model.arrays import Codes
 from profdb.model.errors import ProfdbError
-from profdb.model.tables import Row
+from profdb.model.tables import Floats, Row
 from profdb.model.text import count
 from profdb.query.results import Presentation, Result
 from profdb.query.selection import require_tag
 from profdb.query.session import Session
+
+_WORK_BASELINE = 5
+
+
+class _Inputs(NamedTuple):
+    """By run, for all series."""
+
+    figures: dict[str, RunFigures]
+    digests: dict[str, int]
 
 
 def changes(
@@ -34,10 +57,12 @@ def shifts_of(
     session: Session, all_series: list[Series], metric: Metric, min_runs: int, thresholds: Thresholds
 ) -> Result:
     searched = [series for series in all_series if len(series.members) >= 2 * min_runs]
-    figures = run_figures(session) if searched else {}
-    rows = [
-        row for series in searched for row in _rows(session, series, figures, metric, min_runs, thresholds)
-    ]
+    rows: list[Row] = []
+    if searched:
+        inputs = _Inputs(run_figures(session), work_digests(session))
+        for series in searched:
+            shifts = _shifts(session, series, inputs, metric, min_runs, thresholds)
+            rows += _rows(session, series, shifts, inputs, metric)
     rows.sort(key=lambda row: (row["started_at"], row["run"]))
     amounts = dict.fromkeys(
         f"{word}_{unit}" for unit in (metric.unit, "bytes") for word in ("base", "new", "delta")
@@ -53,6 +78,8 @@ def shifts_of(
         "kind",
         "series",
         "started_at",
+        "why",
+        "accepted",
     ]
     runs = sum(len(series.members) for series in searched)
     notes = [f"Searched the {metric.name} of {count(runs, 'run')} in {len(searched)} series."]
@@ -61,42 +88,89 @@ def shifts_of(
             f"Left out {count(left_out, 'run')}: damaged, without {metric.name}, or with fewer than "
             f"{2 * min_runs} runs of the same model and hardware."
         )
-    hidden = ["kind", "started_at", f"delta_{metric.unit}", "delta_bytes"] + ["series"] * (len(searched) < 2)
-    presentation = Presentation(notes, "No shift.", hidden=hidden, hide_unknown=True)
+    hidden = ["kind", "detail", "started_at", f"delta_{metric.unit}", "delta_bytes"] + ["series"] * (
+        len(searched) < 2
+    )
+    presentation = Presentation(notes, "No shift.", hidden=hidden, hide_unknown=True, beneath="why")
     return Result(columns, ([row.get(column) for column in columns] for row in rows), presentation)
 
 
-def _rows(
-    session: Session,
-    series: Series,
-    figures: dict[str, RunFigures],
-    metric: Metric,
-    min_runs: int,
-    thresholds: Thresholds,
-) -> list[Row]:
-    runs, rows = series.runs, []
-    lineup = line_up(*series.matrix(), [figures[run] for run in runs], slice(None), metric, thresholds)
-    step_times = np.array([figures[run].step_time_ps for run in runs])
-    for shift in ShiftFinder(lineup, min_runs, thresholds).shifts() if lineup.suspects else ():
-        suspect, record = lineup.suspects[shift.suspect], session.records[runs[shift.at]]
-        measure = MEMORY if suspect.kind == PEAK else metric
-        unit, number = measure.unit, measure.number
-        before, after = number(shift.before), number(shift.after)
-        step_change = np.median(step_times[shift.runs_after]) / np.median(step_times[shift.runs_before]) - 1
-        rows.append(
-            {
-                "run": runs[shift.at],
-                "cause": suspect.name,
-                "change": after / before - 1 if before > 1e-6 * after else None,
-                f"base_{unit}": before,
-                f"new_{unit}": after,
-                f"delta_{unit}": after - before,
-                "step_change": float(step_change) if np.isfinite(step_change) else None,
-                "tags": changed_tags(session.records[runs[shift.at - 1]].tags, record.tags),
-                "detail": shift.detail,
-                "kind": suspect.kind,
-                "series": series.title,
-                "started_at": datetime.fromisoformat(record.started_at),
-            }
+def _shifts(
+    session: Session, series: Series, inputs: _Inputs, metric: Metric, min_runs: int, thresholds: Thresholds
+) -> dict[int, Cause]:
+    """By the position of the first run after each."""
+    runs, summary = series.runs, session.records[series.runs[0]].summary
+    side, figures = summary.side or "device", [inputs.figures[run] for run in runs]
+    stated, amounts, least = series.matrices()
+    units: Codes[Unit] = Codes()
+    for unit in stated:
+        units(unit)
+    found: dict[int, Cause] = {}
+    edges = work_edges(session, series, inputs.digests, min_runs)
+    for start, at in pairwise([0, *edges]):
+        before = runs[max(start, at - _WORK_BASELINE) : at]
+        translations, work = compare_work(session, before, runs[at], side, bool(summary.steps))
+        # The runs so far take the new names, so that a renaming is no shift in time.
+        translation, new = translations[before[-1]], amounts[at : at + min_runs].mean(axis=0)
+        amounts, least = (
+            _continued(translation.amounts(units, each[:at], new), each[at:]) for each in (amounts, least)
         )
-    return rows
+        step_times = (
+            float(np.median([inputs.figures[run].step_time_ps for run in before])),
+            figures[at].step_time_ps,
+        )
+        if causes := [each.cause for each in work_causes(work, thresholds, step_times)]:
+            found[at] = max(causes, key=lambda cause: abs(cause.net))
+    measured = measure(History(units.items, amounts, least, figures), slice(None), metric, thresholds)
+    finder = (
+        ShiftFinder(measured, assumed_spread(measured, metric, side), metric, min_runs, thresholds)
+        if measured.components
+        else None
+    )
+    by_work, found = found, found if metric == TIME else {}
+    for at, cause in finder.shifts(edges) if finder else ():
+        if at in by_work and metric != TIME:
+            cause = cause._replace(why=by_work[at].why)
+        if cause.kind == PEAK and cause.net > 0:
+            cause = cause._replace(
+                why=leak(session, runs[at], figures[at - min_runs : at + 1], thresholds) or cause.why
+            )
+        # Changed work is the surer cause, unless it accounts for little of the shift.
+        if at not in found or (
+            cause.kind not in (PEAK, EVERYTHING, STEP) and abs(cause.net) > 5 * abs(found[at].net)
+        ):
+            found[at] = cause
+    return found
+
+
+def _continued(earlier: Floats, later: Floats) -> Floats:
+    return np.vstack((earlier, np.pad(later, ((0, 0), (0, earlier.shape[1] - later.shape[1])))))
+
+
+def _rows(
+    session: Session, series: Series, shifts: dict[int, Cause], inputs: _Inputs, metric: Metric
+) -> Iterator[Row]:
+    runs, edges = series.runs, [0, *sorted(shifts), len(series.runs)]
+    step_times = np.array([inputs.figures[run].step_time_ps for run in runs])
+    for (start, at), (_, end) in pairwise(pairwise(edges)):
+        cause, record = shifts[at], session.records[runs[at]]
+        own = MEMORY if cause.kind == PEAK else metric
+        before, after = own.number(cause.base), own.number(cause.base + cause.net)
+        sides = step_times[max(start, at - WIDEST) : at], step_times[at : min(end, at + WIDEST)]
+        step_change = np.median(sides[1]) / np.median(sides[0]) - 1
+        yield {
+            "run": runs[at],
+            "cause": cause.name,
+            "change": after / before - 1 if before > 1e-6 * after else None,
+            f"base_{own.unit}": before,
+            f"new_{own.unit}": after,
+            f"delta_{own.unit}": after - before,
+            "step_change": float(step_change) if np.isfinite(step_change) else None,
+            "tags": changed_tags(session.records[runs[at - 1]].tags, record.tags),
+            "detail": cause.detail,
+            "kind": cause.kind,
+            "series": series.title,
+            "started_at": datetime.fromisoformat(record.started_at),
+            "why": cause.why,
+            "accepted": record.tags.get(ACCEPTED),
+        }

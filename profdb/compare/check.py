@@ -1,29 +1,33 @@
 """One run against its baseline, its budgets and its rules."""
 
-from collections.abc import Iterable, Mapping
+import shlex
+from collections.abc import Iterable
 
 import numpy as np
 
-from profdb.compare import context, robust, rules, scope
-from profdb.compare.causes import Movement, causes, detail
-from profdb.compare.limits import judge
+from profdb.compare import context, rules, scope
+from profdb.compare.baseline import ACCEPTED
+from profdb.compare.causes import Cause
+from profdb.compare.comparable import require_comparable
+from profdb.compare.comparison import Comparison
+from profdb.compare.kinds import LAYER, PEAK, SIZE
 from profdb.compare.metrics import MEMORY, TIME, Metric
-from profdb.compare.naming import units_of
-from profdb.compare.suspects import PEAK, Lineup, run_figures
 from profdb.compare.thresholds import Thresholds
 from profdb.model.errors import ProfdbError
-from profdb.model.tables import Floats, Row
+from profdb.model.tables import Row
 from profdb.model.text import count
-from profdb.model.units import time_text
+from profdb.model.units import percent_text, time_text
 from profdb.query.results import Presentation, Result
 from profdb.query.session import Session
-from profdb.store.manifest import RunRecord
 
 _FIGURES = ("base", "new", "net")
 
 
 class Check(Result):
-    """One row per cause of a regression, broken budget or broken rule."""
+    """One row per cause of a regression, broken budget or broken rule.
+
+    Test `passed`. Like a list, the result itself is true if it has rows, and so if the check fails.
+    """
 
     @property
     def passed(self) -> bool:
@@ -35,107 +39,128 @@ def check(
     run: str,
     metric: str | None,
     thresholds: Thresholds,
-    budgets: Mapping[str, object],
+    budgets: Iterable[tuple[str, object]],
     sql_rules: Iterable[str],
+    notes: list[str],
 ) -> Check:
     """The session holds the run and its baseline."""
-    for name, record in session.records.items():
-        _require_whole(name, record)
-    baseline = [name for name in session.records if name != run]
-    alone = session.narrowed([run])
-    broken = rules.over_budget(alone, run, budgets) + rules.broken(alone, run, sql_rules)
-    rows, notes, unit = _against(session, run, baseline, metric, thresholds) if baseline else ([], [], "ps")
-    rows += broken
-    verdict = f"fails: {', '.join(row['name'] for row in rows[:3])}" if rows else "passes"
-    units = [unit, "bytes", *("ps" for row in broken if "new_ps" in row)]
-    amounts = dict.fromkeys(f"{word}_{each}" for each in units for word in _FIGURES)
-    columns = ["name", "kind", "net_change", "limit_change", *amounts, "detail"]
-    return Check(
-        columns,
-        ([row.get(column) for column in columns] for row in rows),
-        Presentation(
-            [f"Run {run} {verdict}.", *notes], "No regression.", hide_unknown=True, wrapped="detail"
-        ),
-    )
-
-
-def _require_whole(name: str, record: RunRecord) -> None:
+    record, alone = session.records[run], session.narrowed([run])
     if not record.is_whole:
         raise ProfdbError(
-            f"Run {name} is damaged or cut short, so it cannot be judged or judged against. "
-            "`profdb report problems` says how."
+            f"Run {run} is damaged or cut short, so it cannot be judged. `profdb report problems` says how."
         )
+    if missing := record.summary.missing_ranks:
+        notes = [*notes, f"The run lacks {count(missing, 'rank')} of its job, so only the others are judged."]
+    broken = rules.over_budget(alone, run, budgets) + rules.broken(alone, run, sql_rules)
+    found, judged, commands = list[Cause](), TIME, list[str]()
+    if baseline := [name for name in session.records if name != run]:
+        comparison = _comparison(session, run, baseline, metric, thresholds)
+        (found, drift), judged = comparison.regressions(), comparison.compared.metric
+        notes = [*_cost(comparison, found), *notes, *_evidence(comparison, drift)]
+        commands = _next_commands(comparison, found)
+    if found and (reason := record.tags.get(ACCEPTED)) is not None:
+        notes.insert(
+            0, f"Its change in {', '.join(cause.name for cause in found[:3])} was accepted: {reason}"
+        )
+        found, commands = [], []
+    rows = [_row(cause, judged) for cause in found] + broken
+    verdict = f"fails: {', '.join(row['name'] for row in rows[:3])}" if rows else "passes"
+    units = [judged.unit, "bytes", *("ps" for row in broken if "new_ps" in row)]
+    amounts = dict.fromkeys(f"{word}_{each}" for each in units for word in _FIGURES)
+    columns = ["name", "kind", "net_change", "limit_change", *amounts, "detail", "why"]
+    presentation = Presentation(
+        [f"Run {run} {verdict}.", *notes],
+        "No regression.",
+        hidden=["detail"],
+        hide_unknown=True,
+        beneath="why",
+        is_verdict=True,
+        commands=commands,
+    )
+    return Check(columns, ([row.get(column) for column in columns] for row in rows), presentation)
 
 
-def _against(
+def _comparison(
     session: Session, run: str, baseline: list[str], metric: str | None, thresholds: Thresholds
-) -> tuple[list[Row], list[str], str]:
-    compared = scope.load(session, metric, by_layer=True)
-    units, unit_of_item = units_of(compared.items)
-
-    def by_step(name: str) -> Floats:
-        present, amounts = compared.samples[name].by(unit_of_item)
-        whole = np.zeros((len(units), amounts.shape[1]))
-        whole[present] = robust.steady(amounts)
-        return whole
-
-    own, others = by_step(run), np.array([by_step(name).mean(axis=1) for name in baseline])
-    own_means = own.mean(axis=1)
-    for name, amounts in zip(baseline, others, strict=True):
-        _require_comparable(session, run, name, own_means, amounts)
-    by_run = run_figures(session)
-    figures = [by_run[name] for name in (*baseline, run)]
-    lineup, movement = judge(units, others, own, figures, compared.metric, compared.side, thresholds)
-    notes = [f"Baseline: {count(len(baseline), 'run')}. {compared.description}"]
-    if compared.metric == TIME:
-        notes += _pace(np.array([each.step_time_ps for each in figures]), float(lineup.layer_drift[-1]))
-    rows = [_row(lineup, movement, code, compared.metric) for code in causes(lineup, movement)]
-    return rows, notes + _weakness(len(baseline)), compared.metric.unit
+) -> Comparison:
+    compared = scope.load(session, metric)
+    require_comparable(session, compared, run, baseline)
+    comparison = Comparison(session, compared, baseline, run, thresholds)
+    has_peak = {name: not np.isnan(each.peak_bytes) for name, each in comparison.figures.items()}
+    if metric in (None, MEMORY.name) and not has_peak[run] and has_peak[baseline[-1]]:
+        raise ProfdbError(
+            f"Run {run} has no peak memory, and its baseline has. Capture it in the same way, "
+            "or judge its time alone with --metric time."
+        )
+    return comparison
 
 
-def _row(lineup: Lineup, movement: Movement, code: int, metric: Metric) -> Row:
-    suspect, base = lineup.suspects[code], movement.size[code]
-    metric = MEMORY if suspect.kind == PEAK else metric
-    values = zip(_FIGURES, (base, lineup.measured[-1, code], movement.net[code]), strict=True)
-    row: Row = {f"{word}_{metric.unit}": metric.number(value) for word, value in values}
-    if base > 1e-6 * lineup.floor[code]:
-        row |= {
-            "net_change": float(movement.net[code] / base),
-            "limit_change": float(movement.limit[code] / base),
-        }
-    return row | {"name": suspect.name, "kind": suspect.kind, "detail": detail(lineup, movement, code)}
-
-
-def _require_comparable(session: Session, run: str, other: str, amounts: Floats, others: Floats) -> None:
-    own, theirs = session.records[run].summary, session.records[other].summary
-    facts = {
-        "framework": (own.framework, theirs.framework),
-        "hardware": (own.device_type, theirs.device_type),
-        "side": (own.side, theirs.side),
-        "step count": tuple("known" if each.steps else "unknown" for each in (own, theirs)),
+def _row(cause: Cause, metric: Metric) -> Row:
+    metric = MEMORY if cause.kind == PEAK else metric
+    amounts = cause.base, cause.base + cause.net if cause.new is None else cause.new, cause.net
+    row: Row = {
+        f"{word}_{metric.unit}": metric.number(value) for word, value in zip(_FIGURES, amounts, strict=True)
     }
-    cannot = f"Run {run} cannot be compared with {other}"
-    for fact, (first, second) in facts.items():
-        if first and second and first != second:
-            raise ProfdbError(f"{cannot}: the {fact} differs ({first} and {second}). Narrow --baseline.")
-    shared = (amounts > 0) & (others > 0)
-    lost = others[~shared].sum() / others.sum()
-    if lost > 0.5 and (amounts[~shared].sum() / amounts.sum() > 0.5 or lost > 0.9):
-        raise ProfdbError(f"{cannot}: most of their ops differ, as in another model. Narrow --baseline.")
+    if cause.base > 1e-6 * cause.net:
+        row["net_change"] = float(cause.net / cause.base)
+        row["limit_change"] = None if cause.limit is None else float(cause.limit / cause.base)
+    return row | {"name": cause.name, "kind": cause.kind, "detail": cause.detail, "why": cause.why}
 
 
-def _pace(step_times: Floats, drift: float) -> list[str]:
-    notes = [context.drift_note(drift)]
-    if not np.isnan(step_times).any():
-        span = " to ".join(dict.fromkeys(map(time_text, (step_times[:-1].min(), step_times[:-1].max()))))
-        notes.insert(0, f"Step time: {time_text(step_times[-1])}; {span} in the baseline.")
+def _cost(comparison: Comparison, found: list[Cause]) -> list[str]:
+    if (
+        not found
+        or found[0].kind == PEAK
+        or comparison.compared.metric != TIME
+        or not comparison.compared.per_step
+    ):
+        return []
+    step_ps = float(np.median([comparison.figures[run].step_time_ps for run in comparison.baseline]))
+    # Ops that run side by side add up to more than the step.
+    whole_ps = max(step_ps, float(comparison.by_step(comparison.baseline[-1]).mean(axis=1).sum()))
+    what = "The first cause" if len(found) > 1 else "It"
+    return [
+        f"{what} costs {time_text(found[0].net)} in each step, {percent_text(found[0].net / whole_ps)} of all its time."
+    ]
+
+
+def _evidence(comparison: Comparison, drift: float) -> list[str]:
+    compared, runs = comparison.compared, len(comparison.baseline)
+    notes = [f"Baseline: {count(runs, 'run')}. {compared.description}"]
+    if compared.metric == TIME:
+        step_times = np.array(
+            [comparison.figures[run].step_time_ps for run in (*comparison.baseline, comparison.candidate)]
+        )
+        if not np.isnan(step_times).any():
+            span = " to ".join(dict.fromkeys(map(time_text, (step_times[:-1].min(), step_times[:-1].max()))))
+            notes.append(f"Step time: {time_text(step_times[-1])}; {span} in the baseline.")
+        notes += [context.drift_note(drift), *context.work_notes(comparison)]
+        notes += [
+            f"Less work in {each.cause.name}: {each.cause.why}."
+            for each in comparison.work_causes[::-1][:3]
+            if each.cause.net < 0
+        ]
+    if runs == 1:
+        notes.append(
+            "One baseline run shows changed work exactly, but is weak evidence on time: it has no spread, so the "
+            "limits are assumed. Use five or more."
+        )
+    elif runs < 5:
+        notes.append("With fewer than five baseline runs, the limits on time are partly assumed.")
     return notes
 
 
-def _weakness(runs: int) -> list[str]:
-    if runs == 1:
-        return [
-            "One baseline run is weak evidence: it shows no spread, so the limits are assumed. "
-            "Small regressions can pass, and a noisy machine can fail. Use five or more."
-        ]
-    return ["With fewer than five baseline runs, the limits are partly assumed."] if runs < 5 else []
+def _next_commands(comparison: Comparison, found: list[Cause]) -> list[str]:
+    if not found:
+        return []
+    cause, run, base = found[0], comparison.candidate, comparison.baseline[-1]
+    is_work = any(cause.name == each.cause.name for each in comparison.work_causes)
+    by = "shape" if is_work and comparison.work.has_shapes else "layer" if cause.kind == LAYER else "op"
+    commands = [
+        ["report", "memory-peak", "--run", run] if cause.kind == PEAK else ["diff", base, run, "--by", by]
+    ]
+    if cause.kind != SIZE:
+        commands.append(["trend", "--layer" if cause.kind == LAYER else "--op", cause.name])
+    return [
+        shlex.join(["profdb", *words]) for words in (*commands, ["accept", run, "--why", "it is intended"])
+    ]

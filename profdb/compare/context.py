@@ -1,7 +1,10 @@
-"""The facts about two runs that stand above their diff."""
+"""The facts about runs that stand above their comparison."""
 
 from collections.abc import Callable, Mapping
+from statistics import median
 
+from profdb.compare.baseline import ACCEPTED
+from profdb.compare.comparison import Comparison
 from profdb.model.units import change_text, percent_text, size_text, time_text
 from profdb.query.session import Session
 
@@ -14,25 +17,39 @@ _FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
 _MOST_TAGS = 12
 
 
-def headline(session: Session, base: str, new: str) -> list[str]:
+def headline(session: Session, base: list[str], new: list[str]) -> list[str]:
+    """The step time comes first, if there is one. A group's figure is its median."""
     rows = {row["run"]: row for row in session.dicts("select * from run_summaries")}
     notes = []
     for column, (title, text) in _FIGURES.items():
-        before, after = rows[base][column], rows[new][column]
+        known = ([rows[run][column] for run in runs if rows[run][column] is not None] for runs in (base, new))
+        before, after = (median(values) if values else None for values in known)
         if before is not None or after is not None:
             shown = " → ".join("unknown" if value is None else text(value) for value in (before, after))
-            is_relative = before and after is not None and text is not percent_text
-            notes.append(
-                f"{title}: {shown}" + (f" ({change_text(after / before - 1)})" if is_relative else "")
-            )
-    hardware = [
-        f"{rows[run]['devices'] or 1} × {rows[run]['device_type'] or 'unknown'}" for run in (base, new)
-    ]
+            change = f" ({change_text(after / before - 1)})" if before and after is not None else ""
+            notes.append(f"{title}: {shown}{change * (text is not percent_text)}")
+    latest = base[-1], new[-1]
+    hardware = [f"{rows[run]['devices'] or 1} × {rows[run]['device_type'] or 'unknown'}" for run in latest]
     if hardware[0] != hardware[1]:
         notes.append(f"Hardware: {' → '.join(hardware)}")
-    if tags := changed_tags(session.records[base].tags, session.records[new].tags):
+    if tags := changed_tags(*(session.records[run].tags for run in latest)):
         notes.append(f"Tags: {tags}")
     return notes
+
+
+def work_notes(comparison: Comparison) -> list[str]:
+    work = comparison.work
+    if work.has_shapes or not work.reference:
+        return []
+    if not work.is_detailed:
+        advice = "An earlier profdb stored some of these runs without them: ingest those again."
+    elif comparison.framework == "pytorch":
+        advice = "Profile every run with record_shapes=True."
+    elif comparison.framework == "tensorflow":
+        advice = "Profile with host_tracer_level=3, or compile with jit_compile=True."
+    else:
+        advice = "Profile with the HLO embedded, as jax.profiler does by default."
+    return [f"Calls and kernels were compared, but not shapes. {advice}"]
 
 
 def drift_note(factor: float) -> str:
@@ -40,7 +57,7 @@ def drift_note(factor: float) -> str:
 
 
 def changed_tags(before: Mapping[str, str], after: Mapping[str, str]) -> str | None:
-    keys = [key for key in sorted({*before, *after}) if before.get(key) != after.get(key)]
+    keys = [key for key in sorted({*before, *after} - {ACCEPTED}) if before.get(key) != after.get(key)]
     texts = [f"{key}: {before.get(key, '(none)')} → {after.get(key, '(none)')}" for key in keys[:_MOST_TAGS]]
     more = [f"{len(keys) - _MOST_TAGS} more"] if len(keys) > _MOST_TAGS else []
     return ", ".join(texts + more) or None

@@ -1,118 +1,126 @@
-"""Two runs, side by side."""
+"""Two runs, or two groups of runs, side by side."""
 
-from collections import defaultdict
-from typing import Any, NamedTuple
+from collections.abc import Sequence
 
-import numpy as np
-
-from profdb.compare import context, robust, scope
-from profdb.compare.drift import Drift, DriftGauge
+from profdb.compare import context, scope
+from profdb.compare.comparison import Comparison
+from profdb.compare.diff_rows import DiffRows
+from profdb.compare.kinds import LAYER, OP, PYTHON, SIZE
 from profdb.compare.metrics import TIME
-from profdb.compare.naming import Groups, grouped, units_of
-from profdb.compare.samples import Sample
+from profdb.compare.naming import GROUPINGS
+from profdb.compare.step_split import Part, StepSplit
 from profdb.compare.thresholds import Thresholds
-from profdb.model.errors import ProfdbError
-from profdb.model.tables import Floats, Ints
+from profdb.model.errors import ProfdbError, unknown
+from profdb.model.tables import Row
+from profdb.model.units import time_text
 from profdb.query.results import Presentation, Result
 from profdb.query.session import Session
 
-# A row sums many ops, so it scatters less than one does.
-_ROW_SCATTER = 0.7
-_STANDARD_ERRORS = 2.5
-
-
-class _Side(NamedTuple):
-    mean: Floats
-    steady: Floats
-    error: Floats
-
 
 class Diff(Result):
-    """`drift` is the factor by which the unchanged ops differ; 1 where none was taken out."""
+    """`drift` is the factor by which the unchanged ops differ; 1 where none was taken out.
+
+    `parts` splits the change in step time into rows that add up to it, the largest first.
+    """
 
     drift = 1.0
+    parts = Result(Part._fields)
 
 
 def diff(
     session: Session,
-    base: str,
-    new: str,
+    base: list[str],
+    new: list[str],
     by: str,
     depth: int | None,
     metric: str | None,
     thresholds: Thresholds,
 ) -> Diff:
+    """Each side's runs are oldest first."""
+    if by not in GROUPINGS:
+        raise unknown("grouping", by, GROUPINGS)
     if depth is not None and (by != "layer" or depth < 1):
         raise ProfdbError("A depth is 1 or more, and goes with a diff by layer.")
     compared = scope.load(session, metric, by_layer=by in ("layer", "phase"))
-    samples = compared.samples[base], compared.samples[new]
-    if by == "kernel" and not any(item.kernel for item in compared.items):
-        raise ProfdbError("These runs have no kernels, which only GPU captures name. Compare them by op.")
-    groups = grouped(compared.items, by, depth, [sample.items for sample in samples])
-    before, after = (_side(sample, groups.of_item, len(groups.names)) for sample in samples)
-    drift, drift_note = _drift(session, compared, samples, by)
-    net = after.steady / drift.factor - before.steady
-    noise = np.sqrt(
-        before.error**2
-        + (after.error / drift.factor) ** 2
-        + (_ROW_SCATTER * drift.scatter * before.steady) ** 2
+    return diff_of(
+        session, Comparison(session, compared, base, new[-1], thresholds), new, by, depth, thresholds
     )
-    limit = np.maximum(_STANDARD_ERRORS * noise, thresholds.min_effect * before.steady)
-    is_real = np.abs(net) > np.maximum(limit, thresholds.min_share * before.steady.sum())
-    rows: list[tuple[Any, ...]] = []
-    number, layers = compared.metric.number, _layers(compared, groups) if by in ("op", "kernel") else None
-    for code in np.flatnonzero(before.mean + after.mean).tolist():
-        old, now = number(before.mean[code]), number(after.mean[code])
-        verdict = (
-            (compared.metric.grown if net[code] > 0 else compared.metric.shrunk) if is_real[code] else "same"
+
+
+def diff_of(
+    session: Session,
+    comparison: Comparison,
+    new: list[str],
+    by: str,
+    depth: int | None,
+    thresholds: Thresholds,
+) -> Diff:
+    base, compared = comparison.baseline, comparison.compared
+    is_one_machine = len({record.summary.device_type for record in session.records.values()} - {None}) < 2
+    table = DiffRows(session, comparison, new, is_one_machine, thresholds)
+    rows, headline, parts = table.rows(by, depth), context.headline(session, base, new), []
+    if compared.metric == TIME and all(record.summary.step_time_ps for record in session.records.values()):
+        split = StepSplit(session, comparison, base, new)
+        named = [each.cause for each in comparison.work_causes if each.cause.net < 0]
+        named += [cause for cause in comparison.regressions()[0] if cause.kind in (LAYER, OP, PYTHON, SIZE)]
+        parts = split.parts(named if is_one_machine else [], table.drift(by="layer").factor)
+        headline[1:1] = map(_part_line, parts)
+        rows += _rows_without_op(split, thresholds) if compared.side == "device" else []
+    rows.sort(key=lambda row: _rank(row["verdict"] != "same", row["net"], row["name"]))
+    amounts = {word: f"{word}_{compared.metric.unit}" for word in ("base", "new", "delta", "net")}
+    fields = ["name", "verdict", *amounts, "net_change", *["layer"] * (by in ("op", "kernel")), "why"]
+    drift, notes = (
+        table.drift(by).factor,
+        [f"{_title(base)} → {_title(new)}. {compared.description}", *headline],
+    )
+    if compared.metric == TIME:
+        notes.append(
+            context.drift_note(drift)
+            if is_one_machine
+            else "Drift: none taken out, since the hardware differs."
         )
-        verdict = "added" if not before.mean[code] else "removed" if not after.mean[code] else verdict
-        change = float(net[code] / before.steady[code]) if before.steady[code] else None
-        row = (groups.names[code], verdict, old, now, now - old, number(net[code]), change)
-        rows.append(row if layers is None else (*row, layers[code]))
-    rows.sort(key=lambda row: _rank(row[1] != "same", row[5], row[0]))
-    unit = compared.metric.unit
-    columns = [
-        "name",
-        "verdict",
-        *(f"{word}_{unit}" for word in ("base", "new", "delta", "net")),
-        "net_change",
-    ]
-    notes = [f"{base} → {new}. {compared.description}", *context.headline(session, base, new), *drift_note]
-    result = Diff(columns + ["layer"] * (layers is not None), rows, Presentation(notes, hide_unknown=True))
-    result.drift = drift.factor
+    result = Diff(
+        [amounts.get(field, field) for field in fields],
+        ([row.get(field) for field in fields] for row in rows),
+        Presentation(notes + context.work_notes(comparison), hide_unknown=True, beneath="why"),
+    )
+    result.drift, result.parts = drift, Result(Part._fields, parts, Presentation(wrapped="why"))
     return result
+
+
+def _rows_without_op(split: StepSplit, thresholds: Thresholds) -> list[Row]:
+    """A device's ops leave out the time in which it waits."""
+    waited = min(split.before.input_wait, max(split.before.not_working, 0))
+    rows = []
+    for name, base_ps, delta_ps, why in (
+        ("(waiting for input)", waited, split.input_ps, "the device idles while the host gets a batch"),
+        ("(idle)", max(split.before.not_working - waited, 0), split.idle_ps, "the device waits for the host"),
+    ):
+        if abs(delta_ps) > thresholds.min_effect * split.before.step:
+            base, delta = round(base_ps), round(delta_ps)
+            amounts = {"base": base, "new": max(base + delta, 0), "delta": delta, "net": delta}
+            verdict = TIME.grown if delta > 0 else TIME.shrunk
+            rows.append(
+                {
+                    "name": name,
+                    "verdict": verdict,
+                    **amounts,
+                    "net_change": delta / base if base else None,
+                    "why": why,
+                }
+            )
+    return rows
+
+
+def _part_line(part: Part) -> str:
+    amount = f"{'+' * (part.delta_ps > 0)}{time_text(part.delta_ps)}"
+    return f"  {amount:>10}  {part.name}{f': {part.why}' if part.why else ''}"
+
+
+def _title(runs: Sequence[str]) -> str:
+    return runs[0] if len(runs) == 1 else f"{len(runs)} runs ({runs[0]} to {runs[-1]})"
 
 
 def _rank(is_changed: bool, net: float, name: str) -> tuple[int, float, str]:
     """What grew, then what shrank, then the rest; each by size."""
     return (0 if net > 0 else 1) if is_changed else 2, -abs(net), name
-
-
-def _side(sample: Sample, group_of_item: Ints, length: int) -> _Side:
-    present, amounts = sample.by(group_of_item)
-    steady = robust.steady(amounts)
-    columns = np.zeros((3, length))
-    columns[:, present] = amounts.mean(1), steady.mean(1), robust.standard_error(steady, steady.sum(0))
-    return _Side(*columns)
-
-
-def _drift(
-    session: Session, compared: scope.Compared, samples: tuple[Sample, Sample], by: str
-) -> tuple[Drift, list[str]]:
-    if compared.metric != TIME:
-        return Drift(), []
-    if len({record.summary.device_type for record in session.records.values()} - {None}) > 1:
-        return Drift(), ["Drift: none taken out, since the hardware differs."]
-    units, unit_of_item = units_of(compared.items)
-    before, after = (_side(sample, unit_of_item, len(units)).steady for sample in samples)
-    gauge = DriftGauge(units, before)
-    drift = gauge.of_layers(after) if by == "layer" else gauge.of_ops(after)
-    return drift, [context.drift_note(drift.factor)]
-
-
-def _layers(compared: scope.Compared, groups: Groups) -> list[str | None]:
-    layers: dict[int, set[str | None]] = defaultdict(set)
-    for item, code in zip(compared.items, groups.of_item.tolist(), strict=True):
-        layers[code].add(item.layer)
-    return [next(iter(each)) if len(each := layers[code]) == 1 else None for code in range(len(groups.names))]

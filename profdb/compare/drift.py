@@ -6,7 +6,8 @@ import numpy as np
 
 from profdb.compare.naming import Unit
 from profdb.compare.robust import MAD_TO_SD
-from profdb.model.tables import Floats
+from profdb.model.layers import unnumbered
+from profdb.model.tables import Floats, Ints
 
 _LEAST_VOTERS = 3
 # In logarithms: how far apart unchanged things lie, and how far machines tend to drift.
@@ -28,24 +29,33 @@ class DriftGauge:
     def __init__(self, units: list[Unit], reference: Floats) -> None:
         self._computes = np.array([unit.kind == "compute" for unit in units])
         self._reference = reference * self._computes
-        self._layer = np.unique([unit.layer for unit in units], return_inverse=True)[1]
-        # Square roots keep one large layer or op from outvoting the rest.
-        self._layer_votes = np.sqrt(self._by_layer(reference))
-        votes = np.sqrt(self._reference)
-        self._unit_votes = votes * (self._layer_votes / self._by_layer(votes).clip(1e-9))[self._layer]
+        layers, self._layer = np.unique([unit.layer for unit in units], return_inverse=True)
+        self._layer_reference = self._by_layer(reference)
+        # One change can reach all the repeats of a layer, so together they have one layer's say.
+        repeats = np.unique([unnumbered(layer) for layer in layers.tolist()], return_inverse=True)[1]
+        self._layer_votes = _votes(
+            self._layer_reference, repeats, np.sqrt(np.bincount(repeats, self._layer_reference))
+        )
+        self._unit_votes = _votes(self._reference, self._layer, self._layer_votes)
 
     def of_ops(self, amounts: Floats) -> Drift:
-        return _agreed(amounts, self._reference, self._unit_votes) or Drift()
+        return agreed(amounts, self._reference, self._unit_votes) or Drift()
 
     def of_layers(self, amounts: Floats) -> Drift:
-        by_layers = _agreed(self._by_layer(amounts), self._layer_votes**2, self._layer_votes)
+        by_layers = agreed(self._by_layer(amounts), self._layer_reference, self._layer_votes)
         return by_layers or self.of_ops(amounts)
 
     def _by_layer(self, amounts: Floats) -> Floats:
         return np.bincount(self._layer, amounts * self._computes).astype(np.float64)
 
 
-def _agreed(amounts: Floats, reference: Floats, votes: Floats) -> Drift | None:
+def _votes(amounts: Floats, group: Ints, group_votes: Floats) -> Floats:
+    """Each group's votes, shared out. Square roots keep one large member from outvoting the rest."""
+    votes = np.sqrt(amounts)
+    return np.asarray(votes * (group_votes / np.bincount(group, votes).clip(1e-9))[group], np.float64)
+
+
+def agreed(amounts: Floats, reference: Floats, votes: Floats) -> Drift | None:
     """The median ratio. Where two camps are about equally strong, the one nearer to no drift wins."""
     voting = (amounts > 0) & (votes > 0)
     # A few tiny voters beside one large one say nothing about it.

@@ -9,7 +9,7 @@ from profdb.model.units import flops_text, percent_text, size_text, time_text
 
 class Metric(NamedTuple):
     name: str
-    # In `op_costs`.
+    # What `trend` calls it.
     column: str
     # Ends the names of result columns.
     unit: str
@@ -25,7 +25,7 @@ class Metric(NamedTuple):
 
 TIME = Metric(
     "time",
-    "self_time_ps",
+    "time_ps",
     "ps",
     time_text,
     "slower",

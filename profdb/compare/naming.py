@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,35 +11,27 @@ import numpy as np
 from profdb.compare.samples import Item
 from profdb.model.arrays import Codes
 from profdb.model.categories import collective_kind, is_communication
-from profdb.model.errors import unknown
+from profdb.model.layers import layer_name
 from profdb.model.tables import Ints
 
-NO_LAYER = "(no layer)"
-GROUPINGS = ("op", "op_type", "kernel", "layer", "category", "phase")
+GROUPINGS = ("op", "op_type", "kernel", "layer", "category", "phase", "shape")
 
 _INSTRUCTION_NUMBER = re.compile(r"\.\d+|_\d+$")
 _GENERATED_NODE = re.compile(r"/_\d+$")
 
 
 class Unit(NamedTuple):
-    """The finest thing that keeps its name from run to run."""
+    """The finest thing that keeps its name from run to run: an op in a layer."""
 
-    # `compute`, `collective` or `input`.
+    # `compute`, `collective`, `input` or `compile`.
     kind: str
     layer: str
     op: str
-    phase: str | None
 
 
 class Groups(NamedTuple):
     of_item: Ints
     names: list[str]
-
-
-def layer_name(item: Item, depth: int | None = None) -> str:
-    if item.layer is None:
-        return f"({item.phase})" if item.phase in ("optimizer", "input") else NO_LAYER
-    return "/".join(item.layer.split("/")[:depth])
 
 
 def family(item: Item, name: str) -> str:
@@ -47,13 +40,16 @@ def family(item: Item, name: str) -> str:
     return _GENERATED_NODE.sub("", stem)
 
 
+@lru_cache(2**16)
 def unit_of(item: Item) -> Unit:
+    layer = layer_name(item.layer, item.phase)
     if is_communication(item.category, item.op):
         kinds = (collective_kind(name) for name in (item.op, item.category, item.kernel) if name)
         name = next((kind for kind in kinds if kind not in (None, "other")), None)
-        return Unit("collective", NO_LAYER, name or family(item, item.op), None)
-    kind = "input" if item.phase == "input" or (item.category or "").startswith("infeed") else "compute"
-    return Unit(kind, layer_name(item), family(item, item.op), item.phase)
+        return Unit("collective", layer, name or family(item, item.op))
+    if item.phase == "input" or (item.category or "").startswith("infeed"):
+        return Unit("input", layer, family(item, item.op))
+    return Unit("compile" if item.phase == "compile" else "compute", layer, family(item, item.op))
 
 
 def units_of(items: list[Item]) -> tuple[list[Unit], Ints]:
@@ -61,20 +57,18 @@ def units_of(items: list[Item]) -> tuple[list[Unit], Ints]:
     return units.items, np.array([units(unit_of(item)) for item in items], np.int64)
 
 
-def grouped(items: list[Item], by: str, depth: int | None, in_runs: Sequence[Ints]) -> Groups:
-    """`in_runs` holds the items of each run, the newest last."""
-    if by not in GROUPINGS:
-        raise unknown("grouping", by, GROUPINGS)
+def grouped(items: list[Item], by: str, in_runs: Sequence[Ints]) -> Groups:
+    """By one of an item's fields. `in_runs` holds the items of each run, the newest last."""
     if by == "op":
         return _instances(items, lambda item: item.op, in_runs)
     if by == "kernel":
         return _instances(items, lambda item: item.kernel or "(no kernel)", in_runs)
-    names: Codes[str] = Codes()
-    codes = [
-        names(layer_name(item, depth) if by == "layer" else getattr(item, by) or f"(no {by})")
-        for item in items
-    ]
-    return Groups(np.array(codes, np.int64), names.items)
+    return named(getattr(item, by) or f"(no {by})" for item in items)
+
+
+def named(names: Iterable[str]) -> Groups:
+    codes: Codes[str] = Codes()
+    return Groups(np.array(list(map(codes, names)), np.int64), codes.items)
 
 
 def _is_instruction(name: str) -> bool:
@@ -105,3 +99,9 @@ def _instances(items: list[Item], name_of: Callable[[Item], str], in_runs: Seque
             name = min(present[-1]) if all(len(names) == 1 for names in present) else f"{key[0]}.*"
         of_item.append(groups((key, name)))
     return Groups(np.array(of_item, np.int64), [name for _, name in groups.items])
+
+
+def overlap(one: Mapping[str, float], other: Mapping[str, float]) -> float:
+    """From 0 to 1: how much of their calls two models or layers have in common, by op."""
+    shared = sum(min(calls, other.get(op, 0)) for op, calls in one.items())
+    return shared / (sum(one.values()) + sum(other.values()) - shared or 1)

@@ -2,21 +2,41 @@
 
 import numpy as np
 
-from profdb.model.tables import Floats
+from profdb.model.tables import Floats, Ints
 
 # The standard deviation of a normal distribution, over its median absolute deviation.
 MAD_TO_SD = 1.4826
+# Among fewer steps, none can be called an outlier.
+LEAST_STEPS = 5
 
 
 def steady(amounts: Floats) -> Floats:
-    """Each row's steps with rare outliers pulled in. What recurs in over a fifth of the steps stays."""
-    if amounts.shape[1] < 5:
+    """Each row's steps with rare outliers pulled in, and with a periodic cost spread over all of them."""
+    if amounts.shape[1] < LEAST_STEPS:
         return amounts
     middle = np.median(amounts, axis=1, keepdims=True)
-    deviation = np.abs(amounts - middle)
-    reach = np.maximum(3 * MAD_TO_SD * np.median(deviation, axis=1, keepdims=True), 0.1 * middle)
-    is_rare = ((deviation > reach).mean(axis=1, keepdims=True) <= 0.2) & (middle > 0)
-    return np.where(is_rare, amounts.clip(middle - reach, middle + reach), amounts)
+    excess = amounts - middle
+    reach = np.maximum(3 * MAD_TO_SD * np.median(np.abs(excess), axis=1, keepdims=True), 0.1 * middle)
+    is_rare = ((np.abs(excess) > reach).mean(axis=1, keepdims=True) <= 0.2) & (middle > 0)
+    result = np.where(is_rare, amounts.clip(middle - reach, middle + reach), amounts)
+    for row in np.flatnonzero((excess > 2 * reach).sum(axis=1) > 1).tolist():
+        if (steps := _periodic(excess[row], reach[row, 0])) is not None:
+            result[row, steps] = middle[row]
+            result[row] += np.median(excess[row, steps]) * len(steps) / amounts.shape[1]
+    return result
+
+
+def _periodic(excess: Floats, reach: float) -> Ints | None:
+    """Evenly spaced steps, from the capture's start to its end, that all cost about as much more."""
+    spikes = np.flatnonzero(excess > 2 * reach)
+    for period in np.unique(np.diff(spikes)).tolist():
+        steps = np.arange(np.bincount(spikes % period).argmax(), len(excess), period)
+        costs = excess[steps]
+        # Two stalls of any size are common on a busy machine.
+        is_alike = len(steps) > 2 or costs.max() < 1.3 * costs.min()
+        if period > 1 and len(steps) > 1 and is_alike and (costs > 2 * reach).mean() >= 0.9:
+            return steps
+    return None
 
 
 def standard_error(amounts: Floats, whole: Floats) -> Floats:
@@ -28,10 +48,3 @@ def standard_error(amounts: Floats, whole: Floats) -> Floats:
     spread = np.minimum((amounts / pace).std(axis=1, ddof=1), amounts.std(axis=1, ddof=1))
     error: Floats = spread / np.sqrt(steps)
     return error
-
-
-def critical(alpha: Floats | float, degrees: Floats | float) -> Floats:
-    """The value that Student's t exceeds with probability `alpha`."""
-    from scipy.special import stdtrit
-
-    return np.asarray(-stdtrit(degrees, alpha), np.float64)

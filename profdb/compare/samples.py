@@ -1,7 +1,7 @@
 """Each run's ops as a matrix: one row per op, one column per step, as the mean over devices."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,9 +10,36 @@ from profdb.model.arrays import distinct, members
 from profdb.model.tables import Floats, Ints
 from profdb.query.session import Session
 
-# A program's id changes with every compilation.
-_IDENTITY = r"regexp_replace(program, '\(-?\d+\)$', ''), op, op_type, kernel, category, layer, phase"
 _RUNS_AT_ONCE = 250
+
+_STEPS = """
+    select run, list(step order by step) as steps, list(devices order by step) as devices
+    from (select run, step, count(*) as devices from stored.steps where side = $side group by all)
+    group by run
+"""
+_STEP_ITEMS = """
+    select distinct item, program, op, coalesce(op_type, op), kernel, category, layer, phase
+    from _step_amounts where side = $side
+"""
+_STEP_AMOUNTS = """
+    select hash(run), item, step, greatest(self_time_ps, 0)::double, occurrences::double
+    from _step_amounts where side = $side
+"""
+# A run can have its times on one side, and its memory or flops only on the other.
+_CHOOSE_TOTALS = """
+    create table chosen as
+    select * from _total_amounts
+    where metric = $metric and if($by_layer, for_layers, for_ops) and (side = $side or $metric <> 'time')
+    qualify side = $side or not bool_or(side = $side) over (partition by run)
+"""
+_DIVISORS = """
+    select run, coalesce(any_value(devices), count(distinct (host, device))), any_value(device_steps)
+    from chosen left join _divisors using (run, side) group by run
+"""
+_TOTAL_ITEMS = "select distinct item, program, op, op_type, kernel, category, layer, phase from chosen"
+_TOTAL_AMOUNTS = (
+    "select hash(run), item, 0, greatest(amount, 0)::double, coalesce(occurrences, 0)::double from chosen"
+)
 
 
 class Item(NamedTuple):
@@ -31,6 +58,8 @@ class Sample(NamedTuple):
     items: Ints
     # One column where the steps are not told apart.
     amounts: Floats
+    # How often each item runs in a step.
+    calls: Floats
     devices: int
 
     def by(self, group_of_item: Ints) -> tuple[Ints, Floats]:
@@ -40,13 +69,30 @@ class Sample(NamedTuple):
         np.add.at(sums, row, self.amounts)
         return groups, sums
 
+    def dense(self, group_of_item: Ints, length: int) -> Floats:
+        """A row for every group."""
+        sums = np.zeros((length, self.amounts.shape[1]))
+        np.add.at(sums, group_of_item[self.items], self.amounts)
+        return sums
+
+
+class _Rows(NamedTuple):
+    """One run's stored rows. `row` is a position in `items`."""
+
+    run: str
+    items: Ints
+    row: Ints
+    step: Ints
+    amount: Floats
+    calls: Floats
+
 
 class Samples:
     def __init__(
         self, session: Session, metric: Metric, sides: dict[str, str], per_step: bool, by_layer: bool
     ) -> None:
-        self._session, self._metric, self._sides, self._per_step = session, metric, sides, per_step
-        self._counted = "for_layers" if by_layer else "for_ops"
+        self._session, self._metric, self._sides = session, metric, sides
+        self._per_step, self._by_layer = per_step, by_layer
         self._codes: dict[int, int] = {}
         self.items: list[Item] = []
 
@@ -68,61 +114,40 @@ class Samples:
             yield from self._from_totals(self._session.narrowed(list(rest)), side)
 
     def _from_steps(self, session: Session, side: str) -> Iterator[Sample]:
-        rows = "(select * replace (coalesce(op, '(unknown)') as op) from stored.op_steps where side = $side)"
-        counts = session.dicts(
-            """select run, list(step order by step) as steps, list(devices order by step) as devices
-            from (select run, step, count(*) as devices from stored.steps where side = $side group by all)
-            group by run""",
-            side=side,
-        )
-        by_run = {row["run"]: (np.array(row["steps"]), np.array(row["devices"])) for row in counts}
-        for run, items, row, step, amount in self._fetch(session, rows, "step", "self_time_ps", side):
-            if run in by_run:
-                steps, devices = by_run[run]
-                column = np.searchsorted(steps, step).clip(max=len(steps) - 1)
-                cells = np.bincount(
-                    row * len(steps) + column, amount * (steps[column] == step), len(items) * len(steps)
+        by_run = {row["run"]: row for row in session.dicts(_STEPS, side=side)}
+        for rows in self._fetch(session, _STEP_ITEMS, _STEP_AMOUNTS, {"side": side}):
+            if rows.run in by_run:
+                steps, devices = (np.array(by_run[rows.run][name]) for name in ("steps", "devices"))
+                column = np.searchsorted(steps, rows.step).clip(max=len(steps) - 1)
+                amount = rows.amount * (steps[column] == rows.step)
+                cells = np.bincount(rows.row * len(steps) + column, amount, len(rows.items) * len(steps))
+                amounts, calls = cells.reshape(len(rows.items), -1), np.bincount(rows.row, rows.calls)
+                yield Sample(
+                    rows.run, rows.items, amounts / devices, calls / devices.sum(), int(devices.max())
                 )
-                yield Sample(run, items, cells.reshape(len(items), -1) / devices, int(devices.max()))
 
     def _from_totals(self, session: Session, side: str) -> Iterator[Sample]:
-        amount = self._metric.column
-        # A run can have its times on one side, and its memory or flops only on the other.
-        fallback = "true" if self._metric == TIME else "false"
-        rows = f"""(select * from op_costs where {self._counted} and {amount} is not null
-            and (side = $side or not {fallback})
-            qualify side = $side or not bool_or(side = $side) over (partition by run))"""
-        found = session.dicts(
-            f"""select run, coalesce(any_value(devices), count(distinct (host, device))) as devices,
-                any_value(device_steps) as device_steps
-            from {rows} left join _divisors using (run, side) group by run""",
-            side=side,
-        )
-        divisors = {row["run"]: row for row in found}
-        for run, items, row, _, amounts in self._fetch(session, rows, "0", amount, side):
-            devices = divisor = divisors[run]["devices"]
+        session.query(_CHOOSE_TOTALS, {"metric": self._metric.name, "by_layer": self._by_layer, "side": side})
+        divisors = {run: counts for run, *counts in session.query(_DIVISORS).rows}
+        for rows in self._fetch(session, _TOTAL_ITEMS, _TOTAL_AMOUNTS, {}):
+            devices, device_steps = divisors[rows.run]
+            divisor = devices
             if self._per_step:
-                divisor = divisors[run]["device_steps"] or devices * (session.records[run].summary.steps or 1)
-            yield Sample(run, items, np.bincount(row, amounts)[:, None] / divisor, devices)
+                divisor = device_steps or devices * (session.records[rows.run].summary.steps or 1)
+            amounts, calls = (np.bincount(rows.row, each) / divisor for each in (rows.amount, rows.calls))
+            yield Sample(rows.run, rows.items, amounts[:, None], calls, devices)
 
-    def _fetch(
-        self, session: Session, rows: str, step: str, amount: str, side: str
-    ) -> Iterator[tuple[str, Ints, Ints, Ints, Floats]]:
-        """For each run: its items; and for each stored row, the item's position, the step and the amount."""
-        for key, *names in session.query(
-            f"select distinct hash({_IDENTITY}), {_IDENTITY} from {rows}", {"side": side}
-        ).rows:
+    def _fetch(self, session: Session, names: str, amounts: str, params: dict[str, Any]) -> Iterator[_Rows]:
+        for key, *identity in session.query(names, params).rows:
             if key not in self._codes:
                 self._codes[key] = len(self.items)
-                self.items.append(Item(names[0], names[1], names[2] or names[1], *names[3:]))
-        table = session.query(
-            f"""select hash(run), hash({_IDENTITY}), {step}, greatest({amount}, 0)::double from {rows}""",
-            {"side": side},
-        ).to_arrow()
-        run, key, steps, amounts = (column.to_numpy() for column in table.columns)
+                self.items.append(Item(*identity))
+        run, key, *values = (
+            column.to_numpy() for column in session.query(amounts, params).to_arrow().columns
+        )
         names_by_hash = dict(session.query("select hash(run), run from runs").rows)
         item, first = distinct(key)
         item = np.array([self._codes[each] for each in key[first].tolist()], np.int64)[item]
         for its_hash, positions in members(run):
             items, row = np.unique(item[positions], return_inverse=True)
-            yield names_by_hash[its_hash], items, row, steps[positions], amounts[positions]
+            yield _Rows(names_by_hash[its_hash], items, row, *(each[positions] for each in values))

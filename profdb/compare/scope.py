@@ -24,7 +24,7 @@ class Compared(NamedTuple):
         return f"Compares totals of {what} on the {self.side} side, per {owner}: a step count is unknown."
 
 
-def load(session: Session, metric_name: str | None, by_layer: bool) -> Compared:
+def load(session: Session, metric_name: str | None, by_layer: bool = True) -> Compared:
     """All the session's runs. Without a metric, the first that they all have."""
     summaries = [record.summary for record in session.records.values()]
     side = "host" if any(summary.side == "host" for summary in summaries) else "device"

@@ -1,6 +1,6 @@
 """Sorting a store's runs into histories: one model on one kind of hardware."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from profdb.compare import robust
+from profdb.compare.comparable import calls_by_op, have_same_calls
 from profdb.compare.metrics import Metric
 from profdb.compare.naming import Unit, unit_of
 from profdb.compare.samples import Samples
@@ -23,7 +24,9 @@ class _Run(NamedTuple):
     name: str
     units: Ints
     amounts: Floats
+    least: Floats
     devices: int
+    calls: Counter[str]
 
 
 @dataclass
@@ -36,13 +39,14 @@ class Series:
     def runs(self) -> list[str]:
         return [member.name for member in self.members]
 
-    def matrix(self) -> tuple[list[Unit], Floats]:
-        """Its own units, and their amounts with one row per run."""
+    def matrices(self) -> tuple[list[Unit], Floats, Floats]:
+        """Its own units; and with one row per run, their amounts in a usual step and in their least."""
         used = np.unique(np.concatenate([member.units for member in self.members]))
-        amounts = np.zeros((len(self.members), len(used)))
-        for row, member in zip(amounts, self.members, strict=True):
-            row[np.searchsorted(used, member.units)] = member.amounts
-        return [self.all_units[code] for code in used.tolist()], amounts
+        amounts, least = np.zeros((2, len(self.members), len(used)))
+        for at, member in enumerate(self.members):
+            columns = np.searchsorted(used, member.units)
+            amounts[at, columns], least[at, columns] = member.amounts, member.least
+        return [self.all_units[code] for code in used.tolist()], amounts, least
 
 
 def find_series(session: Session, metric: Metric, by: str | None) -> list[Series]:
@@ -76,15 +80,16 @@ def _read(session: Session, metric: Metric) -> tuple[list[Unit], dict[str, _Run]
             unit_of_item = np.append(unit_of_item, [units(unit_of(item)) for item in new])
         present, amounts = sample.by(unit_of_item)
         if amounts.any():
-            runs[sample.run] = _Run(sample.run, present, robust.steady(amounts).mean(axis=1), sample.devices)
+            usual, calls = robust.steady(amounts).mean(axis=1), calls_by_op(sample, units.items, unit_of_item)
+            runs[sample.run] = _Run(sample.run, present, usual, amounts.min(axis=1), sample.devices, calls)
     return units.items, runs
 
 
 def _likeness(one: _Run, other: _Run) -> float:
-    """At least 1 where two runs share most of their ops, by count or by amount."""
+    """At least 1 where two runs share most of their ops, by count or by amount, or make the same calls."""
     _, own, theirs = np.intersect1d(one.units, other.units, assume_unique=True, return_indices=True)
     by_count = len(own) / (len(one.units) + len(other.units) - len(own))
     by_amount = min(
         one.amounts[own].sum() / one.amounts.sum(), other.amounts[theirs].sum() / other.amounts.sum()
     )
-    return float(max(by_count / _SAME_OPS, by_amount / _SAME_TIME))
+    return float(max(by_count / _SAME_OPS, by_amount / _SAME_TIME, have_same_calls(one.calls, other.calls)))

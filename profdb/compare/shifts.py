@@ -1,4 +1,4 @@
-"""Where the suspects of one history moved and stayed."""
+"""Where the components of one history moved and stayed."""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -6,16 +6,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from profdb.compare import robust
-from profdb.compare.causes import Movement, causes, detail
-from profdb.compare.limits import least_change, pooled
-from profdb.compare.suspects import EVERYTHING, PEAK, STEP, Lineup
+from profdb.compare.causes import Cause, Movement, causes, described
+from profdb.compare.components import Measurements
+from profdb.compare.kinds import EVERYTHING, PEAK, STEP
+from profdb.compare.metrics import Metric
+from profdb.compare.noise import Spread, least_change
 from profdb.compare.thresholds import Thresholds
 from profdb.model.tables import Floats, Ints
 
 # For a whole history.
 FALSE_SHIFT_RATE = 0.01
-_WIDEST = 16
+WIDEST = 16
 # A machine stays slow for several runs, which differences between neighbours do not show.
 _MACHINE_ALLOWANCE = 1.5
 
@@ -23,41 +24,41 @@ _MACHINE_ALLOWANCE = 1.5
 class Shift(NamedTuple):
     # The first run after it.
     at: int
-    suspect: int
-    detail: str | None
-    before: float
-    after: float
-    # The runs on each side that were compared.
-    runs_before: slice
-    runs_after: slice
+    cause: Cause
 
 
 class ShiftFinder:
-    def __init__(self, lineup: Lineup, min_runs: int, thresholds: Thresholds) -> None:
-        self._lineup, self._min_runs, self._thresholds = lineup, min_runs, thresholds
-        logs = lineup.logs
-        steps = np.abs(np.diff(logs, axis=0))
-        # Clipping takes the shifts themselves out of the noise.
-        steps = steps.clip(max=3 * robust.MAD_TO_SD * np.median(steps, axis=0))
-        # Neighbouring differences share a run, so each is worth two thirds of an independent one.
-        degrees = 2 / 3 * len(steps)
-        variance, all_degrees = pooled(lineup, (steps**2).mean(axis=0) / 2 * degrees, degrees)
-        noise = np.sqrt(variance) * np.where(lineup.of_kind(EVERYTHING, STEP), _MACHINE_ALLOWANCE, 1)
-        alpha = FALSE_SHIFT_RATE * lineup.alarm_share / (2 * (len(logs) - 2 * min_runs + 1))
-        self._reach = robust.critical(alpha, all_degrees) * np.maximum(noise, 1e-6)
-        self._logs = _without_blips(logs, min_runs, 3 * noise)
+    def __init__(
+        self, measured: Measurements, assumed: Floats, metric: Metric, min_runs: int, thresholds: Thresholds
+    ) -> None:
+        self._measured, self._metric, self._min_runs, self._thresholds = (
+            measured,
+            metric,
+            min_runs,
+            thresholds,
+        )
+        logs = measured.logs
+        noise = measured.noise(Spread.along(logs), assumed)
+        deviation = np.sqrt(noise.variance) * np.where(
+            measured.of_kind(EVERYTHING, STEP), _MACHINE_ALLOWANCE, 1
+        )
+        alpha = FALSE_SHIFT_RATE * measured.alarm_share / (2 * (len(logs) - 2 * min_runs + 1))
+        self._reach = noise.critical(alpha) * np.maximum(deviation, 1e-6)
+        self._logs = _without_blips(logs, min_runs, 3 * deviation)
         self._sums = np.cumsum(np.vstack((np.zeros(logs.shape[1]), self._logs)), axis=0)
 
-    def shifts(self) -> list[Shift]:
-        edges, segments = [0, len(self._logs)], [(0, len(self._logs))]
+    def shifts(self, known: list[int]) -> list[Shift]:
+        """`known` are places at which the history is split in any case."""
+        edges = [0, *known, len(self._logs)]
+        segments = list(pairwise(edges))
         while segments:
             start, end = segments.pop()
             if (at := self._strongest(start, end)) is not None:
                 edges.append(at)
                 segments += [(start, at), (at, end)]
         spans = list(pairwise(sorted(edges)))
-        described = (self._describe(start, at, end) for (start, at), (_, end) in pairwise(spans))
-        return [shift for shift in described if shift is not None]
+        found = (self._describe(start, at, end) for (start, at), (_, end) in pairwise(spans))
+        return [shift for shift in found if shift is not None]
 
     def _strongest(self, start: int, end: int) -> int | None:
         """Windows of several widths find both a short, large shift and a long, small one."""
@@ -65,47 +66,50 @@ class ShiftFinder:
         if not len(at):
             return None
         best = np.zeros(len(at))
-        for width in {self._min_runs, *(each for each in (5, 8, _WIDEST) if each > self._min_runs)}:
+        for width in {self._min_runs, *(each for each in (5, 8, WIDEST) if each > self._min_runs)}:
             before, after, reach, limit = self._compare(
                 np.maximum(at - width, start), at, np.minimum(at + width, end)
             )
-            gap = np.abs(np.log((after + self._lineup.floor) / (before + self._lineup.floor)))
+            gap = np.abs(np.log((after + self._measured.floor) / (before + self._measured.floor)))
             best = np.maximum(best, np.where(np.abs(after - before) > limit, gap / reach, 0).max(axis=1))
         return int(at[best.argmax()]) if best.any() else None
 
     def _compare(self, start: Ints, at: Ints, end: Ints) -> tuple[Floats, Floats, Floats, Floats]:
         """The levels before and after each place, and the least change in logarithms and as it is."""
         left, right = (at - start)[:, None], (end - at)[:, None]
-        before = np.exp((self._sums[at] - self._sums[start]) / left) - self._lineup.floor
-        after = np.exp((self._sums[end] - self._sums[at]) / right) - self._lineup.floor
+        before = np.exp((self._sums[at] - self._sums[start]) / left) - self._measured.floor
+        after = np.exp((self._sums[end] - self._sums[at]) / right) - self._measured.floor
         reach = self._reach * np.sqrt(1 / left + 1 / right)
         lower = np.minimum(before, after).clip(0)
-        return before, after, reach, least_change(self._lineup, lower, reach, self._thresholds)
+        return before, after, reach, least_change(lower, self._measured.floor, reach, self._thresholds)
 
     def _describe(self, start: int, at: int, end: int) -> Shift | None:
-        lineup = self._lineup
-        start, end = max(start, at - _WIDEST), min(end, at + _WIDEST)
+        measured = self._measured
+        if min(at - start, end - at) < self._min_runs:
+            return None
+        start, end = max(start, at - WIDEST), min(end, at + WIDEST)
         before, after, _, limit = (each[0] for each in self._compare(*np.array([[start], [at], [end]])))
         # A slow slide also differs between two windows, but does not cross over at one run.
-        middle = np.log((before + lineup.floor) * (after + lineup.floor)) / 2
+        middle = np.log((before + measured.floor) * (after + measured.floor)) / 2
         is_above = self._logs[start:end] > middle
         is_clean = np.abs(is_above[at - start :].mean(axis=0) - is_above[: at - start].mean(axis=0)) >= 0.7
-        unit_net = np.median(lineup.amounts[at:end], axis=0) - np.median(lineup.amounts[start:at], axis=0)
+        unit_net = np.median(measured.amounts[at:end], axis=0) - np.median(measured.amounts[start:at], axis=0)
         found = []
         for sign in (1, -1):
             net = sign * (after - before)
             movement = Movement(
                 is_clean & (net > limit), net, limit, np.minimum(before, after), sign * unit_net
             )
-            found += [(code, movement) for code in causes(lineup, movement)[:1]]
+            found += [(code, movement, sign) for code in causes(measured, movement)[:1]]
         if not found:
             return None
-        is_peak = lineup.of_kind(PEAK)
-        code, movement = max(found, key=lambda each: (not is_peak[each[0]], each[1].net[each[0]]))
-        sides = slice(start, at), slice(at, end)
-        return Shift(
-            at, code, detail(lineup, movement, code), max(before[code], 0), max(after[code], 0), *sides
+        is_peak = measured.of_kind(PEAK)
+        code, movement, sign = max(found, key=lambda each: (not is_peak[each[0]], each[1].net[each[0]]))
+        cause = described(
+            measured, movement, code, self._metric.grown if sign > 0 else self._metric.shrunk, sign
         )
+        base = max(before[code], 0)
+        return Shift(at, cause._replace(base=base, net=max(after[code], 0) - base))
 
 
 def _without_blips(logs: Floats, min_runs: int, reach: Floats) -> Floats:

@@ -1,112 +1,79 @@
-"""The layer and phase that a TensorFlow or JAX scope stands for."""
+"""The names of layers: paths of levels, joined by `/`."""
 
 import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from itertools import accumulate, takewhile
+
+from profdb.model import limits
+
+NO_LAYER = "(no layer)"
+# A number that ends a level. The `2` of `Conv2d` is part of its name.
+_NUMBER = re.compile(r"(?<!\d)\d+(?=[/.]|$)")
+_MODULE = re.compile(r"_*[A-Z]\w*_\d+")
 
 
-class Place(NamedTuple):
-    layer: str | None = None
-    phase: str | None = None
+def layer_name(layer: str | None, phase: str | None) -> str:
+    """What work is listed under. The column `op_costs.layer_name` is the same in SQL."""
+    return layer or (f"({phase})" if phase in ("optimizer", "input", "compile") else NO_LAYER)
 
 
-# Elsewhere, `body` can be the user's own name.
-_BRANCH = re.compile(r"(\b(?:while|cond|scan)(?:_\d+)?\)*)/(?:body|then|else)(?:_\d+)?(?=/)")
-_JAX_SCOPE = re.compile(r"(?:^|/)(?:p?jit|pmap|xla_pmap|jvp|vmap|transpose)\(")
-_JAX_PARAMETERS = re.compile(r"\[\w+=.*")
-_JAX_FUNCTION = re.compile(r"\b(?:p?jit|pmap|xla_pmap)\([^()]*\)")
-_JAX_TRANSFORM = re.compile(r"\b(?:jvp|transpose|vmap|remat|checkpoint|shmap|custom_jvp|custom_vjp)\(|\)")
-_JAX_PLUMBING = re.compile(
-    r"while|cond|scan|branch_\d+_fun|closed_call|core_call|checkpoint|remat2?|rematted_computation|"
-    r"shard_map|shmap_body|pjit|pallas_call|custom_[jv][vj]p_call\w*|.*->.*"
-)
-
-_TF_REWRITE = re.compile(r"ConstantFolding(Ctrl)?|\w+Optimizer_\w+|ArithmeticOptimizer|LayoutOptimizer")
-_TF_GRADIENTS = re.compile(r"gradients(_\d+)?|gradient_tape")
-_TF_GRADIENT_OP = re.compile(r".*_grad(_\d+)?")
-_TF_PLUMBING = re.compile(r"(replica|update|(Stateful)?PartitionedCall|while|cond)(_\d+)?|_\d+")
-# Ops and variables whose helpers are named beneath them, as in `dense/MatMul/ReadVariableOp`.
-_TF_NOT_A_LAYER = re.compile(
-    r"(MatMul|matmul|BatchMatMul\w*|Tensordot|[eE]insum|BiasAdd|Conv[123]D|FusedBatchNorm\w*|MaxPool|AvgPool|"
-    r"Relu|Gelu|Softmax|Sigmoid|Tanh|Add|AddV2|add|Mul|mul|Sub|sub|truediv|Pow|pow|Mean|Sum|Cast|Reshape|"
-    r"GatherV2|strided_slice|concat|transpose|AssignMovingAvg|ReadVariableOp|Initializer|read|"
-    r"kernel|bias|biases|weights|gamma|beta|moving_mean|moving_variance)(_\d+)?"
-)
-_OPTIMIZER = re.compile(
-    r"(Adam|AdamW|adam|adamw|Adagrad|Adadelta|Adafactor|Adamax|Nadam|Ftrl|LAMB|RMSProp|RMSprop|rmsprop|SGD|"
-    r"Momentum|GradientDescent|optimizer|apply_updates|apply_gradients)(_\d+)?|(Resource)?(Sparse)?Apply[A-Z]\w+"
-)
-_INPUT = re.compile(r"(input_processing|input_pipeline\w*|IteratorGetNext\w*|Infeed\w+|infeed)(_\d+)?")
+def levels(layer: str) -> list[str]:
+    return layer.split("/", limits.LAYER_DEPTH)
 
 
-def place_of(scope: str) -> Place:
-    scope = _BRANCH.sub(r"\1", scope)
-    if "(" in scope and _JAX_SCOPE.search(scope):
-        return _jax_place(scope)
-    folder, _, leaf = scope.rpartition("/")
-    return _tensorflow_place(folder, _leaf_phase(leaf))
+def enclosing(layer: str) -> Iterator[str]:
+    """From the outermost layer down to this one."""
+    return accumulate(levels(layer), lambda path, name: f"{path}/{name}")
 
 
-def _jax_place(scope: str) -> Place:
-    # A fusion's scope can list those of all its parts.
-    scope = _JAX_PARAMETERS.sub("", scope.partition(";")[0])
-    path = _JAX_TRANSFORM.sub("", _JAX_FUNCTION.sub("", scope)).split("/")[:-1]
-    parts = [part for part in path if part and not _JAX_PLUMBING.fullmatch(part)]
-    layer = "/".join(parts) or None
-    if "transpose(" in scope:
-        return Place(layer, "backward")
-    if "jvp(" in scope:
-        return Place(layer, "forward")
-    if any(map(_OPTIMIZER.fullmatch, parts)):
-        return Place(None, "optimizer")
-    return Place(layer, "forward" if layer else None)
+def lies_in(layer: str, outer: str) -> bool:
+    return f"{layer}/".startswith(f"{outer}/")
 
 
-@lru_cache(2**12)
-def _leaf_phase(name: str) -> str | None:
-    if _OPTIMIZER.fullmatch(name):
-        return "optimizer"
-    return "input" if _INPUT.fullmatch(name) else None
-
-
-@lru_cache(2**14)
-def _part_kind(part: str) -> str | None:
-    """None for an ordinary name."""
-    if not part or _TF_REWRITE.fullmatch(part) or _TF_PLUMBING.fullmatch(part):
-        return "plumbing"
-    if _TF_GRADIENTS.fullmatch(part):
-        return "backward"
-    if _TF_GRADIENT_OP.fullmatch(part):
-        return "gradient op"
-    if _TF_NOT_A_LAYER.fullmatch(part):
-        return "op"
-    return "update" if part.startswith("update_") else _leaf_phase(part)
+def common_layer(layers: Iterable[str]) -> str:
+    """The deepest layer that holds them all; empty if none does."""
+    shared = takewhile(lambda names: len(set(names)) == 1, zip(*map(levels, layers), strict=False))
+    return "/".join(names[0] for names in shared)
 
 
 @lru_cache(2**16)
-def _tensorflow_place(folder: str, phase: str | None) -> Place:
-    layer: list[str] = []
-    # How many of the last parts name an op and not a layer.
-    trailing_ops = 0
-    for part in folder.split("/"):
-        kind = _part_kind(part)
-        if kind is None or kind == "op":
-            layer.append(part)
-            trailing_ops = trailing_ops + 1 if kind else 0
-        elif kind == "backward":
-            # What follows repeats the forward op's whole name.
-            layer, trailing_ops, phase = [], 0, "backward"
-        elif kind == "gradient op" and phase == "backward":
-            break
-        elif kind == "update" and phase == "optimizer":
-            # TF1 names an update after its variable's whole name.
-            layer, trailing_ops = [part.removeprefix("update_")], 0
-        elif kind in ("optimizer", "input"):
-            phase = phase or kind
-        elif kind != "plumbing":
-            layer.append(part)
-            trailing_ops = 0
-    if phase == "input":
-        return Place(None, phase)
-    name = "/".join(layer[: len(layer) - trailing_ops]) or None
-    return Place(name, phase or ("forward" if name else None))
+def unnumbered(layer: str) -> str:
+    """`block_*/ffn` for `block_3/ffn`: what the repeats of a layer share, as a glob."""
+    return _NUMBER.sub("*", layer)
+
+
+def shared_name(layers: Iterable[str]) -> str:
+    """For layers with one unnumbered name: a glob with a star only where they differ."""
+    by_level = zip(*map(levels, layers), strict=True)
+    return "/".join(names[0] if len(set(names)) == 1 else unnumbered(names[0]) for names in by_level)
+
+
+def natural_order(name: str) -> list[tuple[int, str]]:
+    """Sorts `block_2` before `block_10`."""
+    return [(len(part) * part.isdecimal(), part) for part in re.split(r"(\d+)", name)]
+
+
+def numbered_among_siblings(modules: Iterable[str]) -> dict[str, str]:
+    """PyTorch counts a class's instances over the whole model, so one more renames all later ones.
+
+    Takes the paths of modules, and gives each one's own name as counted among its parent's children.
+    """
+    names, counts = {}, Counter[tuple[str, str]]()
+    for path in sorted(modules, key=natural_order):
+        parent, _, name = path.rpartition("/")
+        kind, _, number = name.rpartition("_")
+        names[path] = f"{kind}_{counts[parent, kind]}" if kind and number.isdecimal() else name
+        counts[parent, kind] += 1
+    return names
+
+
+def renumbered(layers: Collection[str]) -> dict[str, str]:
+    """Today's names for layers that were stored with PyTorch's own numbers."""
+    paths = {path for layer in layers for path in enclosing(layer)}
+    own = numbered_among_siblings(path for path in paths if _MODULE.fullmatch(path.rpartition("/")[2]))
+    return {
+        layer: "/".join(own.get(path) or path.rpartition("/")[2] for path in enclosing(layer))
+        for layer in layers
+    }

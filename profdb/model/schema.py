@@ -55,7 +55,16 @@ COLUMNS = {
     "duplicate_group": Column(TEXT, "The name shared by instructions that the compiler found identical."),
     "scope": Column(TEXT, "The framework's path, as written."),
     "layer": Column(TEXT, "The place in the model, the same for forward and backward work."),
-    "phase": Column(TEXT, "`forward`, `backward`, `optimizer` or `input`."),
+    "phase": Column(TEXT, "`forward`, `backward`, `optimizer`, `input` or `compile`."),
+    "recomputed": Column(
+        BOOLEAN, "Whether it is forward work that a checkpoint repeats in the backward pass."
+    ),
+    "shapes": Column(TEXT, "The shapes of the op's inputs, such as `[256,192] [192,768]`."),
+    "dtypes": Column(TEXT, "The element types of the op's inputs, such as `bfloat16 bfloat16`."),
+    "shape_pattern": Column(TEXT, "Where the same call has other shapes in other steps: those, with stars."),
+    "calls": Column(INTEGER, "How many times the op was called. One call can launch several kernels."),
+    "steps": Column(INTEGER, "In how many steps it ran. Zero for calls outside all steps."),
+    "median_ps": Column(INTEGER, "The time of a typical call."),
     "source_line": Column(TEXT, "The line of the user's code, as `file:line`."),
     "occurrences": Column(INTEGER, "How many times it ran."),
     "total_time_ps": Column(INTEGER, "Time with nested ops."),
@@ -88,7 +97,7 @@ COLUMNS = {
     "layout": Column(TEXT, "The main input's dimensions, minor first, as `meaning size/alignment`."),
     "padding_fraction": Column(REAL, "The part of the laid-out input that is padding."),
     "batch_size": Column(INTEGER, "The batch size per core."),
-    "layer_name": Column(TEXT, "The layer, else `(optimizer)`, `(input)` or `(no layer)`."),
+    "layer_name": Column(TEXT, "The layer, else `(optimizer)`, `(input)`, `(compile)` or `(no layer)`."),
     "main_side": Column(TEXT, "The side that the run's op times are on, as in `runs`."),
     "for_ops": Column(BOOLEAN, "Whether the row counts in sums by op, kernel or category."),
     "for_layers": Column(BOOLEAN, "Whether the row counts in sums by layer, scope or phase."),
@@ -122,6 +131,9 @@ COLUMNS = {
     "freed_ps": Column(INTEGER, "When it was freed; NULL if the capture does not show that."),
     "held_at_peak": Column(BOOLEAN, "Whether it was alive at its allocator's peak."),
     "lifetime_peak_bytes": Column(INTEGER, "The peak since the process started, where it is reported."),
+    "growth_bytes": Column(
+        INTEGER, "What each step adds to the memory in use, where there are three or more."
+    ),
     "in_use_bytes": Column(INTEGER, "Memory held after this allocation or free."),
     "reserved_bytes": Column(INTEGER, "Memory that the allocator has reserved."),
     # Events
@@ -177,7 +189,13 @@ TABLES = {
     "op_metrics": _table(
         "op in a file, on a device and side",
         f"host device side {OP_IDENTITY} "
-        + " ".join(name for group in OP_MEASURES.values() for name in group),
+        + " ".join(name for group in OP_MEASURES.values() for name in group)
+        + " recomputed",
+    ),
+    "op_shapes": _table(
+        "op and set of input shapes, inside or outside the steps",
+        "host device source side program op op_type kernel category layer phase recomputed shapes dtypes "
+        "shape_pattern steps calls time_ps median_ps flops normalized_flops bytes_accessed hbm_bytes",
     ),
     "framework_ops": _table(
         "framework op whose device time `op_metrics` holds as HLO instructions",
@@ -217,7 +235,8 @@ TABLES = {
         "requested_bytes allocated_bytes time_ps freed_ps held_at_peak",
     ),
     "memory_peaks": _table(
-        "allocator in a capture", "host device source allocator peak_bytes time_ps lifetime_peak_bytes"
+        "allocator in a capture",
+        "host device source allocator peak_bytes time_ps lifetime_peak_bytes growth_bytes",
     ),
     "memory_usage": _table(
         "allocation or free", "host device source allocator time_ps in_use_bytes reserved_bytes"

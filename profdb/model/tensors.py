@@ -1,7 +1,13 @@
-"""Element types, under one name in every framework."""
+"""Shapes and element types, written alike for every framework."""
 
 import re
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from math import prod
+from typing import NamedTuple
+
+Shapes = tuple[tuple[int | None, ...], ...]
+_MOST_SHOWN = 12
 
 # By name: the width in bits, and how PyTorch, C++, TensorFlow and XLA spell it.
 _DTYPES = {
@@ -42,3 +48,40 @@ def bits(dtype: str | None) -> int:
 
 def size_bytes(elements: int, dtype: str | None) -> int:
     return -(-elements * bits(dtype) // 8)
+
+
+def shapes_text(shapes: Iterable[Sequence[int | None]]) -> str:
+    """`[256,192] [192,768]`, with a star for a size that varies."""
+    return " ".join(f"[{','.join('*' if size is None else str(size) for size in shape)}]" for shape in shapes)
+
+
+@lru_cache(2**14)
+def parse_shapes(text: str) -> Shapes:
+    return tuple(
+        tuple(None if size == "*" else int(size) for size in shape[1:-1].split(",") if size)
+        for shape in text.split()
+    )
+
+
+class Tensor(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: str | None = None
+    # For a broadcast view: how many of its elements memory really holds.
+    stored_elements: int | None = None
+
+    @property
+    def elements(self) -> int:
+        return min(prod(self.shape), 2**60)
+
+    @property
+    def size_bytes(self) -> int:
+        return size_bytes(self.elements if self.stored_elements is None else self.stored_elements, self.dtype)
+
+
+def signature(inputs: Sequence[Tensor]) -> tuple[str, str] | None:
+    """The columns `shapes` and `dtypes`. An op can take hundreds of tensors, and the first few tell it apart."""
+    shown = inputs[:_MOST_SHOWN]
+    dtypes = (
+        " ".join(tensor.dtype or "?" for tensor in shown) if any(tensor.dtype for tensor in shown) else ""
+    )
+    return (shapes_text(tensor.shape for tensor in shown), dtypes) if shown else None

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from profdb.model import limits
 from profdb.model.collectives import Collective
+from profdb.model.compiling import COMPILE
 from profdb.model.errors import ReadError
 from profdb.model.tables import Floats, Ints
 
@@ -74,6 +75,10 @@ class Label(NamedTuple):
     differentiable: bool = False
     # Columns of `op_metrics`, and their amounts for one execution.
     costs: tuple[tuple[str, float], ...] = ()
+    # The shapes and types of its inputs, as in `op_shapes`.
+    signature: tuple[str, str] | None = None
+    # A scope that the framework numbers by class, as PyTorch does a module.
+    is_module: bool = False
     collective: Collective | None = None
     # Allocates for the op around it, which therefore owns the memory.
     only_allocates: bool = False
@@ -81,6 +86,11 @@ class Label(NamedTuple):
     blocks_step: bool = False
     # The stage and action under which `host_op_step_diffs` lists the event.
     host_action: tuple[str, str] | None = None
+
+
+def compiling(name: str) -> Label:
+    """An op, so that the time of compiling is listed and compared as any other."""
+    return Label(name, Role.OP, op=name, op_type=name, category=COMPILE, phase=COMPILE)
 
 
 class PackedArgs:

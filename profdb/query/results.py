@@ -33,6 +33,12 @@ class Presentation:
     bars: str | None = None
     # The column of prose, which is wrapped where others are shortened.
     wrapped: str | None = None
+    # The column of prose that a terminal shows beneath its row.
+    beneath: str | None = None
+    # Whether the first note is a verdict, which heads a comment. The others then follow the rows.
+    is_verdict: bool = False
+    # What to run next.
+    commands: list[str] = field(default_factory=list)
 
 
 class Result:

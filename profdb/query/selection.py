@@ -29,6 +29,18 @@ def latest_run(stored: Mapping[str, RunRecord], pattern: str, tags: Tags = None)
     return next(reversed(select_runs(stored, pattern, tags)))
 
 
+def side_runs(
+    stored: Mapping[str, RunRecord], side: str | Iterable[str], tags: Tags, group: bool
+) -> list[str]:
+    """One side of a diff, oldest first."""
+    if not isinstance(side, str):
+        return list(select_runs(stored, side, tags))
+    key, equals, value = side.partition("=")
+    if equals and not any(name == side or fnmatchcase(name, side) for name in stored):
+        return list(select_runs(stored, None, {**(tags or {}), key: value}))
+    return list(select_runs(stored, side, tags))[0 if group else -1 :]
+
+
 def one_run(stored: Mapping[str, RunRecord], pattern: str) -> str:
     names = _matches(stored, pattern)
     if len(names) > 1:

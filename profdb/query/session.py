@@ -5,6 +5,7 @@ import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,10 @@ _LISTED = {
 }
 _NAME = re.compile(r'(?:stored"?\s*\.\s*"?)?\w+')
 _READS_CATALOG = re.compile(r"\b(show|information_schema|duckdb_\w+|pg_\w+|sqlite_\w+)\b", re.IGNORECASE)
+
+
+def _names_in(sql: str) -> list[str]:
+    return [re.sub(r'["\s]', "", word) for word in _NAME.findall(sql.lower())]
 
 
 class Session:
@@ -66,6 +71,29 @@ class Session:
             relation = self._relation(sql, params)
             return [dict(zip(relation.columns, row, strict=True)) for row in relation.fetchall()]
 
+    def count_statements(self, sql: str) -> int:
+        with self._explained():
+            # DuckDB's own split would count the statements that a PIVOT expands to.
+            marks = [sql.encode()[at : at + 1] == b";" for at, _ in duckdb.tokenize(sql)]
+        return sum(not is_end for is_end, _ in groupby(marks))
+
+    def tables_read_by(self, sql: str) -> set[str]:
+        """The stored tables behind the views that the SQL selects from."""
+        with self._explained():
+            pending = {name.lower() for name in duckdb.get_table_names(sql, connection=duckdb.connect())}
+        tables = pending & TABLES.keys()
+        seen: set[str] = set()
+        while pending := (pending & all_views().keys()) - seen:
+            seen |= pending
+            words = {
+                word for view in pending for word in _names_in(re.sub(r"--.*", "", all_views()[view].sql))
+            }
+            tables |= {
+                word.removeprefix("stored.") for word in words if word.startswith("stored.")
+            } & TABLES.keys()
+            pending = words
+        return tables
+
     def copy(self, sql: str, path: Path, options: str) -> None:
         with self._explained():
             self._define_named(sql)
@@ -90,8 +118,7 @@ class Session:
 
     def _define_named(self, sql: str) -> None:
         """Create only the views that the SQL may name: file lists are long in a large store."""
-        for word in _NAME.findall(sql.lower()):
-            name = re.sub(r'["\s]', "", word)
+        for name in _names_in(sql):
             if name in self._defined:
                 continue
             table = name.removeprefix("stored.")

@@ -16,13 +16,39 @@ def escaped(text: str) -> str:
 
 
 def lines(result: Result) -> Iterator[str]:
-    for note in result.notes:
-        yield escaped(printable(note))
-        yield ""
+    presentation = result.presentation
+    if not presentation.is_verdict:
+        yield from _notes(result.notes)
+        yield from _table(result)
+        return
+    yield from (f"### {escaped(printable(result.notes[0]))}", "")
+    # What it costs comes before the rows, and how it was judged after them.
+    leading = 1 + (len(result) > 0)
+    yield from _notes(result.notes[1:leading])
+    yield from _table(result)
+    if presentation.commands:
+        # An indented block holds any text, where a fence could be closed by a name.
+        yield from ("", "To look further, or to accept the change:", "")
+        yield from (f"    {printable(command)}" for command in presentation.commands)
+    if rest := result.notes[leading:]:
+        yield from ("", "<details><summary>How this was judged</summary>", "", *_notes(rest), "</details>")
+
+
+def _notes(notes: list[str]) -> Iterator[str]:
+    """Indented notes are a list under the one before."""
+    for note, following in zip(notes, [*notes[1:], ""], strict=False):
+        yield f"{'- ' * note.startswith(' ')}{escaped(printable(note.strip()))}"
+        if not (note.startswith(" ") and following.startswith(" ")):
+            yield ""
+
+
+def _table(result: Result) -> Iterator[str]:
     if not (rows := result.rows):
         yield escaped(printable(result.presentation.empty))
         return
     shown = shown_columns(result, rows)
+    if result.presentation.beneath and (last := result.columns.index(result.presentation.beneath)) in shown:
+        shown.insert(2, shown.pop(shown.index(last)))
     formats = {index: cell_formatter(result.columns[index]) for index in shown}
     yield _row([escaped(printable(result.columns[index])) for index in shown])
     yield _row(["---:" if any(is_number(row[index]) for row in rows) else "---" for index in shown])

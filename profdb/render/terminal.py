@@ -62,21 +62,30 @@ def table_lines(result: Result, width: int, max_rows: int | None = None) -> Iter
         while page := list(itertools.islice(its_rows, _PAGE_ROWS)):
             yield from [""] * needs_gap
             yield from _paragraph(f"{presentation.section}: {title}", width) if title is not None else ()
-            yield from _table(_columns(result, page), width)
+            yield from _table(_columns(result, page), width, _remarks(result, page))
             needs_gap = True
     if max_rows and len(result) > max_rows:
         yield f"… and {len(result) - max_rows:,} more rows"
+    if presentation.commands:
+        yield from ("", "Next:", *(f"  {printable(command)}" for command in presentation.commands))
 
 
 def _paragraph(text: str, width: int) -> list[str]:
-    return textwrap.wrap(printable(text), width, break_on_hyphens=False)
+    """An indented one hangs."""
+    hanging = " " * 14 * text.startswith(" ") * (width > 40)
+    return textwrap.wrap(printable(text), width, break_on_hyphens=False, subsequent_indent=hanging)
+
+
+def _remarks(result: Result, rows: Rows) -> list[str | None]:
+    beneath = result.presentation.beneath
+    return [row[result.columns.index(beneath)] if beneath else None for row in rows]
 
 
 def _columns(result: Result, rows: Rows) -> list[_Column]:
     presentation, columns = result.presentation, []
     for index in shown_columns(result, rows):
         name, values = result.columns[index], [row[index] for row in rows]
-        if name == presentation.section:
+        if name in (presentation.section, presentation.beneath):
             continue
         cells = list(map(cell_formatter(name), values))
         if name == presentation.tree and "depth" in result.columns:
@@ -88,16 +97,23 @@ def _columns(result: Result, rows: Rows) -> list[_Column]:
     return columns
 
 
-def _table(columns: list[_Column], width: int) -> Iterator[str]:
+def _table(columns: list[_Column], width: int, remarks: list[str | None]) -> Iterator[str]:
     left_out = _fit(columns, width)
     height = max((len(column.header) for column in columns), default=0)
     for line in zip(*([""] * (height - len(c.header)) + c.header for c in columns), strict=True):
         yield _line(columns, line)
     yield _GAP.join("─" * column.width for column in columns)
-    for cells in zip(*(column.cells for column in columns), strict=True):
+    for remark, *cells in zip(remarks, *(column.cells for column in columns), strict=True):
         parts = [textwrap.wrap(t, c.width) if c.wraps else [t] for c, t in zip(columns, cells, strict=True)]
         for line in itertools.zip_longest(*parts, fillvalue=""):
             yield _line(columns, line)
+        yield from textwrap.wrap(
+            printable(remark or ""),
+            width,
+            initial_indent="  └ ",
+            subsequent_indent="    ",
+            break_on_hyphens=False,
+        )
     if left_out:
         yield from _paragraph(f"No room for: {', '.join(left_out)}. --format csv has all columns.", width)
 

@@ -1,6 +1,8 @@
 """A diff as the page draws it: its largest changes, and the layers as a tree."""
 
-from profdb.compare.diff import diff
+from profdb.compare import scope
+from profdb.compare.comparison import Comparison
+from profdb.compare.diff import diff_of
 from profdb.compare.thresholds import Thresholds
 from profdb.model.tables import Row
 from profdb.query.session import Session
@@ -10,9 +12,10 @@ _BARS, _NODES = 14, 400
 
 def comparison(session: Session, base: str, new: str) -> Row:
     pair = session.narrowed([base, new])
-    by_op, by_layer = (diff(pair, base, new, by, None, None, Thresholds()) for by in ("op", "layer"))
+    compared = Comparison(pair, scope.load(pair, None), [base], new, Thresholds())
+    by_op, by_layer = (diff_of(pair, compared, [new], by, None, Thresholds()) for by in ("op", "layer"))
     has_layers = any(not name.startswith("(") for name in by_layer.column("name"))
-    parts = by_layer if has_layers else diff(pair, base, new, "category", None, None, Thresholds())
+    parts = by_layer if has_layers else diff_of(pair, compared, [new], "category", None, Thresholds())
     unit = by_op.columns[2].removeprefix("base_")
     ops, rows = (
         [{name.removesuffix(f"_{unit}"): value for name, value in row.items()} for row in each]

@@ -39,7 +39,7 @@ def histories(names: list[str], all_series: list[Series], shifts: list[Row]) -> 
 
 def _layers(series: Series) -> list[Row]:
     """At the first depth that tells the layers apart, with the small ones summed."""
-    units, amounts = series.matrix()
+    units, amounts, _ = series.matrices()
     for depth in range(1, 9):
         members = defaultdict(list)
         for code, unit in enumerate(units):

@@ -5,15 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from profdb.compare.causes import causes
+from profdb.compare.components import History
+from profdb.compare.figures import RunFigures
 from profdb.compare.limits import judge
 from profdb.compare.metrics import TIME
 from profdb.compare.naming import Unit
 from profdb.compare.robust import steady
-from profdb.compare.suspects import RunFigures
 from profdb.compare.thresholds import Thresholds
 
 LAYERS, OPS, STEPS, BASELINE_RUNS, FIXED_LIMIT = 8, 6, 10, 10, 0.10
-UNITS = [Unit("compute", f"layer_{layer}", f"op_{op}", None) for layer in range(LAYERS) for op in range(OPS)]
+UNITS = [Unit("compute", f"layer_{layer}", f"op_{op}") for layer in range(LAYERS) for op in range(OPS)]
 
 
 class Machine(NamedTuple):
@@ -55,10 +56,10 @@ def rates(machine_name, where, slowdown, trials=1000):
         costs[: 1 if where == "one layer" else LAYERS] *= 1 + slowdown
         runs.append(simulated_run(random, costs, machine))
         step_times = [float(np.median(run.sum(axis=0))) for run in runs]
-        baseline = np.array([steady(run).mean(axis=1) for run in runs[:-1]])
-        figures = [RunFigures(time, np.nan, np.nan) for time in step_times]
-        lineup, movement = judge(UNITS, baseline, steady(runs[-1]), figures, TIME, "host", Thresholds())
-        names = [lineup.suspects[code].name for code in causes(lineup, movement)]
+        amounts = np.array([steady(run).mean(axis=1) for run in runs])
+        history = History(UNITS, amounts, np.min(runs, axis=2), list(map(RunFigures, step_times)))
+        measured, movement = judge(history, steady(runs[-1]), TIME, "host", Thresholds())
+        names = [measured.components[code].name for code in causes(measured, movement)]
         is_right = names[:1] == ["layer_0" if where == "one layer" else "everything alike"]
         tally += bool(names), is_right, step_times[-1] > (1 + FIXED_LIMIT) * np.median(step_times[:-1])
     return Rates(*tally / trials)

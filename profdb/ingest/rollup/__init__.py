@@ -40,7 +40,7 @@ class Rollup:
             mark_launched_collectives(self._events)
             with ThreadPoolExecutor(1 if self._events.is_huge else 2) as threads:
                 steps = threads.submit(find_steps, self._events, self.source)
-                places = threads.submit(attribute, self._events)
+                places = threads.submit(attribute, self._events, steps.result)
             self._steps, self._places = steps.result(), places.result()
 
     def event_shards(self, first_id: int) -> list[Iterable[pa.Table]]:

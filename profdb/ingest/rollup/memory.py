@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from profdb.ingest.rollup.attribution import Attribution
+from profdb.ingest.rollup.growth import growth_by_allocator
 from profdb.ingest.rollup.naming import with_names
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.steps import Steps
@@ -40,10 +41,15 @@ def memory_tables(
         "in_use_bytes": memory.in_use_bytes[measured],
         "reserved_bytes": None if memory.reserved_bytes is None else memory.reserved_bytes[measured],
     }
+    peaks = [_peak_row(memory, at) for at in peak_at.tolist() if at != NONE]
+    if context is not None and memory.event is not None:
+        growth = growth_by_allocator(memory, context[2].index[memory.event])
+        for row, at in zip(peaks, peak_at[peak_at != NONE], strict=True):
+            row["growth_bytes"] = growth.get(int(memory.allocator[at]))
     return {
         "allocations": with_names("allocations", from_columns(len(made), columns)),
         "memory_usage": from_columns(len(measured), usage),
-        "memory_peaks": from_rows(_peak_row(memory, at) for at in peak_at.tolist() if at != NONE),
+        "memory_peaks": from_rows(peaks),
     }
 
 
@@ -105,6 +111,14 @@ def _enclosing_ops(events: Events, places: Attribution, instants: Ints) -> dict[
     for its_label, its_context in zip(label[first].tolist(), context[first].tolist(), strict=True):
         owner = events.labels[its_label] if its_label >= 0 else Label("")
         scope, place = places.place(owner, its_context)
-        rows.append({"op": owner.op, "op_type": owner.op_type, "scope": scope, **place._asdict()})
+        rows.append(
+            {
+                "op": owner.op,
+                "op_type": owner.op_type,
+                "scope": scope,
+                "layer": place.layer,
+                "phase": place.phase,
+            }
+        )
     table = from_rows(rows)
     return {name: table[name].take(groups) for name in table.column_names}

@@ -4,8 +4,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from profdb.model.categories import infer_category
-from profdb.model.layers import place_of
 from profdb.model.schema import TABLES
+from profdb.model.scopes import place_of
 from profdb.model.tables import coded, has_values, text_codes, with_columns
 
 

@@ -1,4 +1,4 @@
-"""The rows of `op_metrics` and `op_steps`."""
+"""The rows of `op_metrics`, `op_steps` and `op_shapes`."""
 
 import re
 from functools import cache
@@ -9,15 +9,16 @@ import pyarrow as pa
 
 from profdb.ingest.rollup.attribution import Attribution
 from profdb.ingest.rollup.nesting import Events
+from profdb.ingest.rollup.shape_rows import shape_rows
 from profdb.ingest.rollup.steps import HOST, Steps
 from profdb.model.arrays import Codes, Cover, follow, group, sum_by
 from profdb.model.categories import category_of
 from profdb.model.schema import COLUMNS, INTEGER, OP_IDENTITY, OTHER, TABLES
-from profdb.model.tables import Floats, Ints, from_columns, nullable
+from profdb.model.tables import Floats, Ints, from_columns, nullable, text_codes
 from profdb.model.timeline import NONE, Label, Role
 
-_IDENTITY = ("device", "side", *OP_IDENTITY.split())
-Identity = tuple[str | None, ...]
+_IDENTITY = ("device", "side", *OP_IDENTITY.split(), "recomputed")
+Identity = tuple[str | bool | None, ...]
 
 
 class _Work(NamedTuple):
@@ -40,7 +41,7 @@ def op_tables(events: Events, places: Attribution, steps: Steps) -> dict[str, pa
     names = from_columns(
         len(identities),
         {
-            name: pa.array(texts, pa.string())
+            name: pa.array(texts, pa.bool_() if name == "recomputed" else pa.string())
             for name, texts in zip(_IDENTITY, zip(*identities, strict=True), strict=True)
         },
     )
@@ -54,6 +55,9 @@ def op_tables(events: Events, places: Attribution, steps: Steps) -> dict[str, pa
     return {
         "op_metrics": from_columns(len(names), {name: names[name] for name in _IDENTITY} | totals),
         "op_steps": _per_step(events, steps, work, counts, row, names),
+        "op_shapes": _by_shape(
+            events, steps, places, counts[: len(events.ops)], row[: len(events.ops)], names
+        ),
     }
 
 
@@ -90,8 +94,17 @@ def _identify(events: Events, places: Attribution, work: Ints) -> tuple[list[Ide
     ):
         op = as_op(its_label, its_launcher)
         scope, place = places.place(op, its_context)
-        identity = (op.program, op.op, op.op_type, op.kernel, op.category, op.duplicate_group, scope, *place)
-        codes.append(identities((*events.units[its_unit], *identity, op.source_line)))
+        identity = (
+            op.program,
+            op.op,
+            op.op_type,
+            op.kernel,
+            op.category,
+            op.duplicate_group,
+            scope,
+            *place[:2],
+        )
+        codes.append(identities((*events.units[its_unit], *identity, op.source_line, place.recomputed)))
     return identities.items, np.array(codes, np.int32)[groups]
 
 
@@ -159,3 +172,21 @@ def _per_step(
         **_costs(events.labels, work.costs[stepped], counts[stepped], groups, len(first), only="flops"),
     }
     return from_columns(len(first), columns)
+
+
+def _by_shape(
+    events: Events, steps: Steps, places: Attribution, counts: Ints, row: Ints, names: pa.Table
+) -> pa.Table:
+    if not len(row):
+        return pa.table({})
+    site = group(
+        *(text_codes(names[name])[0] for name in ("device", "side", "program", "op", "layer", "phase"))
+    )[0]
+    found = shape_rows(events, steps, row, site[row], counts)
+    kept = names.select([name for name in _IDENTITY if name in TABLES["op_shapes"].columns]).take(
+        row[found.first]
+    )
+    costs = _costs(events.labels, places.costs, counts, found.row, len(found.first))
+    return from_columns(
+        len(found.first), {name: kept[name] for name in kept.column_names} | found.columns | costs
+    )

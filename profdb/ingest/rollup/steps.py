@@ -1,6 +1,6 @@
 """Finding a timeline's steps, and the step of each event."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -123,7 +123,10 @@ def _from_main_program(events: Events) -> dict[int, Marks]:
 
 
 def _without_namesakes(events: Events, calls: Ints) -> Ints:
-    """Functions can share a name, as lambdas do. Keep the calls of the program with the most work."""
+    """Functions can share a name, as lambdas do. Keep the calls of the program with the most work.
+
+    A program that was compiled again for other shapes has the same scopes, and is no namesake.
+    """
     is_call = np.zeros(len(events), np.bool_)
     is_call[calls] = True
     call = nearest_from(events.ops, events.up, is_call)
@@ -133,8 +136,14 @@ def _without_namesakes(events: Events, calls: Ints) -> Ints:
     programs = np.unique([label.program or "" for label in events.labels], return_inverse=True)[1]
     call, program = call[linked], programs[events.label[events.ops[linked]]]
     main = np.bincount(program, events.op_self_ps[linked]).argmax()
+    scopes = defaultdict(set)
+    for label, its_program in zip(events.labels, programs.tolist(), strict=True):
+        if label.scope:
+            scopes[its_program].add(label.scope)
+    own = scopes.pop(main, set())
+    alike = [each for each, its in scopes.items() if 2 * len(its & own) > len(its | own)]
     is_call[call] = False
-    is_call[call[program == main]] = True
+    is_call[call[np.isin(program, [main, *alike])]] = True
     return calls[is_call[calls]]
 
 

@@ -1,15 +1,15 @@
 """The lines of XLA's profiler and the events on them, in an XSpace, a TPU `Trace` and `trace.json.gz`."""
 
-import math
 import re
 from enum import IntEnum, auto
 from typing import NamedTuple
 
-from profdb.model.collectives import Collective, instruction_collective
+from profdb.model.collectives import instruction_collective
+from profdb.model.compiling import is_compiling
 from profdb.model.kernels import function_name
 from profdb.model.profile import CPU
-from profdb.model.tensors import dtype_named, size_bytes
-from profdb.model.timeline import PRODUCE, Label, Role, Track, TrackKind
+from profdb.model.tensors import Tensor, dtype_named, signature
+from profdb.model.timeline import PRODUCE, Label, Role, Track, TrackKind, compiling
 from profdb.readers.shared.names import device_name, framework_op, instruction_name, is_framework_op, opcode
 
 CALLBACK = "CompleteCallbacks"
@@ -97,6 +97,8 @@ def viewer_label(
 def host_label(name: str, hlo_op: str | None) -> Label:
     if name.startswith("$"):
         return Label(name, Role.FRAME)
+    if is_compiling(name):
+        return compiling(name)
     if hlo_op is not None:
         op = hlo_op.rpartition("::")[2]
         return Label(name, Role.OP, op=op, op_type=opcode(op, None))
@@ -139,6 +141,7 @@ def device_label(line: Line, name: str, tf_op: str | None, hlo_op: str | None, c
     if line not in _ROLES:
         return Label(name)
     op, expression = instruction_name(name), name if " = " in name else None
+    result, operands = _shapes_in(op, expression) if expression else ([], [])
     return Label(
         name,
         _ROLES[line],
@@ -147,21 +150,25 @@ def device_label(line: Line, name: str, tf_op: str | None, hlo_op: str | None, c
         category=category,
         scope=scope,
         expression=expression,
-        collective=_collective(op, expression) if expression else None,
+        signature=signature(operands),
+        collective=instruction_collective(op, opcode(op, name), _bytes(operands), _bytes(result))
+        if expression
+        else None,
     )
 
 
-def _collective(op: str, expression: str) -> Collective | None:
-    code = opcode(op, expression)
-    if instruction_collective(op, code, 0, 0) is None:
-        return None
-    result, _, rest = expression.partition(f" {code}(")
-    operands = re.split(r"\), \w+=", rest)[0]
-    return instruction_collective(op, code, _bytes(operands), _bytes(result))
+def _shapes_in(op: str, expression: str) -> tuple[list[Tensor], list[Tensor]]:
+    """An instruction's results and operands, from its text."""
+    result, _, rest = expression.partition(f" {opcode(op, expression)}(")
+    return _tensors(result), _tensors(re.split(r"\), \w+=", rest, maxsplit=1)[0])
 
 
-def _bytes(shapes: str) -> int:
-    return sum(
-        size_bytes(math.prod(int(size) for size in sizes.split(",") if size), dtype_named(dtype))
-        for dtype, sizes in _SHAPE.findall(shapes)
-    )
+def _tensors(text: str) -> list[Tensor]:
+    return [
+        Tensor(tuple(int(size) for size in sizes.split(",") if size), dtype_named(dtype))
+        for dtype, sizes in _SHAPE.findall(text)
+    ]
+
+
+def _bytes(tensors: list[Tensor]) -> int:
+    return sum(tensor.size_bytes for tensor in tensors)

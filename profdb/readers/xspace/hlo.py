@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
+from profdb.model import costs
 from profdb.model.collectives import Collective, instruction_collective
-from profdb.model.tensors import bits, size_bytes
+from profdb.model.costs import Cost
+from profdb.model.tensors import Tensor, signature
 from profdb.readers.protos import message_class
 from profdb.readers.shared.source import Source
 from profdb.readers.xspace.planes import Plane, signed
@@ -35,17 +37,16 @@ class Instruction(NamedTuple):
     scope: str | None
     source_line: str | None
     duplicate_group: str | None
-    flops: float | None
-    normalized_flops: float | None
-    bytes_accessed: int | None
+    cost: Cost
+    signature: tuple[str, str] | None
     collective: Collective | None
 
 
 class _Product(NamedTuple):
     flops: float
+    normalized_flops: float
     category: str
     instruction: Any
-    has_byte_inputs: bool
 
 
 def kernel_name(instruction: str) -> str:
@@ -121,7 +122,8 @@ class _Module:
         metadata = next((each.metadata for each in described if each.metadata.op_name), instruction.metadata)
         touches_all = (products or instruction.opcode in _TOUCHES_ALL) and not opcodes & _PARTIAL
         output_bytes = _bytes(_result(instruction) if instruction.custom_call_target else instruction.shape)
-        operand_bytes = sum(map(_bytes, self._operands(computation, instruction)))
+        operands = self._operands(computation, instruction)
+        operand_bytes = sum(map(_bytes, operands))
         return Instruction(
             name=name,
             op_type=instruction.custom_call_target or instruction.opcode,
@@ -129,9 +131,12 @@ class _Module:
             scope=metadata.op_name or None,
             source_line=self._source_line(metadata),
             duplicate_group=instruction.metadata.deduplicated_name or None,
-            flops=sum(product.flops for product in products) if products else None,
-            normalized_flops=sum(p.flops / (1 + p.has_byte_inputs) for p in products) if products else None,
-            bytes_accessed=output_bytes + operand_bytes if touches_all else None,
+            cost=Cost(
+                sum(product.flops for product in products) if products else None,
+                sum(product.normalized_flops for product in products) if products else None,
+                output_bytes + operand_bytes if touches_all else None,
+            ),
+            signature=signature([_tensor(shape) for shape in operands if not shape.tuple_shapes]),
             collective=instruction_collective(name, instruction.opcode, operand_bytes, output_bytes),
         )
 
@@ -203,8 +208,8 @@ def _product(instruction: Any, operands: list[Any]) -> _Product | None:
             return None
     except (IndexError, ZeroDivisionError):
         return None
-    has_byte_inputs = bits(_DTYPES.get(operands[0].element_type)) == 8
-    return _Product(2.0 * steps, category, instruction, has_byte_inputs) if 0 < steps < 1e30 else None
+    flops, normalized, _ = costs.multiplying(steps, _tensor(operands[0]).dtype)
+    return _Product(flops, normalized, category, instruction) if flops and normalized else None
 
 
 def _dot_steps(instruction: Any, operands: list[Any]) -> float:
@@ -218,7 +223,7 @@ def _dot_steps(instruction: Any, operands: list[Any]) -> float:
         # A library multiplies [B, M, K] by [B, K, N], in some order, so the sizes give K.
         square = _elements(left) * _elements(right) // (_elements(result) * math.prod(result.dimensions[:-2]))
         return _elements(result) * math.isqrt(square) if math.isqrt(abs(square)) ** 2 == square else 0
-    return _elements(result) * int(math.prod(left.dimensions[axis] for axis in contracted))
+    return costs.product_steps(_tensor(result), math.prod(left.dimensions[axis] for axis in contracted))
 
 
 def _convolution_steps(instruction: Any, kind: str, operands: list[Any]) -> float:
@@ -233,7 +238,7 @@ def _convolution_steps(instruction: Any, kind: str, operands: list[Any]) -> floa
     ]
     # A dilated input is mostly holes, which cost nothing.
     holes: int = math.prod(max(each.base_dilation, 1) for each in instruction.window.dimensions)
-    return _elements(output) * _elements(kernel) // (features * holes)
+    return costs.convolution_steps(_tensor(output), _tensor(kernel), features) // holes
 
 
 def _result(instruction: Any) -> Any:
@@ -241,10 +246,13 @@ def _result(instruction: Any) -> Any:
     return next(iter(instruction.shape.tuple_shapes), instruction.shape)
 
 
+def _tensor(shape: Any) -> Tensor:
+    return Tensor(tuple(map(abs, shape.dimensions[:64])), _DTYPES.get(shape.element_type))
+
+
 def _elements(shape: Any) -> int:
-    return min(abs(int(math.prod(shape.dimensions[:64]))), 2**60)
+    return _tensor(shape).elements
 
 
 def _bytes(shape: Any) -> int:
-    own = size_bytes(_elements(shape), _DTYPES.get(shape.element_type))
-    return min(own + sum(map(_bytes, shape.tuple_shapes)), 2**60)
+    return min(_tensor(shape).size_bytes + sum(map(_bytes, shape.tuple_shapes)), 2**60)

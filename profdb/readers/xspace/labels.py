@@ -61,7 +61,6 @@ class Labeller:
         found = self._programs.instruction(_program_id(stats), label.op or "", label.kernel)
         if found is None:
             return label
-        amounts = {name: getattr(found, name) for name in ("flops", "normalized_flops", "bytes_accessed")}
         return label._replace(
             op=found.name,
             op_type=op_type or found.op_type,
@@ -69,7 +68,8 @@ class Labeller:
             scope=found.scope or label.scope,
             source_line=found.source_line,
             duplicate_group=found.duplicate_group,
-            costs=tuple((name, amount) for name, amount in amounts.items() if amount is not None),
+            costs=found.cost.amounts,
+            signature=found.signature,
             collective=found.collective,
         )
 

@@ -10,7 +10,7 @@ from profdb.model.profile import Profile, Richness, digest, epoch_clock, setting
 from profdb.model.ranks import rank_host, rank_named
 from profdb.model.timeline import Label, Timeline
 from profdb.readers.chrome.arguments import integer, text
-from profdb.readers.chrome.kineto import ascend, collectives, details, links, merged
+from profdb.readers.chrome.kineto import ascend, collectives, details, links, merged, shapes
 from profdb.readers.chrome.kineto.labels import LEGACY_HOST, Labeller, is_host_work, step_number
 from profdb.readers.chrome.kineto.memory import memory_events
 from profdb.readers.chrome.trace import Trace
@@ -63,7 +63,7 @@ def _profile(trace: Trace, job: dict[str, Any], host: str | None, source: Source
     if ascend.wrote(trace):
         ascend.add_collectives(trace, labels, label)
     else:
-        details.add_flops(trace, labels, label)
+        shapes.add_shapes(trace, labels, label)
     collectives.add_collectives(
         trace, labels, label, job.get("world_size") if job.get("pg_count") == 1 else None
     )

@@ -4,8 +4,9 @@ import re
 
 from profdb.model.categories import COPY
 from profdb.model.collectives import collective_kind
+from profdb.model.compiling import is_compiling
 from profdb.model.profile import CPU
-from profdb.model.timeline import Label, Role, Track, TrackKind
+from profdb.model.timeline import Label, Role, Track, TrackKind, compiling
 from profdb.readers.chrome.trace import Kind, Trace
 
 _DEVICE_WORK = (
@@ -33,10 +34,11 @@ _PHASES = {
     "backward": re.compile(r"(backward|bwd)( ?pass)?|loss\.backward", re.IGNORECASE),
     "optimizer": re.compile(r"(optimizer|optim|opt)([ .]?step)?|zero grad", re.IGNORECASE),
 }
+_LIGHTNING_MODULE = re.compile(r"\[pl]\[module]\S*: ?(.*)")
 _PLUMBING = re.compile(
     r"FSDP::|FullyShardedDataParallel\.|Torch-Compiled Region|CompiledFunction|TorchDynamo |## Call |"
     r"torch\.distributed\.|Pregraph |nn\.Module: (DistributedDataParallel|OptimizedModule|FullySharded)|"
-    r"(train(ing)?[_ ]?)?(step|iter(ation)?|batch)[_ #]*\d*$"
+    r"\[pl]\[profile]|(train(ing)?[_ ]?)?(step|iter(ation)?|batch)[_ #]*\d*$"
 )
 
 
@@ -102,6 +104,8 @@ class Labeller:
             return Label(name, Role.OP, op=name, op_type=name)
         if not is_host_work(kind) or step_number(kind) is not None:
             return Label(name)
+        if is_compiling(name):
+            return compiling(name)
         if self._is_annotation(kind) and not is_host_collective(kind):
             return _annotation(name)
         return Label(
@@ -127,7 +131,11 @@ def _annotation(name: str) -> Label:
         return Label(name, Role.SCOPE, phase=phase)
     if _PLUMBING.match(name):
         return Label(name, Role.SCOPE)
-    return Label(name, Role.SCOPE, scope=name.removeprefix("nn.Module: ").strip("# ") or None)
+    if module := _LIGHTNING_MODULE.fullmatch(name):
+        # Lightning gives a module's whole path, and the spans around it hold all but the last part.
+        return Label(name, Role.SCOPE, scope=module[1].rpartition(".")[2] or None)
+    scope = name.removeprefix("nn.Module: ").strip("# ") or None
+    return Label(name, Role.SCOPE, scope=scope, is_module=name.startswith("nn.Module: "))
 
 
 def _phase(name: str) -> str | None:

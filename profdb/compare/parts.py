@@ -1,0 +1,120 @@
+"""An op's or a layer's amount in each run, under any name that profdb prints or has printed for it."""
+
+from collections import defaultdict
+from fnmatch import fnmatchcase
+from functools import cache
+
+from profdb.compare.metrics import TIME, Metric
+from profdb.compare.naming import unit_of
+from profdb.compare.samples import Item
+from profdb.compare.work.calls import has_shapes_table
+from profdb.model.errors import unknown
+from profdb.model.layers import enclosing, layer_name, lies_in, renumbered
+from profdb.query.session import Session
+
+_OPS = """
+    select distinct program is not null, op, op_type, kernel, category
+    from stored.op_metrics where op is not null
+    union select false, op, op_type, null, category from stored.framework_ops
+    union select false, coalesce(op, source_line), op_type, null, null from stored.allocations where $with_allocations
+"""
+_BY_STEP = """
+    select run, layer, phase, sum(self_time_ps) / any_value(device_steps)
+    from _step_amounts join _divisors using (run, side) semi join runs using (run, side)
+    where $ops is null or op in (select unnest($ops::varchar[]))
+    group by all
+"""
+_IN_TOTAL = """
+    with chosen as (
+        select a.*, r.steps from _total_amounts as a join runs as r using (run)
+        where metric = $metric and if($by_layer, for_layers, for_ops) and (a.side = r.side or $metric <> 'time')
+            and ($ops is null or op in (select unnest($ops::varchar[])) or op_type = $op)
+        qualify a.side = r.side or not bool_or(coalesce(a.side = r.side, false)) over (partition by run)
+    ),
+    owners as (select run, side, count(distinct (host, device)) as owners from chosen group by all)
+
+    select run, layer, phase, sum(amount / coalesce(device_steps, owners * coalesce(steps, 1)))
+    from chosen join owners using (run, side) left join _divisors using (run, side)
+    group by all
+"""
+_SCOPES = "select distinct run, layer, scope from stored.op_metrics where scope <> layer"
+_KNOWN = "select distinct op, layer from op_costs"
+
+
+def part_by_run(
+    session: Session, metric: Metric, op: str | None = None, layer: str | None = None
+) -> dict[str, float]:
+    """Per step and device. Names can be globs; a layer holds those beneath it."""
+    ops = _ops(session, metric, op) if op else None
+    if op and not ops and not layer and any(_holds(op, known) for known in _known(session)["layer"]):
+        op, ops, layer = None, None, op
+    by_layer = _by_layer(session, metric, op, ops, is_by_layer=bool(layer))
+    if layer:
+        chosen = _layers(session, {run: frozenset(amounts) for run, amounts in by_layer.items()}, layer)
+        values = {run: sum(by_layer[run][name] for name in names) for run, names in chosen.items() if names}
+    else:
+        values = {run: sum(amounts.values()) for run, amounts in by_layer.items()}
+    if not values:
+        _require_known(session, op, layer)
+    return values
+
+
+def _by_layer(
+    session: Session, metric: Metric, op: str | None, ops: list[str] | None, is_by_layer: bool
+) -> dict[str, dict[str, float]]:
+    stepped = {
+        run for run, record in session.records.items() if "op_steps" in record.files and metric == TIME
+    }
+    rows = session.narrowed(list(stepped)).query(_BY_STEP, {"ops": ops}).rows if stepped else []
+    if rest := [run for run in session.records if run not in stepped]:
+        params = {"metric": metric.name, "by_layer": is_by_layer, "ops": ops, "op": op}
+        rows += session.narrowed(rest).query(_IN_TOTAL, params).rows
+    amounts: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    for run, layer, phase, amount in rows:
+        amounts[run][layer_name(layer, phase)] += amount
+    return amounts
+
+
+def _ops(session: Session, metric: Metric, name: str) -> list[str]:
+    """The ops that have this name, type or family, or are this kind of collective."""
+    ops = set()
+    for is_compiled, op, op_type, kernel, category in session.query(
+        _OPS, {"with_allocations": metric != TIME}
+    ).rows:
+        item = Item("compiled" if is_compiled else None, op or "", op_type, kernel, category, None, None)
+        if op and (name in (op, op_type, unit_of(item).op) or fnmatchcase(op, name)):
+            ops.add(op)
+    return sorted(ops)
+
+
+def _layers(session: Session, by_run: dict[str, frozenset[str]], name: str) -> dict[str, list[str]]:
+    """Each run's layers that lie in the named one, as it is called now or was by PyTorch's own count."""
+
+    @cache
+    def within(layers: frozenset[str], may_count_globally: bool) -> list[str]:
+        found = [layer for layer in layers if _holds(name, layer)]
+        names = renumbered(layers) if may_count_globally and not found else {}
+        return found or [layer for layer, new in names.items() if _holds(name, new)]
+
+    chosen = {run: list(within(layers, not has_shapes_table(session, run))) for run, layers in by_run.items()}
+    if rest := {run for run, layers in chosen.items() if not layers}:
+        for run, layer, scope in session.narrowed(list(rest)).query(_SCOPES).rows:
+            if _holds(name, scope) and layer in by_run[run] and layer not in chosen[run]:
+                chosen[run].append(layer)
+    return chosen
+
+
+def _holds(name: str, layer: str) -> bool:
+    return lies_in(layer, name) or fnmatchcase(f"{layer}/", f"{name}/*")
+
+
+def _known(session: Session) -> dict[str, list[str]]:
+    rows = session.narrowed(list(session.records)[-20:]).query(_KNOWN).rows
+    layers = {outer for _, layer in rows if layer for outer in enclosing(layer)}
+    return {"op": sorted({op for op, _ in rows}), "layer": sorted(layers)}
+
+
+def _require_known(session: Session, op: str | None, layer: str | None) -> None:
+    for kind, name in (("op", op), ("layer", layer)):
+        if name and name not in (known := _known(session)[kind]):
+            raise unknown(kind, name, known)

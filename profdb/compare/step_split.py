@@ -1,0 +1,112 @@
+"""A change in step time, split into parts that add up to it."""
+
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+from profdb.compare import robust
+from profdb.compare.causes import Cause
+from profdb.compare.comparison import Comparison
+from profdb.compare.kinds import COLLECTIVE, COMPILE, INPUT, RUN_WIDE
+from profdb.model.tables import Floats
+from profdb.query.session import Session
+
+_EXPOSED = """
+    select run, sum(exposed_communication_ps) / any_value(device_steps)
+    from stored.device_time join _divisors using (run) where side = 'device' group by run
+"""
+IDLE = "idle"
+_MOST_PARTS, _LEAST_SHARE = 7, 0.02
+
+
+class Part(NamedTuple):
+    name: str
+    delta_ps: int
+    why: str
+
+
+class StepTimes(NamedTuple):
+    """Where a usual step of some runs goes."""
+
+    step: float
+    compute: float
+    communication: float
+    compilation: float
+    input_wait: float
+
+    @property
+    def not_working(self) -> float:
+        return self.step - self.compute - self.communication - self.compilation
+
+
+class StepSplit:
+    def __init__(self, session: Session, comparison: Comparison, base: list[str], new: list[str]) -> None:
+        self._comparison, self._is_device = comparison, comparison.compared.side == "device"
+        exposed = dict(session.query(_EXPOSED).rows) if self._is_device else {}
+        before, after = (self._times(session, runs, exposed) for runs in (base, new))
+        # Streams and threads run side by side, so their ops can add up to more than the step.
+        self._scale = min(
+            1, *(max(each.step - each.communication, 0) / (each.compute or 1) for each in (before, after))
+        )
+        self.before, self.after = (
+            each._replace(compute=each.compute * self._scale) for each in (before, after)
+        )
+        self.input_ps = self.after.input_wait - self.before.input_wait
+        not_working = self.after.not_working - self.before.not_working
+        if self._is_device:
+            # A wait for input costs nothing while the device still has work.
+            self.input_ps = float(np.clip(self.input_ps, min(not_working, 0), max(not_working, 0)))
+        self.idle_ps = not_working - self.input_ps
+
+    def parts(self, causes: list[Cause], drift: float) -> list[Part]:
+        """The largest first."""
+        before, after = self.before, self.after
+        own = [(each.name, each.net * drift * self._scale, each.why) for each in causes]
+        own.append(
+            ("drift", (drift - 1) * before.compute, "the speed of what did not change, as on another machine")
+        )
+        rest = after.compute - before.compute - sum(delta for _, delta, _ in own)
+        found = [
+            *own,
+            ("other ops", rest, "changes that are each too small or too noisy to name"),
+            (RUN_WIDE[INPUT], self.input_ps, "waiting for input"),
+            (
+                "communication",
+                after.communication - before.communication,
+                "collectives with no compute beside them",
+            ),
+            (RUN_WIDE[COMPILE], after.compilation - before.compilation, "compiling during the steps"),
+            (
+                IDLE,
+                self.idle_ps,
+                "the device waits for the host"
+                if self._is_device
+                else "no op runs, or fewer run side by side",
+            ),
+        ]
+        found.sort(key=lambda part: -abs(part[1]))
+        least = _LEAST_SHARE * abs(found[0][1])
+        parts = [
+            Part(name, round(delta), why) for name, delta, why in found[:_MOST_PARTS] if abs(delta) > least
+        ]
+        left = round(after.step - before.step) - sum(part.delta_ps for part in parts)
+        return parts + [Part("the rest", left, "")] * bool(left)
+
+    def _times(self, session: Session, runs: list[str], exposed: dict[str, float | None]) -> StepTimes:
+        comparison = self._comparison
+        kinds = np.array([unit.kind for unit in comparison.units.items])
+        amounts: Floats = np.median(
+            [robust.steady(comparison.by_step(run)).mean(axis=1) for run in runs], axis=0
+        )
+        communication = amounts[kinds == COLLECTIVE].sum()
+        if self._is_device:
+            communication = min(communication, median(exposed.get(run) or 0 for run in runs))
+        waits = [comparison.figures[run].input_wait_ps for run in runs]
+        return StepTimes(
+            median(session.records[run].summary.step_time_ps or 0 for run in runs),
+            amounts[kinds == "compute"].sum(),
+            communication,
+            amounts[kinds == COMPILE].sum(),
+            amounts[kinds == INPUT].sum() if np.isnan(waits).all() else float(np.nanmedian(waits)),
+        )

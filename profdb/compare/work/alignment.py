@@ -1,0 +1,190 @@
+"""Pairing the layers of two runs by structure and work, as a source diff pairs lines."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+from functools import cached_property
+
+from profdb.compare.naming import overlap
+from profdb.compare.work.calls import Work
+from profdb.model.layers import levels, natural_order, unnumbered
+
+# Comparing every pair of leftovers would be quadratic.
+_MOST_COMPARED = 50
+_SIMILAR, _SAME_TIME = 0.6, 1.3
+
+
+@dataclass(eq=False)
+class _Layer:
+    path: str
+    name: str
+    children: dict[str, "_Layer"] = field(default_factory=dict)
+    # Its own calls, by op and shapes.
+    own: Counter[tuple[str, str]] = field(default_factory=Counter)
+    # Of all that it holds.
+    time_ps: float = 0
+    has_exact_shapes: bool = False
+
+    @cached_property
+    def fingerprint(self) -> int:
+        inner = sorted(child.fingerprint for child in self.children.values())
+        return hash((frozenset(self.own.items()), *inner))
+
+    @cached_property
+    def ops(self) -> Counter[str]:
+        ops = Counter[str]()
+        for (op, _), calls in self.own.items():
+            ops[op] += calls
+        for child in self.children.values():
+            ops.update(child.ops)
+        return ops
+
+    def in_order(self) -> list["_Layer"]:
+        return sorted(self.children.values(), key=lambda child: natural_order(child.name))
+
+    def descendants(self) -> Iterator["_Layer"]:
+        level = self.in_order()
+        while level:
+            yield from level
+            level = [inner for each in level for inner in each.in_order()]
+
+
+def layer_names(old: Work, new: Work) -> dict[str, str]:
+    """Each old layer's name in the new run. One that is gone lies where its parent went."""
+    if {unit.layer for unit in old} == {unit.layer for unit in new}:
+        return {}
+    old_root, new_root = _tree(old), _tree(new)
+    pairing = _Pairing(new_root.time_ps / (old_root.time_ps or 1))
+    pairing.pair(old_root, new_root)
+    taken, names = {layer.path for layer in new_root.descendants()}, {"": ""}
+    for layer in old_root.descendants():
+        if layer in pairing.partners:
+            names[layer.path] = pairing.partners[layer].path
+        else:
+            path = f"{names[layer.path[: -len(layer.name)].removesuffix('/')]}/{layer.name}".removeprefix("/")
+            is_reused = path in taken and not layer.name.startswith("(")
+            names[layer.path] = f"{path} (before)" if is_reused else path
+    return names
+
+
+def _tree(work: Work) -> _Layer:
+    root = _Layer("", "")
+    for unit, forms in work.items():
+        chain = [root]
+        for name in filter(None, levels(unit.layer)):
+            parent = chain[-1]
+            if name not in parent.children:
+                parent.children[name] = _Layer(f"{parent.path}/{name}".removeprefix("/"), name)
+            chain.append(parent.children[name])
+        for form, calls in forms.items():
+            chain[-1].own[unit.op, form.shapes] += round(calls.per_step)
+            for layer in chain:
+                layer.time_ps += calls.time_ps
+                layer.has_exact_shapes |= form.is_exact
+    return root
+
+
+class _Pairing:
+    def __init__(self, drift: float) -> None:
+        self._drift = drift
+        self.partners: dict[_Layer, _Layer] = {}
+        self._taken: set[_Layer] = set()
+
+    def pair(self, old: _Layer, new: _Layer) -> None:
+        self.partners[old] = new
+        self._taken.add(new)
+        # Names such as `(optimizer)` are no layers of the model, and mean the same in every run.
+        olds, news = (
+            [each for each in side.in_order() if not each.name.startswith("(")] for side in (old, new)
+        )
+        old_kinds, new_kinds = _by(olds, _kind), _by(news, _kind)
+        # A layer of a kind that the other run lacks here can be a new wrapper around known ones.
+        old_inner = [inner for each in olds if _kind(each) not in new_kinds for inner in each.descendants()]
+        new_inner = [inner for each in news if _kind(each) not in old_kinds for inner in each.descendants()]
+        for kind, own in old_kinds.items():
+            self._pair_repeats(own, new_kinds.get(kind, []), exactly=True)
+        for key in (_named_work, _work_of_kind, _work, _name):
+            for first, second in ((olds, news), (olds, new_inner), (old_inner, news)):
+                self._pair_equal(first, second, key)
+        for kind, own in old_kinds.items():
+            self._pair_repeats(self._free(own), self._free(new_kinds.get(kind, [])), exactly=False)
+        self._pair_similar(self._free(olds)[:_MOST_COMPARED], self._free(news)[:_MOST_COMPARED])
+
+    def _pair_repeats(self, olds: list[_Layer], news: list[_Layer], exactly: bool) -> None:
+        """Numbered siblings of one kind keep their order, whatever their numbers."""
+        pairs = list(zip(olds, news, strict=False))
+        if exactly and len(olds) != len(news):
+            if all(map(_counts_from_zero, (olds, news))):
+                before, after = ([each.fingerprint for each in side] for side in (olds, news))
+                blocks = SequenceMatcher(None, before, after, autojunk=len(olds) > 200).get_matching_blocks()
+                pairs = [(olds[a + at], news[b + at]) for a, b, length in blocks for at in range(length)]
+            else:
+                pairs = []
+        for old, new in pairs:
+            self.pair(old, new)
+
+    def _pair_equal(self, olds: list[_Layer], news: list[_Layer], key: Callable[[_Layer], Hashable]) -> None:
+        waiting = _by(self._free(news)[::-1], key)
+        for old in olds:
+            others = waiting.get(key(old), [])
+            while others and not self._free(others[-1:]):
+                others.pop()
+            if others and self._free([old]) and self._could_be(old, others[-1]):
+                self.pair(old, others.pop())
+
+    def _pair_similar(self, olds: list[_Layer], news: list[_Layer]) -> None:
+        scored = [(overlap(old.ops, new.ops), old, new) for old in olds for new in news]
+        for score, old, new in sorted(scored, key=lambda each: -each[0]):
+            # Two leaves with other names and other shapes have nothing in common but their ops.
+            is_alike = score >= _SIMILAR and old.children and new.children
+            if is_alike and len(self._free([old, new])) == 2:
+                self.pair(old, new)
+
+    def _could_be(self, old: _Layer, new: _Layer) -> bool:
+        """Without shapes, all layers of a kind look alike, so one with another name must take as long."""
+        if _kind(old) == _kind(new) or old.has_exact_shapes:
+            return True
+        return old.time_ps * self._drift / _SAME_TIME <= new.time_ps <= old.time_ps * self._drift * _SAME_TIME
+
+    def _free(self, layers: list[_Layer]) -> list[_Layer]:
+        """Those without a partner, for themselves or for a part."""
+        return [
+            layer
+            for layer in layers
+            if not any(
+                each in self.partners or each in self._taken for each in (layer, *layer.children.values())
+            )
+        ]
+
+
+def _by(layers: list[_Layer], key: Callable[[_Layer], Hashable]) -> dict[Hashable, list[_Layer]]:
+    groups = defaultdict(list)
+    for layer in layers:
+        groups[key(layer)].append(layer)
+    return dict(groups)
+
+
+def _counts_from_zero(layers: list[_Layer]) -> bool:
+    """Then the numbers are only positions. A gap shows that they are names."""
+    return all(layer.name == _kind(layer).replace("*", str(at)) for at, layer in enumerate(layers))
+
+
+def _kind(layer: _Layer) -> str:
+    return unnumbered(layer.name)
+
+
+def _name(layer: _Layer) -> str:
+    return layer.name
+
+
+def _work(layer: _Layer) -> int:
+    return layer.fingerprint
+
+
+def _named_work(layer: _Layer) -> Hashable:
+    return layer.name, layer.fingerprint
+
+
+def _work_of_kind(layer: _Layer) -> Hashable:
+    return _kind(layer), layer.fingerprint

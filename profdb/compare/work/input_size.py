@@ -1,0 +1,111 @@
+"""One size of the input that changes everywhere: the batch, the sequence's length, or the image's."""
+
+from collections import Counter
+from dataclasses import dataclass
+from math import isclose, prod
+
+from profdb.compare.kinds import BATCH, IMAGE, SEQUENCE
+from profdb.compare.work.edits import Edit, Kind, WorkDiff
+from profdb.model.tensors import parse_shapes
+from profdb.model.units import change_text, time_text
+
+
+@dataclass
+class InputSizeChange:
+    name: str
+    before: int
+    after: int
+    # What a step's cost is shared among, and how many of them it had before.
+    item: str
+    items: int
+    edits: list[Edit]
+    other_edits: list[Edit]
+
+    def explained(self, base_step_ps: float, new_step_ps: float) -> str:
+        said = f"{self.name} {self.before} → {self.after}"
+        if not base_step_ps > 0 < new_step_ps:
+            return said
+        factor = (self.after / self.before) ** (2 if self.item == "pixel" else 1)
+        old, new = base_step_ps / self.items, new_step_ps / (self.items * factor)
+        return (
+            f"{said}; a {self.item} takes {time_text(old)} → {time_text(new)} ({change_text(new / old - 1)})"
+        )
+
+
+def input_size_change(found: WorkDiff) -> InputSizeChange | None:
+    """Most forward products take more rows of input, and the same weights."""
+    products = [edit for edit in found.edits if _takes_other_input(edit)]
+    all_ps = sum(
+        calls.time_ps
+        for forms in found.reference.values()
+        for calls in forms.values()
+        if calls.is_product and calls.is_forward
+    )
+    by_factor = Counter[float]()
+    for edit in products:
+        by_factor.update(
+            {round(after / before, 2): round(edit.base_ps) for *_, before, after in edit.size_changes()}
+        )
+    if not by_factor or by_factor.most_common(1)[0][1] < 0.5 * all_ps:
+        return None
+    factor = by_factor.most_common(1)[0][0]
+
+    def is_factor(before: int, after: int) -> bool:
+        return isclose(after / before, factor, abs_tol=0.006)
+
+    # Products see the size multiplied by others. It stands alone in the smallest pair that many ops share.
+    pairs = Counter((a, b) for edit in found.edits for *_, a, b in edit.size_changes() if is_factor(a, b))
+    largest = max(products, key=lambda edit: edit.base_ps)
+    axes = {pair: Counter[int]() for pair, seen in pairs.items() if seen >= 0.1 * max(pairs.values())}
+    for edit in found.edits:
+        for tensor, axis, *pair in edit.size_changes():
+            if (
+                edit.old
+                and (key := (pair[0], pair[1])) in axes
+                and len(parse_shapes(edit.old.form.shapes)[tensor]) > 1
+            ):
+                axes[key][axis] += 1
+    changed = list(largest.size_changes())
+    is_image = len(changed) == 2 and len(shape := _input_shape(largest)) == 4
+    before, after = max(axes) if is_image else min(axes)
+    shape = _input_shape(largest)
+    if is_image:
+        name, item, items = IMAGE, "pixel", (shape[0] or 1) * before**2
+    elif axes[before, after][0] >= 0.5 * axes[before, after].total():
+        name, item, items = BATCH, "sample", before
+    else:
+        name, item, items = SEQUENCE, "token", prod(size or 1 for size in shape[:-1])
+    resized = {
+        edit.unit
+        for edit in found.edits
+        if any(_follows(a, b, before, after) for *_, a, b in edit.size_changes())
+    }
+    # Libraries and compilers choose other kernels for other sizes.
+    own = [edit.unit in resized or edit.kind == Kind.KERNEL for edit in found.edits]
+    edits, others = (
+        [edit for edit, is_own in zip(found.edits, own, strict=True) if is_own == wanted]
+        for wanted in (True, False)
+    )
+    return InputSizeChange(name, before, after, item, items, edits, others)
+
+
+def _follows(old: int, new: int, before: int, after: int) -> bool:
+    """Whether a size changed as a multiple of the input's, of its square, or by as much."""
+    return new - old == after - before or any(
+        isclose(new / old, (after / before) ** power, rel_tol=0.03) for power in (1, 2)
+    )
+
+
+def _takes_other_input(edit: Edit) -> bool:
+    if edit.kind != Kind.SHAPES or not (edit.old and edit.old.calls.is_product and edit.old.calls.is_forward):
+        return False
+    first_matrix = next(
+        (at for at, shape in enumerate(parse_shapes(edit.old.form.shapes)) if len(shape) > 1), None
+    )
+    return {tensor for tensor, *_ in edit.size_changes()} == {first_matrix}
+
+
+def _input_shape(product: Edit) -> tuple[int | None, ...]:
+    return next(
+        shape for shape in parse_shapes(product.old.form.shapes if product.old else "") if len(shape) > 1
+    )

@@ -1,0 +1,28 @@
+"""The work of stored runs, held against one of them."""
+
+from profdb.compare.work.calls import has_shapes_table, load_work
+from profdb.compare.work.edits import WorkDiff, diff_work
+from profdb.compare.work.translation import Translation, translated
+from profdb.query.session import Session
+
+
+def compare_work(
+    session: Session, baseline: list[str], candidate: str, side: str, per_step: bool
+) -> tuple[dict[str, Translation], WorkDiff]:
+    """How to put each baseline run in the candidate's terms, and how the candidate's work differs.
+
+    Runs that were stored without shapes are translated too, but judge the work only if no others can.
+    """
+    has_table = has_shapes_table(session, candidate)
+    detailed = [run for run in baseline if has_table and has_shapes_table(session, run)]
+    translations, found = {}, WorkDiff()
+    for runs in filter(None, ([run for run in baseline if run not in detailed], detailed)):
+        *olds, new = load_work(session, [*runs, candidate], side, per_step, plain=runs is not detailed)
+        works = {}
+        for run, old in zip(runs, olds, strict=True):
+            works[run], translations[run] = translated(old, new)
+            translations[run].hides_compilation = has_table and runs is not detailed
+        if new and any(olds):
+            found = diff_work({run: work for run, work in works.items() if work} | {candidate: new})
+            found.is_detailed = runs is detailed
+    return translations, found
