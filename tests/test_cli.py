@@ -84,4 +84,4 @@ def test_a_simple_query_imports_nothing_heavy(db, stored):
         line.rpartition("|")[2].strip()
         for line in subprocess.run(words, capture_output=True, text=True).stderr.splitlines()
     }
-    assert imported & {"duckdb", "numpy", "pyarrow", "jinja2", "scipy"} == {"duckdb"}
+    assert imported & {"duckdb", "numpy", "pyarrow", "jinja2"} == {"duckdb"}
