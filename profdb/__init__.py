@@ -3,6 +3,7 @@
 import os
 import sys
 
+from profdb.capture import Capture, capture
 from profdb.database import Database
 from profdb.ingest.request import IngestError, Outcome
 from profdb.model import errors, problems
@@ -11,7 +12,18 @@ from profdb.query import results
 from profdb.query.results import Result
 from profdb.render import notebook_text
 
-__all__ = ["Database", "IngestError", "Outcome", "ProfdbError", "QueryError", "Result", "StoreError", "open"]
+__all__ = [
+    "Capture",
+    "Database",
+    "IngestError",
+    "Outcome",
+    "ProfdbError",
+    "QueryError",
+    "Result",
+    "StoreError",
+    "capture",
+    "open",
+]
 
 Result.as_text = notebook_text
 # Programs import the classes that the interface returns and raises under these shorter names.

@@ -1,13 +1,14 @@
 """The public interface. Each method sees one state of the store, and imports only what it needs."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date as Date
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from profdb.capture.plan import SKIP, STEPS
 from profdb.compare.baseline import ACCEPTED, choose_baseline
 from profdb.compare.thresholds import DIFF_MIN_SHARE, MIN_EFFECT, MIN_RUNS, MIN_SHARE, Thresholds
 from profdb.ingest.request import INPUT_PATTERN, IngestError, Outcome, ReadOptions, Request
@@ -22,6 +23,7 @@ from profdb.store.store import Store
 if TYPE_CHECKING:
     from profdb.compare.check import Check
     from profdb.compare.diff import Diff
+    from profdb.ingest.recording import Recording
     from profdb.query.session import Session
 
 PathLike = str | os.PathLike[str]
@@ -71,6 +73,31 @@ class Database:
         if any(outcome.failed for outcome in outcomes):
             raise IngestError(outcomes)
         return outcomes
+
+    def record(
+        self,
+        command: Sequence[PathLike],
+        *,
+        run: str | None = None,
+        steps: int = STEPS,
+        skip: int = SKIP,
+        stop: bool = False,
+        keep: PathLike | None = None,
+        tags: Tags = None,
+        replace: bool = False,
+        events: bool = True,
+        environment: Mapping[str, str] | None = None,
+        on_message: Callable[[str], None] = lambda message: None,
+    ) -> "Recording":
+        """Run a training command, profile some of its steps, and store them. Gives its `status` and `outcome`."""
+        from profdb.ingest.recording import new_name, record
+
+        with self._store.snapshot() as stored:
+            run = new_name(run, stored, replace)
+        store = partial(self.ingest, run=run, tags=checked_tags(tags), replace=replace, events=events, jobs=1)
+        return record(
+            [os.fspath(word) for word in command], steps, skip, stop, keep, environment, store, on_message
+        )
 
     def formats(self) -> Result:
         """The formats that `ingest` reads, those of installed plug-ins included."""

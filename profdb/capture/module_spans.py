@@ -1,0 +1,153 @@
+"""A span around each call of a PyTorch module, with the name that `named_modules()` gives it.
+
+Hooks on the modules would make `torch.compile` compile again, and would be copied and pickled with them.
+So `Module.__call__` is replaced instead, and only while the profiler runs.
+"""
+
+from __future__ import annotations
+
+import gc
+import sys
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from typing import Any
+from weakref import WeakKeyDictionary
+
+torch: Any = sys.modules["torch"]
+
+# What `torch.compile`, FSDP, activation checkpoints and Lightning Fabric call the module that they wrap.
+_WRAPPED = (
+    *("_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module"),
+    *("_forward_module", "_original_module"),
+)
+# With their ops, these make a trace of about 2 GB.
+_MOST_CALLS = 100_000
+
+
+class _Model:
+    """A module that is no part of another. All but the trained one have their class before each name."""
+
+    def __init__(self, root: Any) -> None:
+        while wrapped := [child for name, child in root.named_children() if _is_wrapped(root, name)]:
+            root = wrapped[0]
+        self.kind = type(root).__name__
+        self.has_parts = any(True for _ in root.children())
+        self.parameters: set[int] = set()
+        self.prefix: tuple[str, ...] | None = None
+
+
+class _Names:
+    def __init__(self, optimizers: list[Any]) -> None:
+        self._places: WeakKeyDictionary[Any, tuple[_Model, tuple[str, ...]]] = WeakKeyDictionary()
+        self._kinds: Counter[str] = Counter()
+        self._optimized = {
+            id(each)
+            for optimizer in optimizers
+            for group in optimizer.param_groups
+            for each in group["params"]
+        }
+        # The collector lists no object that `gc.freeze()` has set aside.
+        self._is_partial = gc.get_freeze_count() > 0
+        modules = [each for each in gc.get_objects() if issubclass(type(each), torch.nn.Module)]
+        modules = [each for each in modules if "_modules" in vars(each) and isinstance(each, Hashable)]
+        parts = {id(child) for module in modules for child in module.children()}
+        roots = [module for module in modules if id(module) not in parts]
+        self._adopt(sorted(roots, key=lambda root: -sum(1 for _ in root.modules())))
+
+    def span(self, module: Any) -> str | None:
+        """None for a module made on the fly, such as a loss: its ops belong to the module around it."""
+        if self._is_partial and module not in self._places and _is_unknown_model(module, self._places):
+            self._adopt([module])
+        if (place := self._places.get(module)) is None:
+            return None
+        model, path = place
+        if model.prefix is None:
+            # Models of one class are numbered as they are first called, which is the same in every run.
+            number = self._kinds[model.kind]
+            self._kinds[model.kind] += 1
+            model.prefix = (f"{model.kind}_{number}" if number else model.kind,)
+        path = model.prefix + path
+        return f"module: {'.'.join(path)}" if path else f"model: {model.kind}"
+
+    def _adopt(self, roots: list[Any]) -> None:
+        models = []
+        for root in roots:
+            # The compiler's graphs are modules too, but none of the user's.
+            if not isinstance(root, torch.fx.GraphModule) or any(True for _ in root.parameters()):
+                models.append(_Model(root))
+                self._place(root, models[-1], ())
+        models = [model for model in models if model.has_parts and model.parameters]
+        trained = [model for model in models if model.parameters & self._optimized]
+        if len(main := trained or ([] if self._is_partial else models)) == 1:
+            main[0].prefix = ()
+
+    def _place(self, module: Any, model: _Model, path: tuple[str, ...]) -> None:
+        if module not in self._places:
+            self._places[module] = model, path
+            model.parameters.update(id(each) for each in module._parameters.values() if each is not None)
+            for name, child in module.named_children():
+                self._place(child, model, path if _is_wrapped(module, name) else (*path, name))
+
+
+def _is_wrapped(parent: Any, name: str) -> bool:
+    """`module` is the only child of DistributedDataParallel, DeepSpeed's engine and their like."""
+    return name in _WRAPPED or (name == "module" and len(parent._modules) == 1)
+
+
+def _is_unknown_model(module: Any, known: WeakKeyDictionary[Any, Any]) -> bool:
+    children = list(module.children())
+    return bool(children) and not getattr(module, "_is_replica", False) and children[0] not in known
+
+
+@contextmanager
+def module_spans(optimizers: list[Any], on_too_many: Callable[[], None]) -> Iterator[None]:
+    names, calls = _Names(optimizers), 0
+    enter = torch.autograd._record_function_with_args_enter
+    leave = torch.autograd._record_function_with_args_exit
+    kind, is_compiling = torch.nn.Module, torch.compiler.is_compiling
+    call = kind.__call__
+
+    def span_of(module: Any) -> str | None:
+        nonlocal calls
+        if (calls := calls + 1) > _MOST_CALLS:
+            on_too_many()
+        try:
+            return names.span(module)
+        except Exception:
+            return None
+
+    uncompiled_span_of = torch.compiler.disable(span_of)
+
+    def __call__(module: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if is_compiling() or (name := uncompiled_span_of(module)) is None:
+            return call(module, *args, **kwargs)
+        span = enter(name)
+        try:
+            return call(module, *args, **kwargs)
+        finally:
+            leave(span)
+
+    # Between two graphs of a compiled function, the compiler must pass this frame by as it does PyTorch's own.
+    import_module("torch._dynamo.eval_frame").skip_code(__call__.__code__)
+
+    def put_in(*event: object) -> None:
+        kind.__call__ = __call__
+
+    def take_out(*event: object) -> None:
+        kind.__call__ = call
+
+    # A graph that was compiled with the replacement in place would be compiled again once that is gone.
+    compiler = import_module("torch._dynamo.callback").callback_handler
+    compiler.register_start_callback(take_out)
+    compiler.register_end_callback(put_in)
+    put_in()
+    try:
+        yield
+    finally:
+        take_out()
+        # `torch.compiler.reset()` has removed them already.
+        with suppress(ValueError):
+            compiler.remove_start_callback(take_out)
+            compiler.remove_end_callback(put_in)

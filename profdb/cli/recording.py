@@ -1,0 +1,76 @@
+"""The command that profiles a training script."""
+
+import os
+import signal
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import profdb
+from profdb.capture.plan import SKIP, STEPS
+from profdb.cli.options import Store, pairs
+from profdb.cli.output import say
+
+app = typer.Typer()
+
+# As the user set it. profdb goes on to limit its own threads through variables, which would slow the training.
+_ENVIRONMENT = dict(os.environ)
+
+
+class CommandFailed(Exception):
+    def __init__(self, status: int) -> None:
+        self.status = status
+
+
+@app.command(context_settings={"allow_interspersed_args": False})
+def record(
+    command: Annotated[
+        list[str], typer.Argument(metavar="-- COMMAND...", help="What trains, such as `python train.py`.")
+    ],
+    run: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The run's name. By default the date and time.")
+    ] = None,
+    steps: Annotated[int, typer.Option(metavar="N", help="Steps to profile.")] = STEPS,
+    skip: Annotated[int, typer.Option(metavar="N", help="Steps of warm-up to let pass first.")] = SKIP,
+    stop: Annotated[
+        bool, typer.Option("--stop", help="End the script after the last profiled step.")
+    ] = False,
+    tag: Annotated[
+        list[str] | None, typer.Option("--tag", "-t", metavar="KEY=VALUE", help="Tag the run.")
+    ] = None,
+    keep: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Keep the profiler's own files in this new folder.")
+    ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Overwrite a stored run of the same name.")
+    ] = False,
+    events: Annotated[
+        bool, typer.Option(help="Keep the timeline. Reports and comparisons do not need it.")
+    ] = True,
+    store: Store = None,
+) -> None:
+    """Profile an unchanged training script, and store the run. The status is the script's, or 2 without a run."""
+    from profdb.ingest.command import PASSED_ON
+
+    recording = profdb.open(store).record(
+        command,
+        run=run,
+        steps=steps,
+        skip=skip,
+        stop=stop,
+        keep=keep,
+        tags=pairs(tag),
+        replace=replace,
+        events=events,
+        environment=_ENVIRONMENT,
+        on_message=lambda message: say(f"profdb: {message}"),
+    )
+    if -recording.status in PASSED_ON:
+        # A shell's loop stops only for a command that the signal itself has ended.
+        signal.signal(-recording.status, signal.SIG_DFL)
+        signal.raise_signal(-recording.status)
+    if recording.status:
+        raise CommandFailed(recording.status if recording.status > 0 else 128 - recording.status)
+    if recording.outcome is None or recording.outcome.failed:
+        raise typer.Exit(2)
