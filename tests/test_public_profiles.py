@@ -11,7 +11,7 @@ import profdb
 
 AREAS = [
     *("allocation-log", "awkward-json", "awkward-text", "awkward-xspace", "kineto", "memory-snapshot"),
-    *("op-profile", "tf1", "tfprof", "tpu", "xspace"),
+    *("more-formats", "op-profile", "tf1", "tfprof", "tpu", "xspace"),
 ]
 
 

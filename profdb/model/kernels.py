@@ -5,7 +5,8 @@ import re
 
 def qualified_name(kernel: str) -> str:
     """`void at::native::fill<float>(int)` is `at::native::fill`."""
-    return re.split(r"[<(]", kernel.replace("(anonymous namespace)", "").removeprefix("void "))[0].strip()
+    named = re.sub(r"\(anonymous namespace\)|<unnamed>", "", kernel)
+    return re.split(r"[<(]", named.removeprefix("void "))[0].strip()
 
 
 def function_name(kernel: str) -> str:

@@ -140,6 +140,8 @@ class Timeline:
     occurrences: Ints | None = None
     # The DVFS multiplier; NaN where none is recorded.
     clock_scale: Floats | None = None
+    # The thread whose annotations also hold for what other threads do meanwhile, as autograd's does.
+    leading_track: int | None = None
 
     def __len__(self) -> int:
         return len(self.label)

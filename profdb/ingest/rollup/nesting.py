@@ -61,7 +61,23 @@ class Events:
     @cached_property
     def up(self) -> Ints:
         """The event that each one works for, or else lies in."""
-        return np.where(self.cause >= 0, self.cause, self.parent)
+        up = np.where(self.cause >= 0, self.cause, self.parent)
+        if (leader := self.timeline.leading_track) is not None:
+            leads = self.timeline.track == leader
+            outside = np.flatnonzero((up < 0) & ~leads & ~self.on_device)
+            up[outside] = self._span_around(np.flatnonzero(leads & self.with_role(Role.SCOPE)), outside)
+        return up
+
+    def _span_around(self, spans: Ints, events: Ints) -> Ints:
+        """The innermost of one track's spans that holds each of other tracks' events."""
+        # With the events as instants among the spans, nesting finds it. An event adds no level for others.
+        start = np.concatenate((self.start_ps[spans], self.start_ps[events]))
+        end = np.concatenate((self.end_ps(spans), self.start_ps[events]))
+        order = np.lexsort((-end, start))
+        around = np.empty(len(order), np.int32)
+        around[order] = follow(order, _parents(end[order]))
+        is_span = np.arange(len(order)) < len(spans)
+        return follow(spans, nearest_from(around[len(spans) :], around, is_span))
 
     @cached_property
     def ops(self) -> Ints:

@@ -1,0 +1,54 @@
+"""What the names of PyTorch's ops and of users' annotations mean, whichever profiler recorded them."""
+
+import re
+
+from profdb.model.timeline import Label, Role
+
+_BACKWARD_OP = re.compile(r"autograd::engine::|torch::autograd::|.*Backward\d*$")
+_ONLY_ALLOCATES = re.compile(r"aten::(empty|new_empty|resize_|_?alloc)")
+_UPDATE = re.compile(r"Optimizer\.(step|zero_grad)#")
+# Annotations that name a part of the step, and no part of the model.
+_PHASES = {
+    "forward": re.compile(r"(forward|fwd)( ?pass)?|\w*DataParallel\.forward", re.IGNORECASE),
+    "backward": re.compile(r"(backward|bwd)( ?pass)?|loss\.backward", re.IGNORECASE),
+    "optimizer": re.compile(r"(optimizer|optim|opt)([ .]?step)?|zero grad", re.IGNORECASE),
+}
+_PLUMBING = re.compile(
+    r"FSDP::|FullyShardedDataParallel\.|Torch-Compiled Region|CompiledFunction|TorchDynamo |## Call |"
+    r"torch\.distributed\.|Pregraph |nn\.Module: (DistributedDataParallel|OptimizedModule|FullySharded)|"
+    r"(train(ing)?[_ ]?)?(step|iter(ation)?|batch)[_ #]*\d*$"
+)
+_OP = re.compile(
+    r"(?!FSDP::)\w+::|[a-z]{1,2}ccl:|(gloo|mpi|ucc):|triton_|(record_param_comms|detach_?|\w+Backward\d*)$"
+)
+
+
+def op_label(name: str) -> Label:
+    return Label(
+        name,
+        Role.OP,
+        op=name,
+        op_type=name,
+        phase="backward" if _BACKWARD_OP.match(name) else None,
+        only_allocates=_ONLY_ALLOCATES.match(name) is not None,
+    )
+
+
+def annotation_label(name: str) -> Label:
+    if phase := annotation_phase(name):
+        return Label(name, Role.SCOPE, phase=phase)
+    if _PLUMBING.match(name):
+        return Label(name, Role.SCOPE)
+    return Label(name, Role.SCOPE, scope=name.removeprefix("nn.Module: ").strip("# ") or None)
+
+
+def annotation_phase(name: str) -> str | None:
+    if _UPDATE.match(name):
+        return "optimizer"
+    words = name.strip("# ").replace("_", " ")
+    return next((phase for phase, pattern in _PHASES.items() if pattern.fullmatch(words)), None)
+
+
+def is_op_name(name: str) -> bool:
+    """For the formats that list ops and annotations alike."""
+    return _OP.match(name) is not None

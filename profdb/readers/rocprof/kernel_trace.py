@@ -1,0 +1,73 @@
+"""`*_kernel_trace.csv`: kernels without their launches, on agents that it only numbers."""
+
+import csv
+import re
+from collections.abc import Iterator
+from functools import cache
+from operator import itemgetter
+
+from profdb.model.errors import ReadError
+from profdb.model.profile import Profile, Richness
+from profdb.model.timeline import NONE
+from profdb.readers.rocprof import records
+from profdb.readers.rocprof.records import Record
+from profdb.readers.shared.gpu.names import RangeNames, kernel_label
+from profdb.readers.shared.gpu.profiles import Facts
+from profdb.readers.shared.gpu.recording import Process
+from profdb.readers.shared.source import Source
+
+_COLUMNS = ("start_timestamp", "end_timestamp", "agent_id", "queue_id", "kernel_name")
+_KIND = "KERNEL_DISPATCH"
+
+
+def read(source: Source, header: re.Pattern[str]) -> Iterator[Profile]:
+    return records.profiles(
+        _records(source, header), Facts(records.ADVICE, Richness.PLAIN_TRACE), RangeNames(), source
+    )
+
+
+def _records(source: Source, header: re.Pattern[str]) -> Iterator[Record]:
+    pid = re.search(r"(\d{1,9})_kernel_trace", source.name)
+    process = Process(None, int(pid[1]) if pid else source.ordinal)
+    lane_of = cache(
+        lambda agent, queue: records.queue_lane(process, (agent.split() or "0")[-1], queue.strip())
+    )
+    label_of = cache(lambda name: kernel_label(name.strip() or "(unnamed)"))
+    titles, separator, wanted = list[str](), ",", itemgetter(*range(len(_COLUMNS)))
+    for number, line in enumerate(source.lines(), 1):
+        if _KIND in line and titles:
+            cells = _cells(line, separator)
+            if len(cells) < len(titles) and not line.endswith("\n"):
+                source.report("warning", "cut", "is cut short: its last line is incomplete.", number)
+                return
+            if len(cells) != len(titles):
+                raise ReadError(f"is damaged: a row has {len(cells)} of {len(titles)} cells.", line=number)
+            start, end, agent, queue, name = wanted(cells)
+            yield _time(start, number), _time(end, number), lane_of(agent, queue), label_of(name), NONE
+        elif header.search(line[:2000]):
+            separator = max(",;\t|", key=line.count)
+            titles = [title.strip().lower() for title in _cells(line, separator)]
+            if lacking := [name for name in _COLUMNS if name not in titles]:
+                raise ReadError(
+                    f"has an unknown layout: it lacks the column {lacking[0]}.", "unsupported", number
+                )
+            wanted = itemgetter(*map(titles.index, _COLUMNS))
+        elif titles and line.count(separator) >= len(titles) // 2 and any(map(str.isdecimal, line)):
+            raise ReadError(f"is damaged: a row is no {_KIND}.", line=number)
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return []
+
+
+def _time(cell: str, line: int) -> int:
+    if not (cell := cell.strip()).isdecimal() or len(cell) > 19:
+        raise ReadError(
+            f"has the time {cell[:40]!r}, which is no whole number of nanoseconds. "
+            "A spreadsheet rounds such times: ingest the file as rocprofv3 wrote it.",
+            line=line,
+        )
+    return int(cell)

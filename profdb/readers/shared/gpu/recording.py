@@ -1,0 +1,80 @@
+"""A file's events as columns, gathered batch by batch."""
+
+from array import array
+from collections.abc import Callable, Hashable, Iterable
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from profdb.model.arrays import Codes, group
+from profdb.model.errors import ReadError
+from profdb.model.profile import CPU
+from profdb.model.tables import MISSING, Ints
+from profdb.model.timeline import Label, Track, TrackKind
+
+_BATCH_ROWS = 2**15
+# The end of a range that was still open when the capture stopped.
+UNENDED = MISSING
+
+
+class Process(NamedTuple):
+    machine: Hashable
+    pid: int
+
+
+class Lane(NamedTuple):
+    """A thread, or a process's stream."""
+
+    process: Process
+    track: Track
+
+
+def thread_lane(process: Process, thread: object, name: str | None = None) -> Lane:
+    return Lane(process, Track(CPU, "host", f"thread {thread}" + (f" ({name})" if name else "")))
+
+
+def stream_lane(process: Process, gpu: object, name: str, kind: TrackKind = TrackKind.SERIAL) -> Lane:
+    return Lane(process, Track(f"GPU:{gpu}", "device", name, kind))
+
+
+class Columns(NamedTuple):
+    start_ns: Ints
+    end_ns: Ints
+    lane: Ints
+    label: Ints
+    # The correlation id of a call and of the work that it launched, or an op's sequence number. Else -1.
+    link: Ints
+
+
+class Recording:
+    def __init__(self) -> None:
+        self.lanes: Codes[Lane] = Codes()
+        self.labels: Codes[Label] = Codes()
+        # These grow in place, where joining batches would need the memory twice.
+        self._columns = [array(code) for code in "qqiiq"]
+
+    def add(self, batch: Columns) -> None:
+        for column, values in zip(self._columns, batch, strict=True):
+            column.frombytes(np.asarray(values, column.typecode).tobytes())
+
+    def add_rows(self, rows: Iterable[tuple[int, int, Lane, Label, int]]) -> None:
+        coded = (
+            (start, end, self.lanes(lane), self.labels(label), link) for start, end, lane, label, link in rows
+        )
+        while batch := list(islice(coded, _BATCH_ROWS)):
+            try:
+                self.add(Columns(*np.array(batch, np.int64).T))
+            except (TypeError, ValueError, OverflowError):
+                raise ReadError("is damaged: a time or an id is no 64-bit number.") from None
+
+    def take_columns(self) -> Columns:
+        columns, self._columns = self._columns, []
+        return Columns(*(np.frombuffer(column, column.typecode) for column in columns))
+
+
+def codes_of(codes: Codes[Any], item_of: Callable[..., Hashable], *keys: Ints) -> Ints:
+    """For each row, the code of what its keys stand for. That is worked out once for each distinct row."""
+    groups, first = group(*keys)
+    distinct = zip(*(key[first].tolist() for key in keys), strict=True)
+    return np.array([codes(item_of(*key)) for key in distinct], np.int32)[groups]
