@@ -37,12 +37,12 @@ def sort_files(files: list[File], forced: str | None) -> Sorted:
     for file in files:
         source = sources.pop(file.path)
         try:
+            if not file.location and not file.fault:
+                continue
             if file.path in originals:
                 found.reads.append(Read(file, (), tuple(originals[file.path])))
             elif file.fault and file.fault.code != "dangling_link":
                 found.reads.append(Read(file, registry.formats_by_name(source)))
-            elif not file.location and not file.fault:
-                continue
             elif not file.fault and not file.archive and is_archive(source, is_alone=len(files) == 1):
                 found.archives.append(file)
             elif formats := _formats(source, file, forced, len(files)):

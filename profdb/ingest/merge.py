@@ -72,7 +72,7 @@ class _Rivals:
         for part in parts:
             by_host = self._neighbours[_folder(part)].setdefault(part.richness, {})
             by_host.setdefault(part.host, []).append(part)
-        self._has_archives = any(part.file.archive for part in parts)
+        self._may_be_unpacked = any(part.file.archive or part.is_cut for part in parts)
         self._holdings: dict[Part, list[_Holding]] = {}
         self._hosts: dict[tuple[Part, str | None], set[str]] = {}
         self._undecided: dict[Part, str | None] = {}
@@ -81,8 +81,8 @@ class _Rivals:
         """The parts that go before this one, each with whether it is a copy. Call in order of precedence."""
         keys: list[tuple[str | None, ...]] = [(_folder(part), part.piece) if part.piece else (part.identity,)]
         copies = list(self._copies[keys[0]]) if any(keys[0]) else []
-        if self._has_archives:
-            keys.append(("unpacked", None, _name(part)))
+        if self._may_be_unpacked:
+            keys.append(("unpacked", None, part.file.source().name))
             copies += [other for other in self._copies[keys[1]] if _is_unpacked_copy(part, other)]
         for key in keys:
             self._copies[key].append(part)
@@ -149,7 +149,7 @@ class _Rivals:
             for other in others
             if _one_job(part, other) and _coincide(part, other)
             for _, _, place in self.holdings(other)
-            if place.host and may_be_equal(place.device, device)
+            if place.host and device in (None, place.device)
         }
 
 
@@ -172,9 +172,10 @@ def _coincide(one: Part, other: Part) -> bool:
 
 
 def _is_unpacked_copy(part: Part, other: Part) -> bool:
-    """Of two files with one name. Unpacking may have stopped half way."""
+    """Of two files with one name, but for a compression suffix. Unpacking may have stopped half way."""
     is_same = part.sha256 == other.sha256 or (part.is_cut and _coincide(part, other))
-    return is_same and part.file.archive != other.file.archive
+    is_beside = _folder(part) == _folder(other) and part.file != other.file
+    return is_same and (is_beside or part.file.archive != other.file.archive)
 
 
 def _overlap(one: Place, other: Place) -> bool:
@@ -183,7 +184,8 @@ def _overlap(one: Place, other: Place) -> bool:
 
 def _holdings(part: Part) -> Iterator[_Holding]:
     for staged in part.staged:
-        yield from (_Holding(staged.table, None, place) for place in staged.places)
+        if staged.table not in _DESCRIPTIVE_TABLES:
+            yield from (_Holding(staged.table, None, place) for place in staged.places)
     for name, table in part.tables.items():
         codes, places = places_of(table)
         if name == _OPS:
