@@ -124,8 +124,12 @@ class Database:
         self, sql: str, params: Mapping[str, Any] | None = None, *, runs: Runs = None, tags: Tags = None
     ) -> Result:
         """Run SQL over the views. `$name` in it takes its value from `params`."""
+        from profdb.query.coverage import coverage_notes
+
         with self._session(runs, tags) as session:
-            return session.query(sql, params)
+            result = session.query(sql, params)
+            result.notes.extend(coverage_notes(session))
+            return result
 
     def report(
         self,
@@ -144,6 +148,15 @@ class Database:
             return list_reports()
         with self._session(runs, tags) as session:
             return run_report(session, os.fspath(name), {**(options or {}), **named_options})
+
+    def advise(self, run: str) -> Result:
+        """What slows a run down, the largest possible saving first. A glob picks its latest run."""
+        from profdb.diagnose.advice import advise
+        from profdb.query.session import Session
+
+        with self._store.snapshot() as stored:
+            run = latest_run(stored, run)
+            return advise(Session(self._store, {run: stored[run]}), run)
 
     def diff(
         self,

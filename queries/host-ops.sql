@@ -1,6 +1,6 @@
 -- How many steps each stage of the host is ahead of each device.
--- A stage that feeds the device starves it if it is not ahead in at least half of the steps,
--- unless the device is busy for nine tenths of its time anyway.
+-- Input starves the device exactly where `report input` calls the run input-bound, or partly so.
+-- Launches starve it if they are not ahead in at least half of the steps, and it idles for a tenth of its time.
 -- section: run
 -- empty: No host op is linked to a step. That takes steps, and launches on an accelerator or a tf.data prefetch.
 with by_step as (
@@ -29,10 +29,13 @@ select
     s.*,
     case
         when stage = 'outfeed' then 'follows'
+        when stage in ('input', 'infeed') and i.verdict <> 'not input-bound' then 'starved'
         when ahead_fraction > 0.5 then 'runs ahead'
+        when stage in ('input', 'infeed') and i.verdict = 'not input-bound' then 'keeps up'
         when compute_ps + exposed_communication_ps >= 0.9 * span_ps and stage = 'launch' then 'keeps up'
         else 'starved'
     end as verdict
 from by_stage as s
 left join utilization as u on u.run = s.run and u.host is not distinct from s.host and u.device = s.device
+left join input_verdicts as i on i.run = s.run
 order by s.run, list_position(['input', 'infeed', 'launch', 'outfeed'], stage), s.host, length(s.device), s.device

@@ -1,5 +1,5 @@
 -- Whether each run waits for its input, and the tf.data stage that takes the most time.
--- A run is input-bound from a fifth of its step, and partly so from a twentieth.
+-- A run is input-bound where the wait leaves its device without work for a fifth of the step, and partly so from a twentieth.
 -- empty: No input wait is marked. Annotate the fetch as `load_batch`, or ingest with --input-pattern.
 with stages as (
     select run, op, sum(self_time_ps) as time_ps
@@ -16,12 +16,11 @@ slowest as (
 )
 
 select
-    run,
-    case when input_fraction >= 0.2 then 'input-bound' when input_fraction >= 0.05 then 'partly input-bound'
-        else 'not input-bound' end as verdict,
-    input_fraction, input_wait_ps, step_time_ps, slowest_stage,
-    (stage_time_ps / steps)::bigint as stage_per_step_ps
-from input_waits
+    run, verdict, w.input_fraction, input_wait_ps, step_time_ps, slowest_stage,
+    (stage_time_ps / steps)::bigint as stage_per_step_ps,
+    starved_fraction
+from input_waits as w
+join input_verdicts using (run)
 join runs using (run)
 left join slowest using (run)
 order by started_at, run

@@ -11,7 +11,7 @@ import profdb
 
 AREAS = [
     *("allocation-log", "awkward-json", "awkward-text", "awkward-xspace", "kineto", "memory-snapshot"),
-    *("more-formats", "op-profile", "tf1", "tfprof", "tpu", "xspace"),
+    *("idle", "more-formats", "op-profile", "tf1", "tfprof", "tpu", "xspace"),
 ]
 
 

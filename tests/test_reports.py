@@ -148,6 +148,17 @@ EXPECTED = {
             ],
         )
     ],
+    # Rank 0's all-reduce starts beside the backward product and ends last, so the path takes 150 of those 250 µs.
+    "critical-path": [
+        Case(
+            "job",
+            "name per_step_ps step_share",
+            [
+                *(("python", 410 * US, 0.41), ("(outside any op)", 400 * US, 0.4)),
+            ],
+            {"limit": 1},
+        )
+    ],
     "environment": [
         Case(
             "job",
@@ -174,6 +185,31 @@ EXPECTED = {
                 for number in (0, 1)
             ],
         )
+    ],
+    # From 900 on, the host is in Python for 100 µs, fetches for 100, and launches at 112 what starts at 200.
+    # Rank 0 also has a gap of 100 µs before the head, which was launched long before.
+    "idle": [
+        Case(
+            "job",
+            "name per_step_ps step_share",
+            [
+                ("python", 110 * US, 0.11),
+                ("input", 100 * US, 0.1),
+                ("host", 90 * US, 0.09),
+                ("queued", 50 * US, 0.05),
+            ],
+            {"limit": 0},
+        ),
+        Case(
+            "starved",
+            "name per_step_ps",
+            [
+                ("input", 40 * US),
+                ("IteratorGetNext", 40 * US),
+                ("python", 15 * US),
+                ("(outside any op)", 15 * US),
+            ],
+        ),
     ],
     "input": [
         Case("job", "verdict input_fraction input_wait_ps", [("partly input-bound", 0.1, 100 * US)]),

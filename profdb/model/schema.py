@@ -122,6 +122,33 @@ COLUMNS = {
     "group_name": Column(TEXT, "The process group."),
     "group_size": Column(INTEGER, "The number of ranks that take part."),
     "sequence": Column(INTEGER, "The place among the device's collectives of this kind, group and step."),
+    # Waiting
+    "cause": Column(
+        TEXT,
+        "`queued`, `input`, `sync`, `compile`, `memory`, `communication`, `python`, `host` or `unknown`.",
+    ),
+    "call": Column(TEXT, "The call inside the op that takes the time, such as `cudaMalloc`."),
+    "activity": Column(TEXT, "`compute`, `copy`, `launch`, or one of the causes of `idle_gaps`."),
+    "delay_ps": Column(INTEGER, "From the end of the launch call to the start of the work; never negative."),
+    "idle_ps": Column(INTEGER, "Time in which the device does nothing."),
+    "stall_ps": Column(INTEGER, "The part of the idle time that comes in stretches of 1 ms or more."),
+    "blocked_ps": Column(INTEGER, "Time that the host spent in the call."),
+    "lost_ps": Column(INTEGER, "Idle time that the host would have filled, had it not been blocked."),
+    "kernels": Column(INTEGER, "The number of kernels, copies and fills that start in the step, on a GPU."),
+    "is_whole": Column(BOOLEAN, "False for a last step that lacks the wait for the next one."),
+    "is_counted": Column(
+        BOOLEAN, "False for a slow first step, and for a last one that lacks the wait for the next."
+    ),
+    "copy_ps": Column(INTEGER, "Copies and fills with no compute or communication beside them."),
+    "idle_queued_ps": Column(INTEGER, "Idle although the next work was launched."),
+    "idle_input_ps": Column(INTEGER, "Idle while the host fetches input; on a TPU, infeed too."),
+    "idle_sync_ps": Column(INTEGER, "Idle while the host waits for the device."),
+    "idle_compile_ps": Column(INTEGER, "Idle while the host traces or compiles."),
+    "idle_memory_ps": Column(INTEGER, "Idle while the driver allocates or frees memory."),
+    "idle_communication_ps": Column(INTEGER, "Idle while the host is in a collective's call."),
+    "idle_python_ps": Column(INTEGER, "Idle while the host is outside any op."),
+    "idle_host_ps": Column(INTEGER, "Idle while the host is in an op or a launch."),
+    "idle_unknown_ps": Column(INTEGER, "Idle where the capture does not show the host."),
     # Memory
     "allocator": Column(TEXT, "The allocator's name."),
     "slot": Column(INTEGER, "Which output of the op it is."),
@@ -229,6 +256,32 @@ TABLES = {
         "host device source step collective name group_name group_size sequence size_bytes start_ps "
         "duration_ps",
     ),
+    "launches": _table(
+        "kernel, copy, fill or program whose launch is known",
+        "host device source step track op kernel layer phase call start_ps duration_ps delay_ps",
+    ),
+    "idle_gaps": _table(
+        "stretch in which an accelerator does nothing, for one cause",
+        "host device source step start_ps duration_ps cause op call layer phase source_line",
+    ),
+    "idle_steps": _table(
+        "cause of idle time in a step, and what is to blame",
+        "host device source side step cause op call layer phase source_line idle_ps stall_ps",
+    ),
+    "step_breakdown": _table(
+        "step on a device, or capture without steps",
+        "host device source side step start_ps duration_ps is_whole kernels compute_ps "
+        "exposed_communication_ps copy_ps idle_queued_ps idle_input_ps idle_sync_ps idle_compile_ps "
+        "idle_memory_ps idle_communication_ps idle_python_ps idle_host_ps idle_unknown_ps",
+    ),
+    "host_syncs": _table(
+        "place at which the host waits for a device, in a step",
+        "host device source step op call layer phase source_line occurrences blocked_ps lost_ps",
+    ),
+    "critical_path": _table(
+        "op and activity on the critical path of a step",
+        "host device source side step activity op layer phase duration_ps",
+    ),
     "allocations": _table(
         "allocation or op output",
         "host device source step allocator op op_type scope layer phase source_line slot shape "
@@ -253,4 +306,4 @@ TABLES = {
 }
 
 # These grow with the length of a capture and no comparison needs them, so a store may drop them.
-TIMELINE_TABLES = ("events", "memory_usage")
+TIMELINE_TABLES = ("events", "memory_usage", "launches", "idle_gaps")

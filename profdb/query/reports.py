@@ -8,6 +8,7 @@ from typing import Any
 
 from profdb.model.errors import ProfdbError, QueryError, unknown
 from profdb.model.text import parse_scalar
+from profdb.query.coverage import coverage_notes
 from profdb.query.results import Presentation, Result
 from profdb.query.session import Session
 from profdb.query.sql_files import header_lines, read_text, sql_files
@@ -78,6 +79,7 @@ def run_report(session: Session, name: str, options: Mapping[str, Any] | None = 
     report = find_report(name)
     result = session.query(*report.render(options or {}))
     result.presentation = Presentation(
+        coverage_notes(session),
         empty=report.directives.get("empty", "No rows."),
         section=report.directives.get("section"),
         tree=report.directives.get("tree"),

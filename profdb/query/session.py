@@ -17,7 +17,7 @@ from profdb.model.schema import TABLES
 from profdb.query.peaks import device_peaks
 from profdb.query.results import Presentation, QueryResult, Result
 from profdb.query.scan import literal, scan_sql
-from profdb.query.views import all_views, public_views
+from profdb.query.views import all_views, macros, public_views
 from profdb.store.manifest import RunRecord
 from profdb.store.store import Store
 
@@ -52,6 +52,11 @@ class Session:
         self._connection.execute(
             "set enable_progress_bar = false; create schema stored; create schema results"
         )
+
+    @property
+    def tables_named(self) -> set[str]:
+        """The stored tables that the queries so far may have read."""
+        return {name.removeprefix("stored.") for name in self._defined if name.startswith("stored.")}
 
     def narrowed(self, runs: list[str]) -> "Session":
         return Session(self.store, {run: self.records[run] for run in runs})
@@ -124,6 +129,10 @@ class Session:
             table = name.removeprefix("stored.")
             if name in all_views():
                 definition = all_views()[name].sql
+            elif name in macros():
+                self._defined.add(name)
+                self._connection.execute(f"create macro {name}\n{macros()[name]}")
+                continue
             elif name in _LISTED:
                 self._defined.add(name)
                 self._create_listed(name)
@@ -134,7 +143,7 @@ class Session:
                 continue
             self._defined.add(name)
             if table == name:
-                self._define_named(re.sub(r"--.*", "", definition))
+                self._define_named(re.sub(r"--.*|'[^']*'", "", definition))
             self._connection.execute(f"create view {name} with (defer_binding) as\n{definition}")
 
     def _create_listed(self, name: str) -> None:

@@ -28,7 +28,23 @@ class View(NamedTuple):
 
 @cache
 def all_views() -> dict[str, View]:
-    return {name: View(name, path.read_text("utf-8")) for name, path in sql_files("sql").items()}
+    views = _texts("sql")
+    # Each file of this folder is a kind of finding.
+    views["_all_findings"] = "\nunion all\n".join(
+        f"select run, '{kind}' as kind, name, saving_ps::double as saving_ps, evidence, advice from (\n{sql})"
+        for kind, sql in _texts("sql/findings").items()
+    )
+    return {name: View(name, sql) for name, sql in views.items()}
+
+
+@cache
+def macros() -> dict[str, str]:
+    """Each one's parameters and body."""
+    return _texts("sql/macros")
+
+
+def _texts(folder: str) -> dict[str, str]:
+    return {name: path.read_text("utf-8") for name, path in sql_files(folder).items()}
 
 
 def public_views() -> dict[str, View]:

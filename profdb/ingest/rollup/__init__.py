@@ -20,6 +20,7 @@ from profdb.ingest.rollup.plausibility import mend_durations
 from profdb.ingest.rollup.step_diffs import step_diff_table
 from profdb.ingest.rollup.step_rows import step_table
 from profdb.ingest.rollup.steps import find_steps
+from profdb.ingest.rollup.waiting import waiting_tables
 from profdb.model.profile import Profile
 from profdb.readers.shared.source import Source
 
@@ -65,7 +66,7 @@ class Rollup:
                 "collectives": collective_table(events, self._steps),
                 "host_op_step_diffs": step_diff_table(events, self._steps, step_rows),
             }
-            tables = derived | tables
+            tables = derived | waiting_tables(*context, step_rows) | tables
         if self.profile.memory is not None:
             tables |= memory_tables(self.profile.memory, context)
         tables = {name: table for name, table in tables.items() if len(table)}

@@ -127,6 +127,16 @@ def _function_name(kernel: str) -> str:
     return qualified.rpartition("::")[2].strip() or kernel
 
 
+def op_names(events: Events, places: Attribution, work: Ints) -> tuple[pa.Table, Ints]:
+    """The distinct ops among these events, named as in `op_metrics`, and which of them each event is."""
+    identities, row = _identify(events, places, work)
+    columns = {
+        name: pa.array([each[_IDENTITY.index(name)] for each in identities], pa.string())
+        for name in ("op", "kernel", "layer", "phase", "source_line")
+    }
+    return from_columns(len(identities), columns), row
+
+
 def _costs(
     labels: list[Label], costs: Ints, counts: Ints, row: Ints, length: int, only: str | None = None
 ) -> dict[str, pa.Array]:

@@ -1,0 +1,82 @@
+"""One run's findings, with where its step goes and what the capture could not show."""
+
+from typing import Any
+
+from profdb.model.errors import ProfdbError
+from profdb.model.text import count
+from profdb.model.units import percent_text, time_text
+from profdb.query.coverage import coverage_notes, predates_waiting
+from profdb.query.results import Presentation, Result
+from profdb.query.session import Session
+
+_FINDINGS = """
+    select kind, name, saving_ps, saving_share, evidence, advice from findings order by rank
+"""
+_FACTS = """
+    select
+        *,
+        (select max(duration_ps) from _breakdowns where is_warm_up) as warm_up_ps,
+        true as has_shapes,
+        exists (from stored.steps where input_wait_ps is not null) as marks_input
+    from _run_means
+"""
+_PARTS = {
+    "compute_ps": "compute",
+    "exposed_communication_ps": "exposed communication",
+    "copy_ps": "copies",
+    "idle_ps": "idle",
+}
+
+
+def advise(session: Session, run: str) -> Result:
+    """`session` holds this run alone."""
+    record = session.records[run]
+    if "step_breakdown" not in record.files and not predates_waiting(record):
+        raise ProfdbError(
+            f"Run {run} has no timeline of ops, so nothing shows what its steps wait for. "
+            "Ingest a PyTorch trace or an XSpace, or see `profdb report top-ops`."
+        )
+    findings = session.query(_FINDINGS)
+    if predates_waiting(record):
+        raise ProfdbError(*coverage_notes(session))
+    (facts,) = session.dicts(_FACTS)
+    notes = [_overview(run, facts), *_limits(facts, record.summary.missing_ranks)]
+    if len(findings) > 1:
+        notes.append("Each saving is the most that its fix could bring. They overlap, so they do not add up.")
+    findings.presentation = Presentation(
+        notes,
+        empty="No findings: nothing that profdb looks for would save 3% of the time. "
+        "`profdb report critical-path` shows the work that it goes to.",
+        wrapped="evidence",
+    )
+    return findings
+
+
+def _overview(run: str, facts: dict[str, Any]) -> str:
+    length_ps = facts["duration_ps"]
+    parts = ", ".join(
+        f"{percent_text(facts[column] / length_ps)} {name}"
+        for column, name in _PARTS.items()
+        if facts[column] and length_ps
+    )
+    where = f"the {facts['chip']}" if facts["devices"] == 1 else count(facts["devices"], facts["chip"])
+    if facts["steps"] is None:
+        return f"{run} has no steps, so all figures are for the whole capture of {time_text(length_ps)} on {where}: {parts}."
+    mean = f" (the mean of {facts['steps']})" if facts["steps"] > 1 else ""
+    return f"A step of {run} takes {time_text(length_ps)} on {where}{mean}: {parts}."
+
+
+def _limits(facts: dict[str, Any], missing_ranks: int) -> list[str]:
+    notes = []
+    if facts["warm_up_ps"]:
+        notes.append(f"The first step took {time_text(facts['warm_up_ps'])}, and is left out as warm-up.")
+    unseen = {
+        "input, since no fetch is marked": not facts["marks_input"] and not facts["idle_input_ps"],
+        "matrix products and attention, since no shapes were recorded": not facts["has_shapes"],
+        "most idle time, since the capture shows no launches": 2 * facts["idle_unknown_ps"]
+        > facts["idle_ps"],
+        f"{count(missing_ranks, 'rank')} without a profile": missing_ranks > 0,
+    }
+    if reasons := [reason for reason, holds in unseen.items() if holds]:
+        notes.append(f"Not judged: {'; '.join(reasons)}.")
+    return notes

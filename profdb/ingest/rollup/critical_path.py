@@ -1,0 +1,110 @@
+"""The chain of work and waiting that decides how long each step takes: the rows of `critical_path`.
+
+The path is walked backwards from the last work. Each piece of work waited for whatever became ready last:
+the work before it on its stream, work on another stream, or its launch. From a launch the path follows the
+host back to its last synchronisation, and from there returns to the work that the host waited for.
+"""
+
+import numpy as np
+import pyarrow as pa
+
+from profdb.ingest.rollup.attribution import Attribution
+from profdb.ingest.rollup.device_work import DeviceWork
+from profdb.ingest.rollup.host_activity import Host
+from profdb.ingest.rollup.nesting import Events
+from profdb.ingest.rollup.ops import op_names
+from profdb.ingest.rollup.stretches import EARLIEST, Stretches, last_to_end
+from profdb.model.activities import ACTIVITY_NAMES, Activity
+from profdb.model.arrays import follow, group, members, sum_by
+from profdb.model.profile import PS_PER_US
+from profdb.model.tables import Ints, Mask, coded, with_columns
+from profdb.model.timeline import NONE, no_links
+
+# Work that starts this soon after it could have did not wait for another stream, or for a collective's thread.
+_STREAM_SLACK_PS, _THREAD_SLACK_PS = 10 * PS_PER_US, 200 * PS_PER_US
+_NAMES = ["op", "layer", "phase"]
+
+
+def critical_path_table(events: Events, places: Attribution, work: DeviceWork, host: Host) -> pa.Table:
+    before, by_host = _predecessors(events, work, host)
+    path = _walk(before, int(work.stretches.end_ps.argmax()))
+    start, end, owner = work.stretches.take(path)
+    end = np.minimum(end, np.append(start[1:], end[-1]))
+    names, name = op_names(events, places, owner)
+
+    # Before each piece of work, the host has the time until the launch, and the work itself waits from then on.
+    since = np.append(min(work.steps.start_ps[0], start[0]), end[:-1])
+    launch, by_host = work.launch[path], by_host[path]
+    handed_ps = np.where(
+        by_host, np.where(launch >= 0, np.maximum(work.launched_ps[path], since), start), since
+    )
+    last_ps = max(work.steps.end_ps[-1], end[-1])
+    on_host, _ = host.during(
+        np.append(since, end[-1]), np.append(handed_ps, last_ps), np.append(launch, NONE)
+    )
+    blames, blame = host.blame(on_host.owner, np.zeros(len(on_host.owner), np.bool_))
+    has_launches = (work.launch >= 0).any()
+    waiting = np.where(by_host, Activity.LAUNCH, Activity.QUEUED if has_launches else Activity.UNKNOWN)
+    return pa.concat_tables(
+        [
+            _rows(work, Stretches(start, end, name), work.activity[path], names, work.side),
+            _rows(work, Stretches(handed_ps, start, name), waiting, names, work.side),
+            _rows(work, on_host._replace(owner=blame), host.activity[on_host.owner], blames, "host"),
+        ]
+    )
+
+
+def _predecessors(events: Events, work: DeviceWork, host: Host) -> tuple[Ints, Mask]:
+    """For each stretch of work, the one that it waited for, and whether the host lies between the two."""
+    stretches = work.stretches
+    before = no_links(len(stretches.owner))
+    tracks = list(members(events.timeline.track[stretches.owner]))
+    for _, its in tracks:
+        before[its[1:]] = its[:-1]
+    ready_ps = np.where(before >= 0, stretches.end_ps[before], EARLIEST)
+    by_host = work.launched_ps > ready_ps
+    if len(tracks) > 1:
+        ready_ps = np.maximum(ready_ps, work.launched_ps)
+        other = last_to_end(stretches, stretches.start_ps)
+        slack_ps = (
+            _STREAM_SLACK_PS
+            if work.side == "device"
+            else _THREAD_SLACK_PS * (work.activity[other] == Activity.COMMUNICATION)
+        )
+        crosses = (other >= 0) & (stretches.end_ps[other] > ready_ps + slack_ps)
+        before[crosses], by_host[crosses] = other[crosses], False
+    if work.side == "host":
+        return before, np.ones(len(before), np.bool_)
+    syncs = host.syncs
+    awaited = last_to_end(stretches, syncs.end_ps)
+    blocking = (awaited >= 0) & (stretches.end_ps[awaited] > syncs.start_ps)
+    before[by_host] = follow(awaited[blocking], last_to_end(syncs.take(blocking), work.launched_ps[by_host]))
+    return before, by_host
+
+
+def _walk(before: Ints, last: int) -> Ints:
+    """The chain that ends at `last`, in order. Most links lead to the neighbour, so it moves by whole runs."""
+    positions = np.arange(len(before))
+    run_start = np.maximum.accumulate(np.where(before != positions - 1, positions, 0))
+    edges = np.zeros(len(before) + 1, np.int8)
+    while last >= 0:
+        first = run_start.item(last)
+        edges[first], edges[last + 1] = 1, -1
+        last = before.item(first)
+    return np.flatnonzero(np.cumsum(edges[:-1]))
+
+
+def _rows(work: DeviceWork, stretches: Stretches, activity: Ints, names: pa.Table, side: str) -> pa.Table:
+    """Totals by step. The stretches' owners are rows of `names`."""
+    lasting = np.flatnonzero(stretches.end_ps > stretches.start_ps)
+    pieces, origin = work.step_schedule.cut(stretches.start_ps[lasting], stretches.end_ps[lasting])
+    stepped = pieces.owner >= 0
+    pieces, origin = pieces.take(stepped), lasting[origin[stepped]]
+    row, first = group(pieces.owner, stretches.owner[origin], activity[origin])
+    columns = {
+        "side": side,
+        "step": work.step_number(pieces.owner[first]),
+        "activity": coded(activity[origin[first]], ACTIVITY_NAMES),
+        "duration_ps": sum_by(row, pieces.end_ps - pieces.start_ps, len(first)),
+    }
+    return with_columns(names.select(_NAMES).take(stretches.owner[origin[first]]), columns)

@@ -1,0 +1,108 @@
+"""A device's work as stretches of time, with its launches and its steps. Without an accelerator, the CPU's."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from profdb.ingest.rollup.attribution import Attribution
+from profdb.ingest.rollup.collective_rows import communicates
+from profdb.ingest.rollup.nesting import Events
+from profdb.ingest.rollup.stretches import Schedule, Stretches, innermost, joined
+from profdb.model.activities import Activity
+from profdb.model.arrays import Cover, follow, nearest_from
+from profdb.model.categories import category_of, is_compute
+from profdb.model.tables import MISSING, Ints, rows_where
+from profdb.model.timeline import Label, Role, no_links
+
+
+@dataclass
+class DeviceWork:
+    device: str
+    side: str
+    # In the order of their starts. The next three have an entry for each.
+    stretches: Stretches
+    activity: Ints
+    # The host's event that launched it.
+    launch: Ints
+    # When the launch had handed it over; MISSING without one.
+    launched_ps: Ints
+    # Each step lasts until the next one starts, and its owner is its number. Without steps, one stands for all.
+    steps: Stretches
+
+    @cached_property
+    def busy(self) -> Cover:
+        return Cover(self.stretches.start_ps, self.stretches.end_ps)
+
+    @cached_property
+    def step_schedule(self) -> Schedule:
+        """Its owners are positions in `steps`."""
+        return Schedule.of(self.steps._replace(owner=np.arange(len(self.steps.owner))))
+
+    def step_number(self, positions: Ints) -> Ints:
+        return np.append(self.steps.owner, MISSING)[positions]
+
+
+def device_works(events: Events, places: Attribution, step_rows: pa.Table) -> list[DeviceWork]:
+    is_work = events.with_role(Role.OP, Role.KERNEL, Role.RUNTIME)
+    side = "device" if (is_work & events.on_device).any() else "host"
+    by_device: dict[str, list[Stretches]] = {}
+    for track, its in innermost(events, is_work & (events.on_device == (side == "device"))).items():
+        by_device.setdefault(events.timeline.tracks[track].device, []).append(its)
+    of_label = np.array([_activity(label) for label in events.labels], np.int8)
+    prepares = np.array([context.phase in ("input", "compile") for context in places.contexts])
+    works = []
+    for device, parts in by_device.items():
+        stretches = joined(parts)
+        if side == "host":
+            stretches = stretches.take(~prepares[places.context[stretches.owner]])
+        if not len(stretches.owner):
+            continue
+        stretches = stretches.in_order() if len(parts) > 1 else stretches
+        launch = _launches(events, stretches.owner) if side == "device" else no_links(len(stretches.owner))
+        works.append(
+            DeviceWork(
+                device,
+                side,
+                stretches,
+                of_label[events.label[stretches.owner]],
+                launch,
+                _launched_ps(events, stretches, launch),
+                _steps(step_rows, device, side, stretches),
+            )
+        )
+    return works
+
+
+def _activity(label: Label) -> Activity:
+    if label.role not in (Role.OP, Role.KERNEL):
+        return Activity.COMPUTE
+    if communicates(label):
+        return Activity.COMMUNICATION
+    if (label.category or "").startswith("infeed"):
+        return Activity.INPUT
+    return Activity.COMPUTE if is_compute(category_of(label), label.op) else Activity.COPY
+
+
+def _launches(events: Events, work: Ints) -> Ints:
+    """A TPU's ops have the launch of their program."""
+    return nearest_from(work, events.up, ~events.on_device)
+
+
+def _launched_ps(events: Events, stretches: Stretches, launch: Ints) -> Ints:
+    launched_ps = np.full(len(launch), MISSING)
+    known = np.flatnonzero(launch >= 0)
+    start, end = follow(events.start_ps, launch[known]), events.end_ps(launch[known])
+    begins = stretches.start_ps[known]
+    # A call that outlasts the start of its work, as a blocking copy does, handed it over early.
+    launched_ps[known] = np.where(end <= begins, end, np.minimum(start, begins))
+    return launched_ps
+
+
+def _steps(step_rows: pa.Table, device: str, side: str, work: Stretches) -> Stretches:
+    rows = rows_where(rows_where(step_rows, "side", side), "device", device) if len(step_rows) else step_rows
+    if not len(rows):
+        return Stretches(work.start_ps[:1], work.end_ps.max(keepdims=True), np.array([MISSING]))
+    start, duration, number = (rows[name].to_numpy() for name in ("start_ps", "duration_ps", "step"))
+    return Stretches(start, np.append(start[1:], start[-1] + duration[-1]), number)

@@ -1,0 +1,253 @@
+"""What the host was doing at each moment, and the op, layer and line to blame for it."""
+
+import re
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from profdb.ingest.rollup.attribution import Attribution
+from profdb.ingest.rollup.collective_rows import communicates
+from profdb.ingest.rollup.device_work import DeviceWork
+from profdb.ingest.rollup.nesting import Events
+from profdb.ingest.rollup.steps import HOST, Steps
+from profdb.ingest.rollup.stretches import EARLIEST, Schedule, Stretches, innermost, joined, run_starts
+from profdb.model.activities import Activity, activity_of_call, blocks_its_launch, users_line
+from profdb.model.arrays import Codes, follow, group, members, nearest_from
+from profdb.model.tables import Ints, Mask, from_columns
+from profdb.model.timeline import FETCH, NONE, Label, Role, TrackKind
+
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+_CALL_ROLES = (Role.OP, Role.RUNTIME, Role.PROGRAM)
+# Real calls nest less deeply than this.
+_MOST_LEVELS = 32
+_WAITS = (Activity.SYNC, Activity.MEMORY, Activity.COMMUNICATION)
+
+
+class Blame(NamedTuple):
+    op: str | None = None
+    call: str | None = None
+    layer: str | None = None
+    phase: str | None = None
+    source_line: str | None = None
+
+
+class Host:
+    """The threads that drive the devices. Those that only load data or write logs have no say."""
+
+    def __init__(self, events: Events, places: Attribution, steps: Steps, works: list[DeviceWork]) -> None:
+        self._events, self._places = events, places
+        self._on_cpu = works[0].side == "host"
+        self._markers = np.array(list(events.timeline.markers), np.int64)
+        self._own = self._own_activities(works)
+        self._is_call = events.with_role(*_CALL_ROLES)
+        is_driving = self._driving_events(steps, works)
+        chosen = np.flatnonzero(is_driving)
+        # The extra last slot is for NONE: no thread is in any event.
+        self.activity = np.zeros(len(events) + 1, np.int8)
+        self.activity[chosen] = self._activities(chosen)
+        self.activity[NONE] = Activity.PYTHON if len(chosen) else Activity.UNKNOWN
+        self._threads = innermost(events, is_driving)
+
+    def during(self, start_ps: Ints, end_ps: Ints, launch: Ints) -> tuple[Stretches, Ints]:
+        """The pieces of these intervals, in order, and the interval of each.
+
+        The thread of each one's launch decides while it is in a call. Otherwise the busiest thread does.
+        """
+        parts, intervals = [], []
+        for thread, its in members(follow(self._events.timeline.track, launch)):
+            own, interval = Schedule.of(self._threads.get(thread, joined([]))).cut(start_ps[its], end_ps[its])
+            decides = self.activity[own.owner] > Activity.PYTHON
+            shared, piece = self._busiest.cut(own.start_ps[~decides], own.end_ps[~decides])
+            own_owner = own.owner[~decides][piece]
+            is_busier = (self.activity[shared.owner] > Activity.PYTHON) | (own_owner < 0)
+            parts += [own.take(decides), shared._replace(owner=np.where(is_busier, shared.owner, own_owner))]
+            intervals += [its[interval[decides]], its[interval[~decides][piece]]]
+        pieces = joined(parts)
+        order = np.argsort(pieces.start_ps, kind="stable")
+        return pieces.take(order), np.concatenate([launch[:0], *intervals])[order]
+
+    @cached_property
+    def syncs(self) -> Stretches:
+        """The calls that wait for a device, in order. The innermost event of each one's longest stretch owns it."""
+        stretches = joined(list(self._threads.values()))
+        stretches = stretches.take(self.activity[stretches.owner] == Activity.SYNC)
+        stretches = stretches.take(np.argsort(stretches.start_ps - stretches.end_ps, kind="stable"))
+        call = self._outermost(stretches.owner, self._own == Activity.SYNC)
+        longest = group(call)[1]
+        call = call[longest]
+        return Stretches(
+            self._events.start_ps[call], self._events.end_ps(call), stretches.owner[longest]
+        ).in_order()
+
+    def blame(self, owners: Ints, with_frames: Mask) -> tuple[pa.Table, Ints]:
+        """The distinct things to blame, and which of them each owner is. `with_frames` lets Python be the call."""
+        events = self._events
+        case, first = group(owners, with_frames.view(np.int8))
+        owner = owners[first]
+        activity, role = self.activity[owner], follow(events.role, owner)
+        named_by = self._outermost(owner, self._is_call)
+        for wanted in (Activity.INPUT, Activity.COMPILE):
+            its = np.flatnonzero(activity == wanted)
+            named_by[its] = self._outermost(owner[its], self._own == wanted)
+        # An annotation that opens a layer is named as the layer.
+        is_annotation = events.labelled(
+            lambda label: label.role in (Role.SCOPE, Role.OTHER) and not label.scope
+        )
+        is_annotation[self._markers] = False
+        unnamed = np.flatnonzero(named_by < 0)
+        named_by[unnamed] = nearest_from(owner[unnamed], events.parent, is_annotation)
+        is_call = np.where(
+            role == Role.FRAME,
+            with_frames[first] | (activity == Activity.SYNC),
+            np.isin(activity, (Activity.SYNC, Activity.MEMORY))
+            | ((activity == Activity.HOST) & with_frames[first]),
+        )
+        is_users = events.labelled(lambda label: label.role == Role.FRAME and users_line(label.name))
+        frame = nearest_from(owner, events.up, is_users) if is_users.any() else np.full(len(owner), NONE)
+        call = np.where(is_call & (owner != named_by), owner, NONE)
+        keys = [
+            *(follow(events.label, each) for each in (named_by, call, frame)),
+            follow(self._places.context, owner),
+        ]
+        distinct, first = group(*keys)
+        blames: Codes[Blame] = Codes()
+        codes = [
+            blames(self._blame(*key)) for key in zip(*(each[first].tolist() for each in keys), strict=True)
+        ]
+        columns = {
+            name: pa.array([each[at] for each in blames.items], pa.string())
+            for at, name in enumerate(Blame._fields)
+        }
+        return from_columns(len(blames.items), columns), np.array(codes, np.int32)[distinct][case]
+
+    def _blame(self, named_by: int, call: int, frame: int, context: int) -> Blame:
+        labels = self._events.labels
+        label = labels[named_by] if named_by >= 0 else Label("")
+        place = self._places.place(label, context)[1] if context >= 0 else None
+        return Blame(
+            label.op or label.name or None,
+            _ADDRESS.sub("", labels[call].name) if call >= 0 else None,
+            place.layer if place else None,
+            place.phase if place else None,
+            users_line(labels[frame].name) if frame >= 0 else None,
+        )
+
+    def _own_activities(self, works: list[DeviceWork]) -> Ints:
+        """For each event, what it makes of the time inside it."""
+        events = self._events
+        of_label = np.array([_own_activity(label) for label in events.labels], np.int8)
+        if self._on_cpu:
+            # No device is there to wait for.
+            of_label[of_label == Activity.SYNC] = Activity.HOST
+        own = of_label[events.label]
+        blocking = np.array([blocks_its_launch(label.kernel or "") for label in events.labels])
+        for work in works if blocking.any() else ():
+            own[work.launch[blocking[events.label[work.stretches.owner]] & (work.launch >= 0)]] = (
+                Activity.SYNC
+            )
+        # A call that compiles its program first traces it, which no event shows.
+        calls = nearest_from(
+            np.flatnonzero(own == Activity.COMPILE), events.parent, events.with_role(Role.PROGRAM)
+        )
+        calls = calls[calls >= 0]
+        twins = follow(events.parent, calls)
+        twins = twins[(twins >= 0) & (events.label[twins] == events.label[calls])]
+        own[np.concatenate((calls, twins))] = Activity.COMPILE
+        return own
+
+    def _driving_events(self, steps: Steps, works: list[DeviceWork]) -> Mask:
+        events, track = self._events, self._events.timeline.track
+        drives = np.zeros(len(events.timeline.tracks), np.bool_)
+        drives[track[self._markers]] = True
+        drives[track[steps.marks[HOST].events if HOST in steps.marks else self._markers]] = True
+        drives[track[events.with_role(Role.PROGRAM)]] = True
+        for work in works:
+            launches = work.launch[work.launch >= 0]
+            callers = events.cause[launches]
+            drives[track[np.concatenate((launches, callers[callers >= 0]))]] = True
+        is_driving = drives[track]
+        if self._on_cpu:
+            works_too = np.zeros(len(drives), np.bool_)
+            works_too[track[works[0].stretches.owner]] = True
+            # Of the threads that only run ops, it is enough to know when they are in the runtime.
+            is_driving = (
+                is_driving | (works_too[track] & (events.depth == 0)) if drives.any() else works_too[track]
+            )
+            is_driving[works[0].stretches.owner] = False
+        is_fetch = self._own == Activity.INPUT
+        is_driving |= is_fetch & events.labelled(lambda label: label.blocks_step)
+        is_nested = np.array(
+            [each.kind == TrackKind.NESTED and each.side == "host" for each in events.timeline.tracks]
+        )
+        is_driving &= is_nested[track]
+        # What a pipeline makes ahead of a fetch holds nobody up.
+        chosen = np.flatnonzero(is_driving)
+        feeding = chosen[
+            np.array([each.phase == "input" for each in self._places.contexts])[self._places.context[chosen]]
+        ]
+        fetch = self._outermost(feeding, is_fetch)
+        is_driving[feeding[(fetch < 0) | events.feeds_input(follow(events.up, fetch))]] = False
+        return is_driving
+
+    def _activities(self, chosen: Ints) -> Ints:
+        """Compiling and fetching hold for all inside them. Otherwise the innermost wait decides."""
+        events, own = self._events, self._own
+
+        def around(wanted: Mask) -> Ints:
+            return nearest_from(chosen, events.parent, wanted) if wanted.any() else np.full(len(chosen), NONE)
+
+        in_call = (around(self._is_call | (own == Activity.HOST)) >= 0) | (around(events.cause >= 0) >= 0)
+        activity = np.where(in_call, Activity.HOST, Activity.PYTHON)
+        wait = around(np.isin(own, _WAITS))
+        activity[wait >= 0] = own[wait[wait >= 0]]
+        for wanted in (Activity.INPUT, Activity.COMPILE):
+            activity[around(own == wanted) >= 0] = wanted
+        return activity
+
+    def _outermost(self, starts: Ints, wanted: Mask) -> Ints:
+        """The outermost wanted event at or around each; else NONE."""
+        parent = self._events.parent
+        found = nearest_from(starts, parent, wanted)
+        climbing = np.flatnonzero(found >= 0)
+        for _ in range(_MOST_LEVELS):
+            above = nearest_from(parent[found[climbing]], parent, wanted)
+            if not len(climbing := climbing[above >= 0]):
+                break
+            found[climbing] = above[above >= 0]
+        return found
+
+    @cached_property
+    def _busiest(self) -> Schedule:
+        """At each moment, the event with the most telling activity on any thread."""
+        stretches = joined(list(self._threads.values()))
+        if len(self._threads) < 2:
+            return Schedule.of(stretches)
+        stretches = stretches.in_order()
+        edges = np.sort(np.concatenate(([EARLIEST], stretches.start_ps, stretches.end_ps)))
+        edges = edges[run_starts(edges)]
+        owner = np.full(len(edges), NONE)
+        for _, its in members(self.activity[stretches.owner]):
+            start, end, its_owner = stretches.take(its)
+            # Of those that have begun, the one that ends last.
+            lasting = np.maximum.accumulate(
+                np.where(end == np.maximum.accumulate(end), np.arange(len(end)), 0)
+            )
+            begun = np.searchsorted(start, edges, side="right") - 1
+            covered = (begun >= 0) & (end[lasting[begun]] > edges)
+            owner[covered] = its_owner[lasting[begun[covered]]]
+        changes = run_starts(owner)
+        return Schedule(edges[changes], owner[changes])
+
+
+def _own_activity(label: Label) -> Activity:
+    if label.host_action == FETCH:
+        return Activity.INPUT
+    if label.phase == "compile":
+        return Activity.COMPILE
+    if label.role == Role.SCOPE:
+        return Activity.UNKNOWN
+    if communicates(label):
+        return Activity.COMMUNICATION
+    return activity_of_call(label.name) or Activity.UNKNOWN

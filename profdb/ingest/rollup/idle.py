@@ -1,0 +1,109 @@
+"""Why a device did nothing: the rows of `idle_gaps`, `idle_steps` and `step_breakdown`."""
+
+import numpy as np
+import pyarrow as pa
+
+from profdb.ingest.rollup.device_work import DeviceWork
+from profdb.ingest.rollup.host_activity import Host
+from profdb.ingest.rollup.stretches import Stretches, joined, run_starts
+from profdb.model.activities import ACTIVITY_NAMES, STALL_PS, Activity
+from profdb.model.arrays import Cover, group, sum_by
+from profdb.model.tables import Ints, coded, with_columns
+from profdb.model.timeline import NONE
+
+_CAUSES = [activity for activity in Activity if activity <= Activity.QUEUED]
+
+
+class Idle:
+    """A device's idle time in pieces, each of which has one step, one cause and one thing to blame."""
+
+    def __init__(self, work: DeviceWork, host: Host) -> None:
+        self._work = work
+        whole, cause = _by_cause(work, host)
+        is_stall = whole.end_ps - whole.start_ps >= STALL_PS
+        self._blames, blame = host.blame(whole.owner, is_stall)
+        # Each piece's owner is a position in the device's steps.
+        self.pieces, origin = work.step_schedule.cut(whole.start_ps, whole.end_ps)
+        self.cause, self._blame, self._is_stall = cause[origin], blame[origin], is_stall[origin]
+        self._length_ps = self.pieces.end_ps - self.pieces.start_ps
+
+    def gap_table(self) -> pa.Table:
+        """Neighbours with one cause are one row, which blames what holds most of it."""
+        busy, (start, end, step) = self._work.busy, self.pieces
+        inner = np.flatnonzero((start >= busy.starts[0]) & (end <= busy.ends[-1]))
+        gap = np.searchsorted(busy.starts, start[inner])
+        opens = run_starts(gap, step[inner], self.cause[inner])
+        row = np.searchsorted(opens, np.arange(len(inner)), side="right") - 1
+        share, first = group(row, self._blame[inner])
+        by_length = first[np.lexsort((-sum_by(share, self._length_ps[inner], len(first)), row[first]))]
+        main = inner[by_length[run_starts(row[by_length])]]
+        columns = {
+            "start_ps": start[inner[opens]],
+            "duration_ps": sum_by(row, self._length_ps[inner], len(opens)),
+        }
+        return self._rows(main, columns)
+
+    def step_table(self) -> pa.Table:
+        stepped = np.flatnonzero(self.pieces.owner >= 0)
+        row, first = group(self.pieces.owner[stepped], self.cause[stepped], self._blame[stepped])
+        length_ps = self._length_ps[stepped]
+        columns = {
+            "idle_ps": sum_by(row, length_ps, len(first)),
+            "stall_ps": sum_by(row, length_ps * self._is_stall[stepped], len(first)),
+        }
+        return self._rows(stepped[first], columns)
+
+    def breakdown_columns(self) -> dict[str, Ints]:
+        """Where work overlaps, compute counts first, then communication, then copies."""
+        work, steps = self._work, self._work.steps
+        columns, counted_ps = {}, np.zeros(len(steps.owner), np.int64)
+        is_counted = np.zeros(len(work.activity), np.bool_)
+        for name, activity in (
+            ("compute_ps", Activity.COMPUTE),
+            ("exposed_communication_ps", Activity.COMMUNICATION),
+            ("copy_ps", Activity.COPY),
+            ("idle_input_ps", Activity.INPUT),
+        ):
+            columns[name] = np.zeros_like(counted_ps)
+            if (its := work.activity == activity).any():
+                is_counted |= its
+                cover = work.busy if is_counted.all() else Cover(*work.stretches.take(is_counted)[:2])
+                columns[name] = cover.within(steps.start_ps, steps.end_ps) - counted_ps
+                counted_ps += columns[name]
+        for cause in _CAUSES:
+            its = (self.cause == cause) & (self.pieces.owner >= 0)
+            name = f"idle_{ACTIVITY_NAMES[cause]}_ps"
+            idle_ps = sum_by(self.pieces.owner[its], self._length_ps[its], len(steps.owner))
+            columns[name] = idle_ps + columns.get(name, 0)
+        return columns
+
+    def _rows(self, pieces: Ints, columns: dict[str, Ints]) -> pa.Table:
+        step = self._work.step_number(self.pieces.owner[pieces])
+        cause = coded(self.cause[pieces], ACTIVITY_NAMES)
+        return with_columns(self._blames.take(self._blame[pieces]), {"step": step, "cause": cause, **columns})
+
+
+def _by_cause(work: DeviceWork, host: Host) -> tuple[Stretches, Ints]:
+    """The holes in the work, in order, split by what the host did meanwhile."""
+    busy, steps = work.busy, work.steps
+    start = np.append(min(steps.start_ps[0], busy.starts[0]), busy.ends)
+    end = np.append(busy.starts, max(steps.end_ps[-1], busy.ends[-1]))
+    # The extra last slot is for the hole after the last work.
+    following = np.searchsorted(work.stretches.start_ps, end)
+    launch, launched_ps = np.append(work.launch, NONE)[following], np.append(work.launched_ps, 0)[following]
+    linked = np.flatnonzero(work.launch >= 0)
+    # Work that precedes every known launch was launched before the capture began.
+    is_queued = np.where(launch >= 0, launched_ps <= start, following < linked[0] if len(linked) else False)
+    handed_ps = np.where(is_queued, start, np.where(launch >= 0, launched_ps, end))
+    before, _ = host.during(start, handed_ps, launch)
+    cause = host.activity[before.owner]
+    if work.side == "device" and not len(linked):
+        is_plain = (cause == Activity.INPUT) | (cause == Activity.COMPILE)
+        before, cause = before._replace(owner=np.where(is_plain, before.owner, NONE)), cause * is_plain
+    # Once the work is handed over, only its own launch can be to blame.
+    waits = np.flatnonzero(handed_ps < end)
+    after = Stretches(handed_ps[waits], end[waits], launch[waits])
+    of_launch = np.where(host.activity[after.owner] == Activity.SYNC, Activity.SYNC, Activity.HOST)
+    pieces = joined([before, after])
+    order = np.argsort(pieces.start_ps, kind="stable")
+    return pieces.take(order), np.append(cause, np.where(is_queued[waits], Activity.QUEUED, of_launch))[order]

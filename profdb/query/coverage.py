@@ -1,0 +1,43 @@
+"""Notes on the runs that a query could not cover, since they were stored without what it reads."""
+
+from profdb.model.text import count
+from profdb.query.session import Session
+from profdb.store.manifest import RunRecord
+
+_WITH_EVENTS = {"launches", "idle_gaps"}
+_WAITING = {"step_breakdown", "idle_steps", "host_syncs", "critical_path", *_WITH_EVENTS}
+_MOST_NAMES = 3
+
+
+def predates_waiting(record: RunRecord) -> bool:
+    """The first release did not work out what a device waits for."""
+    return record.origin.reader_version < 2 and "op_metrics" in record.files
+
+
+def coverage_notes(session: Session) -> list[str]:
+    """For the queries that the session has run."""
+    read, notes = session.tables_named, []
+    if read & _WAITING and (runs := [run for run, its in session.records.items() if predates_waiting(its)]):
+        notes.append(
+            f"{_listed(runs)} stored by an earlier profdb, without idle causes, launches, critical paths or "
+            "findings. These need a new ingest: run `profdb ingest` on the same paths again."
+        )
+    if read & _WITH_EVENTS:
+        runs = [
+            run
+            for run, its in session.records.items()
+            if its.summary.side == "device" and "step_breakdown" in its.files and "events" not in its.files
+        ]
+        if runs:
+            notes.append(
+                f"{_listed(runs)} stored without events, and so without `launches` and `idle_gaps`. "
+                "`idle_steps` and `step_breakdown` have the totals."
+            )
+    return notes
+
+
+def _listed(runs: list[str]) -> str:
+    if len(runs) == 1:
+        return f"Run {runs[0]} was"
+    more = f" and {count(len(runs) - _MOST_NAMES, 'other')}" if len(runs) > _MOST_NAMES else ""
+    return f"Runs {', '.join(runs[:_MOST_NAMES])}{more} were"

@@ -1,0 +1,18 @@
+-- The rows of `step_breakdown`, and one with no step for each device of a capture that has no steps.
+with own_side as (
+    select *
+    from stored.step_breakdown
+    -- A host that only serves the accelerators, or a file that holds no steps where others do, is left out.
+    qualify (side, step is null) = min((side, step is null)) over (partition by run)
+)
+
+select
+    *,
+    idle_queued_ps + idle_input_ps + idle_sync_ps + idle_compile_ps + idle_memory_ps + idle_communication_ps
+        + idle_python_ps + idle_host_ps + idle_unknown_ps as idle_ps,
+    start_ps = min(start_ps) over capture as is_first,
+    is_first and count(*) filter (is_whole) over capture >= 3
+        and duration_ps > 1.5 * median(duration_ps) filter (is_whole) over capture as is_warm_up,
+    is_whole and not is_warm_up as is_counted
+from own_side
+window capture as (partition by run, host, device, source)

@@ -1,0 +1,44 @@
+-- An accelerator finishes its work faster than the host hands it more. Long stretches are stalls instead.
+with short_gaps as (
+    select run, sum(idle_ps - stall_ps) as saving_ps
+    from _idle_places
+    where cause in ('host', 'python', 'queued')
+    group by run
+),
+
+by_part as (
+    select run, coalesce(layer, 'the ' || nullif(phase, 'forward') || ' phase') as part,
+        sum((idle_ps - stall_ps) * weight) as idle_ps
+    from idle_steps
+    where cause in ('host', 'python', 'queued')
+    group by all
+),
+
+worst as (select run, arg_max(part, idle_ps) as part, max(idle_ps) as part_ps from by_part where part is not null group by run),
+
+with_stacks as (select distinct run, true as has_stacks from environment where setting = 'with_stack' and value = '1')
+
+select
+    run,
+    if(kernels is null, 'short programs', 'small kernels') as name,
+    saving_ps,
+    concat(
+        format('The {} idles for {} {} in gaps of under 1 ms, while the host launches its work.',
+            chip, time_text(saving_ps), per_step),
+        ' It runs ' || format('{:,}', kernels::bigint) || ' kernels of ' || time_text(compute_ps / nullif(kernels, 0))
+            || ' on average.',
+        if(part_ps >= 0.25 * saving_ps, ' ' || percent_text(part_ps / saving_ps) || ' of the gaps are in ' || part || '.', ''),
+        if(has_stacks, ' Recording Python calls slows the host, so confirm this without with_stack.', '')
+    ) as evidence,
+    case framework
+        when 'pytorch' then 'Launch less often: try torch.compile(mode="reduce-overhead"), CUDA graphs or a larger batch.'
+        when 'jax' then 'Launch less often: put the whole step under one jax.jit, or several steps under lax.scan.'
+        when 'tensorflow' then 'Launch less often: try tf.function(jit_compile=True) or a larger batch.'
+        else 'Launch less often: fuse kernels, capture the step as a graph, or use a larger batch.'
+    end as advice
+from short_gaps
+join _run_means using (run)
+join runs using (run)
+left join worst using (run)
+left join with_stacks using (run)
+where chip <> 'CPU' and saving_ps > 0

@@ -1,0 +1,43 @@
+-- PyTorch's optimizer passes over the parameters once for each of its ops. A fused one needs a single pass.
+with on_path as (
+    select run, op, activity, sum(duration_ps * weight) as time_ps
+    from critical_path
+    where phase = 'optimizer' and activity in ('compute', 'copy', 'host', 'python', 'launch', 'queued')
+    group by all
+),
+
+paths as (select run, sum(time_ps) as path_ps from on_path group by run),
+
+ops as (
+    select run, op, sum(self_time_ps) as time_ps, sum(occurrences) as calls
+    from stored.op_metrics
+    join (select run, side from _run_means) using (run, side)
+    where phase = 'optimizer' and starts_with(op, 'aten::')
+    group by all
+),
+
+updates as (
+    select
+        run,
+        sum(calls) / any_value(device_steps) as calls,
+        -- A fused update still reads and writes every parameter, as the longest of these ops does.
+        max(time_ps) / any_value(device_steps) as one_pass_ps,
+        bool_or(contains(op, '_foreach_')) as is_batched
+    from ops
+    join (select run, count(*) as device_steps from _breakdowns group by run) using (run)
+    group by run
+    having not bool_or(contains(op, 'fused')) and count(*) > 1
+)
+
+select
+    run,
+    'optimizer step' as name,
+    path_ps - one_pass_ps as saving_ps,
+    format(
+        'The update takes {} {} on the critical path, in {:,} {}. The longest kind of op takes {}.',
+        time_text(path_ps), per_step, round(calls)::bigint, if(chip = 'CPU', 'ops', 'kernels'), time_text(one_pass_ps)
+    ) as evidence,
+    'Make the optimizer with fused=True' || if(is_batched, '.', ', or with foreach=True where it has no fused form.') as advice
+from updates
+join paths using (run)
+join _run_means using (run)

@@ -1,0 +1,11 @@
+-- One row per stretch in which an accelerator does nothing on any stream, between its first and last work.
+-- A stretch is split where its cause or its step changes. Kept only with events.
+--   step: The step of `step_breakdown` in which it lies.
+--   op: The outermost op or annotation that the host was in for most of it; if queued, the one that launched the next work.
+--   source_line: The user's function around that op, where Python calls were recorded.
+select
+    run, host, device, source, step,
+    start_ps + coalesce(offset_ps, 0) as start_ps,
+    duration_ps, cause, op, "call", layer, phase, source_line
+from stored.idle_gaps
+left join stored.clocks using (run, host, source)
