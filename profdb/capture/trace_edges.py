@@ -11,7 +11,8 @@ from mmap import mmap
 from typing import Any
 
 _ANNOTATION = re.compile(
-    rb'"cat": ?"user_annotation",\s*"name": ?"(?P<name>[^\n]*?)",[^{}]*?"ts": ?(?P<ts>[\d.]+),\s*"dur": ?(?P<dur>[\d.]+)'
+    rb'"cat": ?"user_annotation",\s*"name": ?"(?P<name>[^\n]*?)",'
+    rb'[^{}]*?"ts": ?(?P<ts>[\d.]+),\s*"dur": ?(?P<dur>[\d.]+)'
 )
 _BLOCK_BYTES = 2**24
 

@@ -61,7 +61,10 @@ def _overview(run: str, facts: dict[str, Any]) -> str:
     )
     where = f"the {facts['chip']}" if facts["devices"] == 1 else count(facts["devices"], facts["chip"])
     if facts["steps"] is None:
-        return f"{run} has no steps, so all figures are for the whole capture of {time_text(length_ps)} on {where}: {parts}."
+        return (
+            f"{run} has no steps, so all figures are for the whole capture "
+            f"of {time_text(length_ps)} on {where}: {parts}."
+        )
     mean = f" (the mean of {facts['steps']})" if facts["steps"] > 1 else ""
     return f"A step of {run} takes {time_text(length_ps)} on {where}{mean}: {parts}."
 

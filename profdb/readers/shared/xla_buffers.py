@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from profdb.model.layers import place_of
+from profdb.model.scopes import place_of
 from profdb.model.tables import Row
 
 GAPS = "(between buffers)"
