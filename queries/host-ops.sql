@@ -1,5 +1,5 @@
 -- How many steps each stage of the host is ahead of each device.
--- Input starves the device exactly where `report input` calls the run input-bound, or partly so.
+-- The last stage of input starves the device exactly where `report input` calls the run input-bound, or partly so.
 -- Launches starve it if they are not ahead in at least half of the steps, and it idles for a tenth of its time.
 -- section: run
 -- empty: No host op is linked to a step. That takes steps, and launches on an accelerator or a tf.data prefetch.
@@ -20,16 +20,17 @@ by_stage as (
         min(least_diff) as min_diff,
         round(avg(mean_diff), 2) as mean_diff,
         max(most_diff) as max_diff,
-        avg((most_diff > 0)::int) as ahead_fraction
+        avg((most_diff > 0)::int) as ahead_fraction,
+        stage = 'infeed' or (stage = 'input' and not bool_or(stage = 'infeed') over (partition by run)) as is_last_of_input
     from by_step
-    group by all
+    group by run, stage, host, device
 )
 
 select
-    s.*,
+    s.* exclude (is_last_of_input),
     case
         when stage = 'outfeed' then 'follows'
-        when stage in ('input', 'infeed') and i.verdict <> 'not input-bound' then 'starved'
+        when is_last_of_input and i.verdict <> 'not input-bound' then 'starved'
         when ahead_fraction > 0.5 then 'runs ahead'
         when stage in ('input', 'infeed') and i.verdict = 'not input-bound' then 'keeps up'
         when compute_ps + exposed_communication_ps >= 0.9 * span_ps and stage = 'launch' then 'keeps up'

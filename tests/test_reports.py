@@ -148,16 +148,26 @@ EXPECTED = {
             ],
         )
     ],
-    # Rank 0's all-reduce starts beside the backward product and ends last, so the path takes 150 of those 250 µs.
+    # The host never waits for the GPU, and step 2 waits for its first launch. So step 1's kernels decide nothing.
     "critical-path": [
         Case(
             "job",
             "name per_step_ps step_share",
             [
-                *(("python", 410 * US, 0.41), ("(outside any op)", 400 * US, 0.4)),
+                *(("python", 740 * US, 0.74), ("input", 100 * US, 0.1), ("launch", 87 * US, 0.087)),
+                *(("host", 63 * US, 0.063), ("communication", 10 * US, 0.01)),
             ],
-            {"limit": 1},
-        )
+            {"limit": 0},
+        ),
+        Case(
+            "tpu",
+            "name per_step_ps",
+            [
+                *(("compute", 150 * US), ("net/dense", 100 * US), ("net/norm", 50 * US)),
+                *(("unknown", 50 * US), ("net/norm", 50 * US)),
+            ],
+            {"by": "layer"},
+        ),
     ],
     "environment": [
         Case(

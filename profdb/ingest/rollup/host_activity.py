@@ -50,6 +50,9 @@ class Host:
         self.activity[NONE] = Activity.PYTHON if len(chosen) else Activity.UNKNOWN
         self._threads = innermost(events, is_driving)
 
+    def start_ps(self, calls: Ints) -> Ints:
+        return follow(self._events.start_ps, calls)
+
     def during(self, start_ps: Ints, end_ps: Ints, launch: Ints) -> tuple[Stretches, Ints]:
         """The pieces of these intervals, in order, and the interval of each.
 

@@ -93,7 +93,10 @@ def _by_cause(work: DeviceWork, host: Host) -> tuple[Stretches, Ints]:
     launch, launched_ps = np.append(work.launch, NONE)[following], np.append(work.launched_ps, 0)[following]
     linked = np.flatnonzero(work.launch >= 0)
     # Work that precedes every known launch was launched before the capture began.
-    is_queued = np.where(launch >= 0, launched_ps <= start, following < linked[0] if len(linked) else False)
+    is_older = following < linked[0] if len(linked) else False
+    # A launch that is under way counts as made, unless the call itself stalls.
+    is_launched = (host.start_ps(launch) <= start) & (launched_ps - start < STALL_PS)
+    is_queued = np.where(launch >= 0, is_launched, is_older)
     handed_ps = np.where(is_queued, start, np.where(launch >= 0, launched_ps, end))
     before, _ = host.during(start, handed_ps, launch)
     cause = host.activity[before.owner]
