@@ -3,7 +3,8 @@
 -- option limit = 30: Rows for each run.
 -- option side [device|host]: By default the device, where the run has one.
 -- section: run
--- empty: No ops. Layers come from name scopes, `jax.named_scope`, `record_function` or `with_modules=True`.
+-- needs: layers
+-- empty: No ops. `profdb record` profiles a script with its layers.
 with layers as (
     select
         run, string_split(layer_name, '/') as names, layer, phase, self_time_ps, requested_bytes, flops,

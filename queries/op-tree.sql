@@ -5,6 +5,7 @@
 -- option limit = 6: Children for each node; the others are summed in one row.
 -- option side [device|host]: By default the device, where the run has one.
 -- section: run
+-- needs: layers
 -- tree: name
 -- hide: depth path
 -- empty: No such node. `profdb report op-tree` shows the top of the tree.

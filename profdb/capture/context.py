@@ -19,17 +19,9 @@ from . import trackers
 if TYPE_CHECKING:
     from .profiler import Profiler
 
-_LIBRARIES = (
-    *(
-        "torch",
-        "torchvision",
-        "triton",
-        "flash_attn",
-        "xformers",
-        "transformer_engine",
-        "deepspeed",
-        "torchao",
-    ),
+LIBRARIES = (
+    *("torch", "torchvision", "torchao", "triton", "flash_attn", "xformers", "transformer_engine"),
+    *("deepspeed", "bitsandbytes", "liger_kernel"),
     *("transformers", "diffusers", "accelerate", "peft", "trl", "timm", "lightning", "pytorch_lightning"),
     *("jax", "jaxlib", "flax", "optax", "equinox", "tensorflow", "keras", "numpy"),
 )
@@ -51,7 +43,7 @@ def launch_context(command: Sequence[str]) -> dict[str, str]:
 
 def training_context(profiler: Profiler) -> dict[str, str]:
     tags: dict[str, Any] = {"version.python": platform.python_version(), "device": _processor()}
-    questions: list[Callable[[], dict[str, Any]]] = [partial(_version, name) for name in _LIBRARIES]
+    questions: list[Callable[[], dict[str, Any]]] = [partial(_version, name) for name in LIBRARIES]
     for ask in (*trackers.ALL, *questions, profiler.context):
         # These are other people's objects, and a missing tag is no reason to lose a profile.
         with suppress(Exception):

@@ -69,7 +69,7 @@ class _Names:
             self._kinds[model.kind] += 1
             model.prefix = (f"{model.kind}_{number}" if number else model.kind,)
         path = model.prefix + path
-        return f"module: {'.'.join(path)}" if path else f"model: {model.kind}"
+        return f"[module] {'.'.join(path) or model.kind}"
 
     def _adopt(self, roots: list[Any]) -> None:
         models = []

@@ -7,6 +7,8 @@ from typing import NamedTuple
 STEPS, SKIP = 5, 3
 # Carries the plan, as JSON, from `profdb record` to the processes of its command.
 VARIABLE = "PROFDB_RECORD"
+# Beside the profiles, with the run's tags.
+CONTEXT_FILE = "profdb-context.json"
 
 
 class Plan(NamedTuple):

@@ -16,13 +16,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .imports import ImportWatcher
-from .plan import VARIABLE, Plan
+from .plan import CONTEXT_FILE, VARIABLE, Plan
 from .progress import NOTES, Progress, claim, write_whole
 
 if TYPE_CHECKING:
     from .profiler import Profiler
 
-CONTEXT_FILE = "profdb-context.json"
 # By the module whose import wakes each. In this order they are asked whether they are in use.
 _PROFILERS = {"jax": ".jax_profiler", "tensorflow": ".tensorflow_profiler", "torch": ".torch_profiler"}
 _OTHER_PROFILER = (

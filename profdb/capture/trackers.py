@@ -22,9 +22,20 @@ def _mlflow() -> dict[str, Any]:
     mlflow = sys.modules.get("mlflow")
     if not (mlflow and (run := mlflow.active_run())):
         return {}
-    server, page = mlflow.get_tracking_uri(), f"#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}"
-    url = f"{server.rstrip('/')}/{page}" if server.startswith(("http://", "https://")) else None
-    return {"mlflow.run": run.info.run_id, "mlflow.name": run.info.run_name, "mlflow.url": url}
+    server, info = mlflow.get_tracking_uri(), run.info
+    is_local = server.startswith(("/", "file:", "sqlite:"))
+    return {
+        **(mlflow.get_run(info.run_id).data.params if is_local else {}),
+        "mlflow.run": info.run_id,
+        "mlflow.name": info.run_name,
+        "mlflow.url": mlflow_link(server, info.experiment_id, info.run_id),
+    }
+
+
+def mlflow_link(server: str, experiment: object, run: str) -> str:
+    """A local store's page is where `mlflow ui` serves it."""
+    home = server.rstrip("/") if server.startswith(("http://", "https://")) else "http://localhost:5000"
+    return f"{home}/#/experiments/{experiment}/runs/{run}"
 
 
 def _wandb() -> dict[str, Any]:

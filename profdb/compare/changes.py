@@ -10,7 +10,6 @@ import numpy as np
 from profdb.compare.baseline import ACCEPTED
 from profdb.compare.causes import Cause
 from profdb.compare.components import History, measure
-from profdb.compare.context import changed_tags
 from profdb.compare.figures import RunFigures, run_figures
 from profdb.compare.kinds import EVERYTHING, PEAK, STEP
 from profdb.compare.leaks import leak
@@ -18,6 +17,7 @@ from profdb.compare.limits import assumed_spread
 from profdb.compare.metrics import MEMORY, TIME, Metric, metric_named
 from profdb.compare.naming import Unit
 from profdb.compare.series import Series, find_series
+from profdb.compare.settings import changed_tags, commit_range
 from profdb.compare.shifts import WIDEST, ShiftFinder
 from profdb.compare.thresholds import Thresholds
 from profdb.compare.work.history import work_digests, work_edges
@@ -80,6 +80,7 @@ def shifts_of(
         "started_at",
         "why",
         "accepted",
+        "commits",
     ]
     runs = sum(len(series.members) for series in searched)
     notes = [f"Searched the {metric.name} of {count(runs, 'run')} in {len(searched)} series."]
@@ -172,5 +173,6 @@ def _rows(
             "series": series.title,
             "started_at": datetime.fromisoformat(record.started_at),
             "why": cause.why,
+            "commits": commit_range(session.records[runs[at - 1]].tags, record.tags),
             "accepted": record.tags.get(ACCEPTED),
         }

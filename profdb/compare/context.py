@@ -1,10 +1,10 @@
 """The facts about runs that stand above their comparison."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from statistics import median
 
-from profdb.compare.baseline import ACCEPTED
 from profdb.compare.comparison import Comparison
+from profdb.compare.settings import setting_notes
 from profdb.model.units import change_text, percent_text, size_text, time_text
 from profdb.query.session import Session
 
@@ -14,7 +14,6 @@ _FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
     "busy_fraction": ("Device busy", percent_text),
     "flops_utilization": ("Flops utilization", percent_text),
 }
-_MOST_TAGS = 12
 
 
 def headline(session: Session, base: list[str], new: list[str]) -> list[str]:
@@ -32,9 +31,7 @@ def headline(session: Session, base: list[str], new: list[str]) -> list[str]:
     hardware = [f"{rows[run]['devices'] or 1} × {rows[run]['device_type'] or 'unknown'}" for run in latest]
     if hardware[0] != hardware[1]:
         notes.append(f"Hardware: {' → '.join(hardware)}")
-    if tags := changed_tags(*(session.records[run].tags for run in latest)):
-        notes.append(f"Tags: {tags}")
-    return notes
+    return notes + setting_notes(*(session.records[run].tags for run in latest))
 
 
 def work_notes(comparison: Comparison) -> list[str]:
@@ -54,10 +51,3 @@ def work_notes(comparison: Comparison) -> list[str]:
 
 def drift_note(factor: float) -> str:
     return f"Drift: {change_text(factor - 1)} in the unchanged ops. Net is the change beyond that."
-
-
-def changed_tags(before: Mapping[str, str], after: Mapping[str, str]) -> str | None:
-    keys = [key for key in sorted({*before, *after} - {ACCEPTED}) if before.get(key) != after.get(key)]
-    texts = [f"{key}: {before.get(key, '(none)')} → {after.get(key, '(none)')}" for key in keys[:_MOST_TAGS]]
-    more = [f"{len(keys) - _MOST_TAGS} more"] if len(keys) > _MOST_TAGS else []
-    return ", ".join(texts + more) or None

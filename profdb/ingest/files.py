@@ -21,6 +21,7 @@ from profdb.model.text import os_cause, storable
 if TYPE_CHECKING:
     from profdb.readers.shared.source import Source
 
+HYDRA_FOLDER = ".hydra"
 # Where a file is empty or absent, or is no profile at all, nothing that was handed over is lost.
 _SEVERITIES: dict[str, Severity] = {"empty": "warning", "dangling_link": "warning", "foreign": "info"}
 
@@ -103,7 +104,7 @@ def dangling_link(path: str, target: str) -> File:
 
 
 def is_hidden(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
+    return (name.startswith(".") and name != HYDRA_FOLDER) or name == "__MACOSX"
 
 
 def with_parents(path: str) -> Iterator[str]:

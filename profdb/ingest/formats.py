@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from profdb.ingest.archives import is_archive
 from profdb.ingest.files import File, with_parents
+from profdb.ingest.settings import may_give_tags
 from profdb.model.errors import ReadError
 from profdb.model.problems import Problem
 from profdb.readers import registry
@@ -56,8 +57,9 @@ def sort_files(files: list[File], forced: str | None) -> Sorted:
 
 
 def is_wanted(start: Source, forced: str | None) -> bool:
-    """Whether a file that begins so may be a profile."""
-    return registry.may_hold_profile(start) or bool(forced and registry.may_be_message(start.path))
+    """Whether a file that begins so may be a profile, or give tags."""
+    is_message = bool(forced and registry.may_be_message(start.path))
+    return registry.may_hold_profile(start) or is_message or may_give_tags(start.path)
 
 
 def name_pattern(path: str) -> str:

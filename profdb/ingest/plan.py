@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from profdb import readers
-from profdb.ingest.config_tags import config_tags
 from profdb.ingest.discover import RunFiles
 from profdb.ingest.files import File, failure
 from profdb.ingest.request import Outcome, ReadOptions, Request
@@ -140,6 +139,8 @@ def _is_current(stored: Origin, options: ReadOptions) -> bool:
 def _plan(
     run: RunFiles, stored: RunRecord | None, request: Request, reads: list["Read"], problems: list[Problem]
 ) -> Plan | Outcome:
+    from profdb.ingest.settings import config_tags
+
     problems = run.problems + problems
     if not reads:
         is_explained = len(run.files) == 1 and problems

@@ -77,8 +77,10 @@ class Label(NamedTuple):
     costs: tuple[tuple[str, float], ...] = ()
     # The shapes and types of its inputs, as in `op_shapes`.
     signature: tuple[str, str] | None = None
-    # A scope that the framework numbers by class, as PyTorch does a module.
+    # The call of a PyTorch module. Without a `path`, the framework has numbered it by class.
     is_module: bool = False
+    # For a span that states its whole place in the model, whatever lies around it: the levels.
+    path: tuple[str, ...] = ()
     collective: Collective | None = None
     # Allocates for the op around it, which therefore owns the memory.
     only_allocates: bool = False
@@ -130,6 +132,8 @@ class Timeline:
     cause: Ints | None = None
     # Backward ops, and the forward op of each.
     forward: dict[int, int] = field(default_factory=dict)
+    # Spans whose scope lasts until a later span beside them, and that span.
+    brackets: dict[int, int] = field(default_factory=dict)
     # Step markers, and the number of each.
     markers: dict[int, int] = field(default_factory=dict)
     # Where the file itself is one or more steps: each step's number and start.

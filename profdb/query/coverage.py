@@ -7,6 +7,12 @@ from profdb.store.manifest import RunRecord
 _WITH_EVENTS = {"launches", "idle_gaps"}
 _WAITING = {"step_breakdown", "idle_steps", "host_syncs", "critical_path", *_WITH_EVENTS}
 _MOST_NAMES = 3
+_FOR_LAYERS = {
+    "pytorch": "`profdb record -- python train.py` names every module. With torch.compile, compile each block "
+    "by itself, since a compiled graph is one layer.",
+    "jax": "Put the model's parts in `jax.named_scope`, as Flax's linen does for its modules.",
+    "tensorflow": "Run the model in a `tf.function`, with Keras layers or `tf.name_scope`.",
+}
 
 
 def predates_waiting(record: RunRecord) -> bool:
@@ -34,6 +40,16 @@ def coverage_notes(session: Session) -> list[str]:
                 "`idle_steps` and `step_breakdown` have the totals."
             )
     return notes
+
+
+def layer_notes(session: Session) -> list[str]:
+    """For a report by layer: how to get layers, where a run has at most one."""
+    sql = "select run from stored.op_metrics group by run having count(distinct layer) < 2 order by run"
+    by_advice: dict[str, list[str]] = {}
+    for row in session.dicts(sql):
+        if advice := _FOR_LAYERS.get(session.records[row["run"]].summary.framework or ""):
+            by_advice.setdefault(advice, []).append(row["run"])
+    return [f"{_listed(runs)} profiled without layers. {advice}" for advice, runs in by_advice.items()]
 
 
 def _listed(runs: list[str]) -> str:

@@ -8,13 +8,13 @@ from typing import Any
 
 from profdb.model.errors import ProfdbError, QueryError, unknown
 from profdb.model.text import parse_scalar
-from profdb.query.coverage import coverage_notes
+from profdb.query.coverage import coverage_notes, layer_notes
 from profdb.query.results import Presentation, Result
 from profdb.query.session import Session
 from profdb.query.sql_files import header_lines, read_text, sql_files
 
 _OPTION = re.compile(r"option (\w+)(?: = (\S+))?(?: \[(\S+)\])?: (.+)")
-_DIRECTIVE = re.compile(r"(empty|section|tree|hide|wrap): (.+)")
+_DIRECTIVE = re.compile(r"(empty|section|tree|hide|wrap|needs): (.+)")
 
 
 @dataclass
@@ -79,7 +79,8 @@ def run_report(session: Session, name: str, options: Mapping[str, Any] | None = 
     report = find_report(name)
     result = session.query(*report.render(options or {}))
     result.presentation = Presentation(
-        coverage_notes(session),
+        coverage_notes(session)
+        + (layer_notes(session) if report.directives.get("needs") == "layers" else []),
         empty=report.directives.get("empty", "No rows."),
         section=report.directives.get("section"),
         tree=report.directives.get("tree"),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from profdb.ingest.rollup.contexts import Context, Contexts
+from profdb.ingest.rollup.contexts import Context, Contexts, scope_of
 from profdb.ingest.rollup.counters import scopes_without_counters
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.steps import Steps
@@ -30,8 +30,8 @@ class Attribution:
         context, layer = self.contexts[context_code], self.layers[context_code]
         if label.scope and label.role != Role.SCOPE:
             return label.scope, Place(None, "input") if context.phase == "input" else place_of(label.scope)
-        scope = "/".join(level.name for level in context.path) or None
-        return scope, Place(layer, context.phase or ("forward" if layer else None), context.recomputed)
+        phase = context.phase or ("forward" if layer else None)
+        return scope_of(context.path), Place(layer, phase, context.recomputed)
 
 
 def attribute(events: Events, find_steps: Callable[[], Steps]) -> Attribution:

@@ -18,6 +18,8 @@ from profdb.model.timeline import NONE, Label, Role
 class Level(NamedTuple):
     name: str
     is_module: bool
+    # A part of a module's real name.
+    is_named: bool = False
 
 
 Path = tuple[Level, ...]
@@ -56,6 +58,8 @@ class Contexts:
         paths = {context.path for context in self.items}
         own = numbered_among_siblings({modules(path) for path in paths if path and path[-1].is_module})
         names: dict[Path, str] = {(): ""}
+        # A module can be called without the ones that hold it.
+        paths |= {path[:end] for path in paths if path and path[0].is_named for end in range(len(path))}
         for path in sorted(paths - {()}, key=len):
             name = own[modules(path)] if path[-1].is_module else path[-1].name
             names[path] = f"{names[path[:-1]]}/{name}" if path[:-1] else name
@@ -66,13 +70,14 @@ class Contexts:
         forward = events.timeline.forward
         opens = events.labelled(lambda label: label.role == Role.SCOPE or label.phase)
         opens[list(forward)] = True
-        span = nearest(events.up, opens)
+        up = _with_brackets(events)
+        span = nearest(up, opens)
         spans = np.flatnonzero(opens)
         # In this order a span comes after the spans around it, and after its forward op.
         spans = spans[np.lexsort((events.depth[spans], events.start_ps[spans]))]
         code_of: dict[int, int] = {}
         inner: dict[tuple[int, int, int], int] = {}
-        arounds = follow(span, events.up[spans]).tolist()
+        arounds = follow(span, up[spans]).tolist()
         for event, around, label in zip(spans.tolist(), arounds, events.label[spans].tolist(), strict=True):
             mirrored = code_of.get(int(span[forward[event]]), outside) if event in forward else NONE
             key = code_of.get(around, outside), label, mirrored
@@ -93,6 +98,11 @@ class Contexts:
         phase = outer.phase if outer.phase in ("backward", "input", "compile") else label.phase or outer.phase
         if label.phase == "compile":
             return Context((), label.phase)
+        if label.path:
+            path = tuple(Level(name, False, True) for name in label.path)
+            # A module is called in the backward pass by a checkpoint, and in the optimizer's step by a closure.
+            is_repeat = phase == "backward" and label.is_module
+            return Context(path, None if phase == "optimizer" else phase, is_repeat)
         if level is None or len(outer.path) >= limits.LAYER_DEPTH:
             return Context(outer.path, phase, outer.recomputed and label.phase != "backward")
         if phase != "backward":
@@ -154,6 +164,24 @@ class Contexts:
         for event in ops[group(events.label[ops], self.of_event[ops])[1]].tolist():
             paths[_call(events.labels[events.label[event]])].append(self.items[self.of_event[event]].path)
         return paths
+
+
+def _with_brackets(events: Events) -> Ints:
+    """`events.up`, with what stands between the two spans of a bracket inside the first."""
+    if not (brackets := events.timeline.brackets):
+        return events.up
+    up, track = events.up.copy(), events.timeline.track
+    order = np.lexsort((events.start_ps, events.parent, track))
+    position = np.argsort(order)
+    for opening in sorted(brackets, key=lambda event: position[event]):
+        if events.parent[opening] == events.parent[brackets[opening]]:
+            up[order[position[opening] + 1 : position[brackets[opening]]]] = opening
+    return up
+
+
+def scope_of(path: Path) -> str | None:
+    """As the framework writes it: a module's real name has dots."""
+    return "".join(("." if level.is_named else "/") + level.name for level in path)[1:] or None
 
 
 def _call(label: Label) -> object:

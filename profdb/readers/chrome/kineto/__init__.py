@@ -10,7 +10,7 @@ from profdb.model.profile import Profile, Richness, digest, epoch_clock, setting
 from profdb.model.ranks import rank_host, rank_named
 from profdb.model.timeline import Label, Timeline
 from profdb.readers.chrome.arguments import integer, text
-from profdb.readers.chrome.kineto import ascend, collectives, details, links, merged, shapes
+from profdb.readers.chrome.kineto import ascend, collectives, details, links, merged, modules, shapes
 from profdb.readers.chrome.kineto.labels import LEGACY_HOST, Labeller, is_host_work, step_number
 from profdb.readers.chrome.kineto.memory import memory_events
 from profdb.readers.chrome.trace import Trace
@@ -71,6 +71,7 @@ def _profile(trace: Trace, job: dict[str, Any], host: str | None, source: Source
     details.mark_differentiable(labels, label, recorded)
     timeline = trace.timeline(labeller.track, labels, label)
     timeline.cause, timeline.forward = links.causes(trace, timeline), forward
+    modules.name_modules(timeline, labels)
     for event in trace.where(lambda kind: step_number(kind) is not None).tolist():
         if timeline.duration_ps[event]:
             timeline.markers[event] = step_number(trace.kinds[trace.kind[event]]) or 0

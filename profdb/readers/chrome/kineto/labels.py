@@ -34,7 +34,6 @@ _PHASES = {
     "backward": re.compile(r"(backward|bwd)( ?pass)?|loss\.backward", re.IGNORECASE),
     "optimizer": re.compile(r"(optimizer|optim|opt)([ .]?step)?|zero grad", re.IGNORECASE),
 }
-_LIGHTNING_MODULE = re.compile(r"\[pl]\[module]\S*: ?(.*)")
 _PLUMBING = re.compile(
     r"FSDP::|FullyShardedDataParallel\.|Torch-Compiled Region|CompiledFunction|TorchDynamo |## Call |"
     r"torch\.distributed\.|Pregraph |nn\.Module: (DistributedDataParallel|OptimizedModule|FullySharded)|"
@@ -131,9 +130,6 @@ def _annotation(name: str) -> Label:
         return Label(name, Role.SCOPE, phase=phase)
     if _PLUMBING.match(name):
         return Label(name, Role.SCOPE)
-    if module := _LIGHTNING_MODULE.fullmatch(name):
-        # Lightning gives a module's whole path, and the spans around it hold all but the last part.
-        return Label(name, Role.SCOPE, scope=module[1].rpartition(".")[2] or None)
     scope = name.removeprefix("nn.Module: ").strip("# ") or None
     return Label(name, Role.SCOPE, scope=scope, is_module=name.startswith("nn.Module: "))
 
