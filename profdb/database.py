@@ -14,11 +14,11 @@ from profdb.compare.thresholds import DIFF_MIN_SHARE, MIN_EFFECT, MIN_RUNS, MIN_
 from profdb.ingest.request import INPUT_PATTERN, IngestError, Outcome, ReadOptions, Request
 from profdb.model.errors import ProfdbError
 from profdb.model.tags import Tags, checked_tags
-from profdb.model.text import utc_text
+from profdb.model.text import storable, utc_text
 from profdb.query.results import Presentation, Result
 from profdb.query.selection import Runs, latest_run, one_run, select_runs, side_runs
 from profdb.store import upkeep
-from profdb.store.store import Store
+from profdb.store.store import Store, place_of
 
 if TYPE_CHECKING:
     from profdb.compare.check import Check
@@ -33,7 +33,8 @@ class Database:
     """A store of runs. `runs` arguments take a name, a glob or several; `tags` narrows them."""
 
     def __init__(self, path: PathLike) -> None:
-        self.path = Path(path).expanduser().resolve()
+        # A `Path`, or a bucket's URL.
+        self.path = place_of(path)
         self._store = Store.at(self.path)
 
     def __repr__(self) -> str:
@@ -66,13 +67,7 @@ class Database:
             replace,
             ReadOptions(reader, events, input_pattern),
         )
-        outcomes = []
-        for outcome in ingest(self._store, request, jobs, scheduler, progress):
-            on_outcome(outcome)
-            outcomes.append(outcome)
-        if any(outcome.failed for outcome in outcomes):
-            raise IngestError(outcomes)
-        return outcomes
+        return _reported(ingest(self._store, request, jobs, scheduler, progress), on_outcome)
 
     def record(
         self,
@@ -98,6 +93,32 @@ class Database:
         return record(
             [os.fspath(word) for word in command], steps, skip, stop, keep, environment, store, on_message
         )
+
+    def merge(
+        self,
+        other: PathLike,
+        runs: Runs = None,
+        *,
+        tags: Tags = None,
+        prefix: str = "",
+        replace: bool = False,
+        on_outcome: Callable[[Outcome], None] = lambda outcome: None,
+    ) -> list[Outcome]:
+        """Copy another store's runs. Clashing names raise `IngestError`, after all the rest is copied."""
+        from profdb.store.merging import merge
+
+        source = Store.at(place_of(other))
+        if source.location == self._store.location:
+            raise ProfdbError(f"{source.location} is this store. Name another, or give --store.")
+        source.require_existing()
+        with source.snapshot() as theirs:
+            names = {run: storable(prefix) + run for run in select_runs(theirs, runs, tags)}
+            merged = merge(self._store, source, theirs, names, replace)
+            return _reported((Outcome(*each) for each in merged), on_outcome)
+
+    def exists(self) -> bool:
+        """Whether anything was ever stored here."""
+        return self._store.exists()
 
     def formats(self) -> Result:
         """The formats that `ingest` reads, those of installed plug-ins included."""
@@ -140,14 +161,22 @@ class Database:
         options: Mapping[str, Any] | None = None,
         **named_options: Any,
     ) -> Result:
-        """Run a canned report, or the one in a file. Without a name, list the canned ones."""
+        """Run a canned report, one of the store's `queries` folder, or a file's. Without a name, list them."""
         from profdb.query.describe import list_reports
         from profdb.query.reports import run_report
 
+        teams = self._store.query_files()
         if name is None:
-            return list_reports()
+            return list_reports(teams)
         with self._session(runs, tags) as session:
-            return run_report(session, os.fspath(name), {**(options or {}), **named_options})
+            return run_report(session, os.fspath(name), {**(options or {}), **named_options}, teams)
+
+    def report_options(self, name: PathLike) -> Result:
+        """A report's own options, with their defaults and meanings."""
+        from profdb.query.describe import describe_report
+        from profdb.query.reports import find_report
+
+        return describe_report(find_report(os.fspath(name), self._store.query_files()))
 
     def advise(self, run: str) -> Result:
         """What slows a run down, the largest possible saving first. A glob picks its latest run."""
@@ -236,6 +265,7 @@ class Database:
         min_share: float | str = MIN_SHARE,
         budgets: Mapping[str, object] | Iterable[tuple[str, object]] | None = None,
         rules: str | Iterable[str] = (),
+        allow_no_baseline: bool = False,
     ) -> "Check":
         """The causes of a regression, the worst first; test its `passed`. `tags` and `last` narrow the baseline."""
         from profdb.compare.check import check
@@ -247,7 +277,7 @@ class Database:
         with self._store.snapshot() as stored:
             run, others, notes = one_run(stored, run), list[str](), list[str]()
             if baseline is not None or tags:
-                others, notes = choose_baseline(stored, run, baseline, tags, last)
+                others, notes = choose_baseline(stored, run, baseline, tags, last, allow_no_baseline)
             elif not (limits or rules):
                 raise ProfdbError("Give --baseline GLOB, a --budget or a --rule to check the run against.")
             session = Session(self._store, select_runs(stored, [*others, run]))
@@ -322,3 +352,13 @@ class Database:
 
         with self._store.snapshot() as stored:
             yield Session(self._store, select_runs(stored, runs, tags))
+
+
+def _reported(coming: Iterable[Outcome], on_outcome: Callable[[Outcome], None]) -> list[Outcome]:
+    outcomes = []
+    for outcome in coming:
+        on_outcome(outcome)
+        outcomes.append(outcome)
+    if any(outcome.failed for outcome in outcomes):
+        raise IngestError(outcomes)
+    return outcomes

@@ -87,5 +87,5 @@ def capture(
     plan = Plan(os.path.abspath(folder), context, steps, skip).checked()  # noqa: PTH100
     # The script may change its working folder before the run is stored.
     place = os.fspath(store or os.environ.get("PROFDB_STORE") or ".profdb")
-    place = place if "://" in place else os.fspath(Path(place).expanduser().absolute())
+    place = place if ":/" in place else os.fspath(Path(place).expanduser().absolute())
     return Capture(plan, place if ingest else None)

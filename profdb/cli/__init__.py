@@ -42,7 +42,7 @@ def _options(
 ) -> None:
     """Store the profiles of ML training runs, and find what got slower or bigger."""
     if store:
-        os.environ["PROFDB_STORE"] = os.fspath(store)
+        os.environ["PROFDB_STORE"] = store
 
 
 def main() -> None:

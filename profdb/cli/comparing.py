@@ -161,6 +161,13 @@ def check(
     rule: Annotated[
         list[str] | None, typer.Option(metavar="SQL", help="SQL, or a file of it, that must return no rows.")
     ] = None,
+    allow_no_baseline: Annotated[
+        bool,
+        typer.Option(
+            "--allow-no-baseline",
+            help="Pass, with a note, if there is no baseline yet. Budgets and rules hold.",
+        ),
+    ] = False,
     output: Output = Format.table,
     store: Store = None,
 ) -> None:
@@ -175,6 +182,7 @@ def check(
         min_share=min_share,
         budgets=[pair(each) for each in budget or ()],
         rules=rule or (),
+        allow_no_baseline=allow_no_baseline,
     )
     show(result, output)
     if not result.passed:

@@ -1,6 +1,5 @@
 """The options that several commands share."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,7 +8,10 @@ from profdb.model.errors import ProfdbError
 from profdb.render import Format
 
 Store = Annotated[
-    Path | None, typer.Option(metavar="FOLDER", help="The store. By default PROFDB_STORE, else .profdb.")
+    str | None,
+    typer.Option(
+        metavar="PLACE", help="The store: a folder, s3://… or gs://…. By default PROFDB_STORE, else .profdb."
+    ),
 ]
 Output = Annotated[Format, typer.Option("--format", "-f", help="CSV and JSON keep exact numbers.")]
 RunFilter = Annotated[

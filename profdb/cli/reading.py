@@ -55,7 +55,7 @@ def query(
     else:
         sql = sql_text(sql)
     database = profdb.open(store)
-    if not database.path.exists():
+    if not database.exists():
         say(f"There is no store at {database.path} yet, so the views are empty.")
     values = {key: parse_scalar(value) for key, value in pairs(param).items()}
     show(database.query(sql, values, runs=run, tags=pairs(tag)), output)
@@ -86,10 +86,7 @@ def report(
     if explain and name is None:
         emit([context.get_help()])
     elif explain and name:
-        from profdb.query.describe import describe_report
-        from profdb.query.reports import find_report
-
-        show(describe_report(find_report(name)), output)
+        show(profdb.open(store).report_options(name), output)
     else:
         show(profdb.open(store).report(name, run, tags=pairs(tag), options=options | pairs(param)), output)
 

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import profdb
-from profdb.cli.options import Output, RunDate, Store, TagFilter, pairs
+from profdb.cli.options import Output, RunDate, RunFilter, Store, TagFilter, pairs
 from profdb.cli.output import emit, say, show
 from profdb.ingest.request import INPUT_PATTERN, IngestError, Outcome
 from profdb.model.errors import ProfdbError
@@ -58,28 +58,43 @@ def ingest(
     store: Store = None,
 ) -> None:
     """Store each PATH as one run, named after it."""
-    try:
-        with _progress_bar() as progress:
-            profdb.open(store).ingest(
-                paths,
-                run=run,
-                tags=pairs(tag),
-                date=date,
-                replace=replace,
-                reader=reader,
-                events=events,
-                input_pattern=input_pattern,
-                jobs=jobs,
-                scheduler=scheduler,
-                progress=progress,
-                on_outcome=_announce,
-            )
-    except IngestError as error:
-        if len(error.outcomes) > 1:
-            statuses = Counter(outcome.status for outcome in error.outcomes)
-            tally = ", ".join(f"{number} {status}" for status, number in statuses.items())
-            say(f"Of {len(error.outcomes)} runs: {tally}.")
-        raise typer.Exit(2) from None
+    with _tallied(), _progress_bar() as progress:
+        profdb.open(store).ingest(
+            paths,
+            run=run,
+            tags=pairs(tag),
+            date=date,
+            replace=replace,
+            reader=reader,
+            events=events,
+            input_pattern=input_pattern,
+            jobs=jobs,
+            scheduler=scheduler,
+            progress=progress,
+            on_outcome=_announce,
+        )
+
+
+@app.command()
+def merge(
+    other: Annotated[
+        str, typer.Argument(metavar="OTHER_STORE", help="A folder or a bucket. It stays as it is.")
+    ],
+    run: RunFilter = None,
+    tag: TagFilter = None,
+    prefix: Annotated[str, typer.Option(metavar="TEXT", help="Put this before each copied run's name.")] = "",
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Overwrite a stored run of the same name.")
+    ] = False,
+    store: Store = None,
+) -> None:
+    """Copy the runs of another store. Those whose names clash are listed and left (status 2)."""
+    with _tallied():
+        outcomes = profdb.open(store).merge(
+            other, run, tags=pairs(tag), prefix=prefix, replace=replace, on_outcome=_announce
+        )
+    if not outcomes:
+        say(f"{other} has no runs.")
 
 
 @app.command()
@@ -131,6 +146,18 @@ def vacuum(
     faults = profdb.open(store).vacuum(rebuild=rebuild)
     show(faults, output)
     raise typer.Exit(2 if len(faults) else 0)
+
+
+@contextmanager
+def _tallied() -> Iterator[None]:
+    try:
+        yield
+    except IngestError as error:
+        if len(error.outcomes) > 1:
+            statuses = Counter(outcome.status for outcome in error.outcomes)
+            tally = ", ".join(f"{number} {status}" for status, number in statuses.items())
+            say(f"Of {len(error.outcomes)} runs: {tally}.")
+        raise typer.Exit(2) from None
 
 
 def _announce(outcome: Outcome) -> None:

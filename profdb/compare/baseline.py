@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from profdb.model.errors import ProfdbError
+from profdb.model.errors import ProfdbError, StoreError
 from profdb.model.tags import Tags
 from profdb.query.selection import Runs, select_runs
 from profdb.store.manifest import RunRecord
@@ -13,9 +13,19 @@ _NAMED = 5
 
 
 def choose_baseline(
-    stored: Mapping[str, RunRecord], run: str, patterns: Runs, tags: Tags, last: int | None
+    stored: Mapping[str, RunRecord],
+    run: str,
+    patterns: Runs,
+    tags: Tags,
+    last: int | None,
+    may_be_empty: bool = False,
 ) -> tuple[list[str], list[str]]:
     """The runs, oldest first, and a note on those that were left out."""
+    if may_be_empty:
+        listed_patterns = [patterns] if isinstance(patterns, str) else ["*"] if patterns is None else patterns
+        patterns = [each for each in listed_patterns if _selects_other(stored, each, tags, run)]
+        if not patterns:
+            return [], ["There is no baseline yet, so the run was compared with no other."]
     chosen = {name: record for name, record in select_runs(stored, patterns, tags).items() if name != run}
     if not chosen:
         raise ProfdbError(f"The baseline is empty: it matches no run other than {run}.")
@@ -41,6 +51,15 @@ def choose_baseline(
     if not sound:
         raise ProfdbError(f"The baseline is empty. {notes[-1]} `profdb report problems` says how.")
     return sound, notes
+
+
+def _selects_other(stored: Mapping[str, RunRecord], pattern: str, tags: Tags, run: str) -> bool:
+    try:
+        return bool(select_runs(stored, pattern, tags).keys() - {run})
+    except StoreError:
+        raise
+    except ProfdbError:
+        return False
 
 
 def _is_sound(record: RunRecord, candidate: RunRecord) -> bool:

@@ -4,15 +4,13 @@ import errno
 import posixpath
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, cast
+from typing import BinaryIO, NamedTuple, cast
 
 from profdb.model import limits
 from profdb.model.errors import ProfdbError
-
-_EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
+from profdb.store.clouds import connected
 
 
 class Listed(NamedTuple):
@@ -31,12 +29,12 @@ def is_url(location: str) -> bool:
 
 
 def glob(url: str) -> list[str]:
-    with _bucket(url) as (filesystem, pattern):
+    with connected(url) as (filesystem, pattern):
         return [_url(url, path) for path in sorted(filesystem.glob(pattern))]
 
 
 def objects_below(url: str) -> Iterator[Listed]:
-    with _bucket(url) as (filesystem, root):
+    with connected(url) as (filesystem, root):
         listing = filesystem.find(root, detail=True)
     if not listing:
         raise FileNotFoundError(errno.ENOENT, "No such object or folder")
@@ -55,7 +53,7 @@ def objects_below(url: str) -> Iterator[Listed]:
 
 def open_object(url: str) -> BinaryIO:
     """Small blocks, since most objects are opened only to see how they start."""
-    with _bucket(url) as (filesystem, path):
+    with connected(url) as (filesystem, path):
         return cast(BinaryIO, filesystem.open(path, "rb", block_size=2**16, cache_type="readahead"))
 
 
@@ -64,7 +62,7 @@ def download(url: str, target: Path, is_encoded: bool) -> None:
         if written > limits.UNPACKED_BYTES:
             raise ProfdbError(f"it unpacks to more than the limit of {limits.UNPACKED_BYTES // 10**9} GB")
 
-    with _bucket(url) as (filesystem, path):
+    with connected(url) as (filesystem, path):
         from fsspec.callbacks import Callback
 
         whole = {"concurrency": 1, "callback": Callback(hooks={"limit": check_size})} if is_encoded else {}
@@ -72,27 +70,6 @@ def download(url: str, target: Path, is_encoded: bool) -> None:
             filesystem.get_file(path, str(target), **whole)
         except ProfdbError as error:
             raise OSError(str(error)) from error
-
-
-@contextmanager
-def _bucket(url: str) -> Iterator[tuple[Any, str]]:
-    scheme = url.partition(":")[0]
-    if scheme not in _EXTRAS:
-        raise ProfdbError(f"Cannot read {url}: profdb reads local paths, s3:// and gs://.")
-    try:
-        import fsspec
-
-        yield fsspec.url_to_fs(url, use_listings_cache=False)
-    except ImportError as error:
-        raise ProfdbError(
-            f"Reading {scheme}:// needs the {_EXTRAS[scheme]} extra: "
-            f'run `pip install ".[{_EXTRAS[scheme]}]"` in the profdb checkout.'
-        ) from error
-    except OSError:
-        raise
-    except Exception as error:
-        # Each cloud client has exceptions of its own.
-        raise OSError(f"{type(error).__name__}: {error}") from error
 
 
 def _url(like: str, path: str) -> str:

@@ -1,7 +1,7 @@
 """The views and reports as rows, for `schema`, `report` and the generated reference."""
 
 from profdb.model.errors import unknown
-from profdb.query.reports import Report, canned_reports
+from profdb.query.reports import Files, Report, canned_reports, find_report
 from profdb.query.results import Presentation, Result
 from profdb.query.session import Session
 from profdb.query.views import public_views
@@ -22,13 +22,17 @@ def describe_view(store: Store, name: str) -> Result:
     return Result(["column", "type", "meaning"], rows, Presentation([view.description], wrapped="meaning"))
 
 
-def list_reports() -> Result:
-    rows = [(report.name, " ".join(_flags(report)), report.description) for report in canned_reports()]
+def list_reports(teams: Files) -> Result:
+    reports = [each for each in canned_reports() if each.name not in teams]
+    rows = [
+        (each.name, " ".join(_flags(each)), each.description, "store" if each.name in teams else "profdb")
+        for each in (*reports, *(find_report(name, teams) for name in teams))
+    ]
     notes = ["`profdb report NAME --help` explains a report's options."]
     return Result(
-        ["report", "options", "description"],
+        ["report", "options", "description", "source"],
         rows,
-        Presentation(notes, hidden=["options"], wrapped="description"),
+        Presentation(notes, hidden=["options"] + ["source"] * (not teams), wrapped="description"),
     )
 
 

@@ -16,6 +16,9 @@ from profdb.query.sql_files import header_lines, read_text, sql_files
 _OPTION = re.compile(r"option (\w+)(?: = (\S+))?(?: \[(\S+)\])?: (.+)")
 _DIRECTIVE = re.compile(r"(empty|section|tree|hide|wrap|needs): (.+)")
 
+# By the report's name.
+Files = Mapping[str, Path]
+
 
 @dataclass
 class Option:
@@ -75,8 +78,10 @@ class Report:
         return values
 
 
-def run_report(session: Session, name: str, options: Mapping[str, Any] | None = None) -> Result:
-    report = find_report(name)
+def run_report(
+    session: Session, name: str, options: Mapping[str, Any] | None = None, teams: Files | None = None
+) -> Result:
+    report = find_report(name, teams)
     result = session.query(*report.render(options or {}))
     result.presentation = Presentation(
         coverage_notes(session)
@@ -95,9 +100,9 @@ def canned_reports() -> list[Report]:
     return [_load(path) for path in sql_files("queries").values()]
 
 
-def find_report(name: str) -> Report:
-    """A canned report by its name, or a user's by its path."""
-    canned = sql_files("queries")
+def find_report(name: str, teams: Files | None = None) -> Report:
+    """By its name or its path. A team's own comes first, so that no new canned report can hide it."""
+    canned = {**sql_files("queries"), **(teams or {})}
     if name in canned:
         return _load(canned[name])
     if name.endswith(".sql") or Path(name).is_file():

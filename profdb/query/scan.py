@@ -1,20 +1,22 @@
 """The SQL that scans a stored table's files."""
 
-import glob
-import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from profdb.model.schema import COLUMNS, TABLES
-from profdb.store.layout import SHORTENED, partition_name
+from profdb.store.layout import SHORTENED, data_keys, partition_name
 from profdb.store.manifest import RunRecord
-from profdb.store.store import Store
 
 
-def scan_sql(store: Store, table: str, records: Mapping[str, RunRecord]) -> str:
-    """A query for the rows that these runs have in a stored table."""
+def scan_sql(table: str, records: Mapping[str, RunRecord], locate: Callable[[list[str]], str]) -> str:
+    """A query for the rows that these runs have in a stored table. `locate` gives the folder of some keys."""
     types = {name: COLUMNS[name].type for name in TABLES[table].columns}
-    root, paths = store.fetch(table, records)
-    folder = glob.escape(os.fspath(root))
+    paths = [
+        key
+        for run, record in records.items()
+        if table in record.files
+        for key in data_keys(run, {table: record.files[table]})
+    ]
+    folder = locate(paths)
     files = [f"{folder}/{path}" for path in paths]
     if not files:
         nulls = ", ".join(f'null::{kind} as "{name}"' for name, kind in types.items())

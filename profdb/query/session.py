@@ -1,13 +1,16 @@
 """DuckDB over one state of the store, narrowed to some of its runs."""
 
+import glob
+import os
 import re
 import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 import msgspec
@@ -21,6 +24,9 @@ from profdb.query.views import all_views, macros, public_views
 from profdb.store.manifest import RunRecord
 from profdb.store.store import Store
 
+if TYPE_CHECKING:
+    from profdb.query.on_demand import OnDemand
+
 # The tables that come from no Parquet file, with their types.
 _LISTED = {
     "stored.runs": '[{"run": "varchar", "started_at": "timestamp", "ingested_at": "timestamp", '
@@ -30,6 +36,7 @@ _LISTED = {
     '"peak_bytes_per_s": "double", "is_users": "boolean"}]',
 }
 _NAME = re.compile(r'(?:stored"?\s*\.\s*"?)?\w+')
+_TABLE_NAME = r'"table_name":"(\w+)"'
 _READS_CATALOG = re.compile(r"\b(show|information_schema|duckdb_\w+|pg_\w+|sqlite_\w+)\b", re.IGNORECASE)
 
 
@@ -85,7 +92,9 @@ class Session:
     def tables_read_by(self, sql: str) -> set[str]:
         """The stored tables behind the views that the SQL selects from."""
         with self._explained():
-            pending = {name.lower() for name in duckdb.get_table_names(sql, connection=duckdb.connect())}
+            tree = self._connection.sql(f"select json_serialize_sql({literal(sql)})").fetchall()[0][0]
+        # A PIVOT has no tree until it is bound.
+        pending = set(_names_in(sql) if '"error":true' in tree else re.findall(_TABLE_NAME, tree.lower()))
         tables = pending & TABLES.keys()
         seen: set[str] = set()
         while pending := (pending & all_views().keys()) - seen:
@@ -138,13 +147,27 @@ class Session:
                 self._create_listed(name)
                 continue
             elif table != name and table in TABLES:
-                definition = scan_sql(self.store, table, self.records)
+                definition = scan_sql(table, self.records, self._locate)
             else:
                 continue
             self._defined.add(name)
             if table == name:
                 self._define_named(re.sub(r"--.*|'[^']*'", "", definition))
             self._connection.execute(f"create view {name} with (defer_binding) as\n{definition}")
+
+    def _locate(self, keys: list[str]) -> str:
+        """A view may be defined and never read, and a filter on `run` may skip most of its files."""
+        # Every key is asked for, so that a cache keeps them all.
+        if remote := list(filter(self.store.backend.is_remote, keys)):
+            return self._on_demand.offer(remote)
+        return glob.escape(os.fspath(self.store.fetched([])))
+
+    @cached_property
+    def _on_demand(self) -> "OnDemand":
+        from profdb.query.on_demand import OnDemand
+
+        self._connection.register_filesystem(filesystem := OnDemand(self.store))
+        return filesystem
 
     def _create_listed(self, name: str) -> None:
         if name == "stored.device_peaks":

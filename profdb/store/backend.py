@@ -11,6 +11,8 @@ class Backend(Protocol):
 
     # As the user would write it.
     location: str
+    # Without them, other writers may be at work at any time.
+    has_locks: bool
 
     def read(self, key: str) -> bytes | None: ...
 
@@ -27,6 +29,12 @@ class Backend(Protocol):
 
     def fetch(self, keys: Iterable[str]) -> Path:
         """A local folder that has these objects, as far as they exist, under their keys."""
+
+    def is_remote(self, key: str) -> bool:
+        """Whether `fetch` would have to download this data file."""
+
+    def forget(self, keys: Iterable[str]) -> None:
+        """Drop any local copies."""
 
     def read_manifest(self) -> tuple[bytes | None, object]:
         """Its content, and a revision to hand to `swap_manifest`."""

@@ -14,6 +14,8 @@ _STAGING_LOCK = "lock"
 
 
 class Folder:
+    has_locks = True
+
     def __init__(self, root: Path) -> None:
         if root.is_file():
             raise StoreError(
@@ -70,6 +72,12 @@ class Folder:
     def fetch(self, keys: Iterable[str]) -> Path:
         return self._root
 
+    def is_remote(self, key: str) -> bool:
+        return False
+
+    def forget(self, keys: Iterable[str]) -> None:
+        pass
+
     def read_manifest(self) -> tuple[bytes | None, object]:
         return self.read(layout.MANIFEST), None
 
@@ -116,7 +124,7 @@ class Folder:
         return not locks.is_free(self._writers_lock)
 
     def idle_notes(self) -> list[str]:
-        return list(self.sizes(f"{layout.NOTES}/*.json"))
+        return list(self.sizes(layout.NOTE_FILES))
 
     def _discard(self, folder: Path) -> None:
         with suppress(OSError), locks.exclusive(self._writers_lock):
@@ -126,11 +134,7 @@ class Folder:
         if not self._root.exists():
             return
         names = {path.name for path in self._root.iterdir() if not path.name.startswith(".")}
-        if (
-            names - {"lost+found", layout.PEAKS}
-            and names.isdisjoint({layout.MANIFEST, layout.PRIVATE})
-            and not any(self._root.glob(f"{layout.RECORD_TABLE}/run=*"))
-        ):
+        if layout.is_foreign(names) and not any(self._root.glob(f"{layout.RECORD_TABLE}/run=*")):
             raise StoreError(
                 f"{self._root} is not a profdb store, and it holds other files. "
                 "Give a new or empty folder as the store."

@@ -9,14 +9,18 @@ from urllib.parse import quote, unquote
 MANIFEST = "manifest"
 # The user's own peaks for accelerators.
 PEAKS = "peaks.csv"
+# A team's own reports.
+QUERIES = "queries"
 PRIVATE = "_private"
 # One note per commit, naming the files that it may have left behind.
 NOTES = f"{PRIVATE}/notes"
+NOTE_FILES = f"{NOTES}/*.json"
 # A copy of each run's manifest entry.
 COPIES = f"{PRIVATE}/records"
 DATA_FILES = "*/run=*/*.parquet"
 # Every run has one file of this table, and its footer holds the run's record.
 RECORD_TABLE = "sources"
+RECORD_FILES = f"{RECORD_TABLE}/run=*/*.parquet"
 
 _LONGEST_ENCODED_NAME = 240
 # Percent-encoding never writes this, so it cannot come from a run's name.
@@ -42,6 +46,15 @@ def data_keys(run: str, files: Mapping[str, list[str]]) -> list[str]:
 
 def is_data_key(key: str) -> bool:
     return re.fullmatch(r"\w+/run=[^/]+/[^/]+\.parquet", key) is not None
+
+
+def is_users_key(key: str) -> bool:
+    return key == PEAKS or re.fullmatch(rf"{QUERIES}/[^/.][^/]*\.sql", key) is not None
+
+
+def is_foreign(names: set[str]) -> bool:
+    """Whether a place with these entries at its top is something other than a store."""
+    return bool(names - {"lost+found", PEAKS, QUERIES}) and names.isdisjoint({MANIFEST, PRIVATE})
 
 
 def copy_key(run: str) -> str:

@@ -70,13 +70,15 @@ def rebuild(store: Store, describe: Describe) -> list[str]:
 
 def unlisted_files(backend: Backend, manifest: Manifest) -> dict[str, list[str]]:
     """By run's folder, the files that no run lists, and that no commit is known to have dropped."""
+    # Listed first, since a writer's note comes before its files.
+    present = sorted(backend.sizes(layout.DATA_FILES))
     known = [key for run in manifest for key in layout.data_keys(run, manifest[run].files)]
-    for _, note in sweep.notes(backend):
-        known += [] if note.manifests else itertools.chain(*note.files.values())
+    for _, note in sweep.notes(backend, backend.sizes(layout.NOTE_FILES)):
+        known += [] if note.manifests and backend.has_locks else itertools.chain(*note.files.values())
     # Where the file system ignores case, runs `a` and `A` share a folder.
     folded = {key.lower() for key in known}
     by_run = defaultdict(list)
-    for key in sorted(backend.sizes(layout.DATA_FILES)):
+    for key in present:
         if key.lower() not in folded and layout.is_data_key(key) and "/." not in key:
             by_run[layout.run_of(key)].append(key)
     return by_run

@@ -28,15 +28,17 @@ def digest(manifest: bytes) -> str:
     return hashlib.sha256(manifest).hexdigest()[:32]
 
 
-def sweep(backend: Backend, current: Manifest, content: bytes) -> None:
-    """`content` is the current manifest as it is stored."""
-    for key, note in notes(backend):
-        if note.manifests and digest(content) not in note.manifests:
+def sweep(backend: Backend, current: Manifest, content: bytes, own_note: str | None = None) -> None:
+    """`content` is the current manifest as it is stored, and `own_note` is of the commit that wrote it."""
+    idle = backend.idle_notes()
+    for key, note in notes(backend, filter(None, dict.fromkeys([*idle, own_note]))):
+        # Without locks, the store has moved on long before a dead writer's note is idle.
+        if note.manifests and digest(content) not in note.manifests and backend.has_locks:
             backend.delete([key])
             continue
         waste = {run: _unlisted(keys, current, run) for run, keys in note.files.items()}
         # A reader that starts after this test reads the current manifest, so it is safe too.
-        waits = any(waste.values()) and backend.is_being_read()
+        waits = any(waste.values()) and (key not in idle or backend.is_being_read())
         if not waits:
             backend.delete(each for keys in waste.values() for each in keys)
         if note.manifests:
@@ -47,8 +49,8 @@ def sweep(backend: Backend, current: Manifest, content: bytes) -> None:
             backend.write(key, msgspec.json.encode(Note(waste)))
 
 
-def notes(backend: Backend) -> Iterator[tuple[str, Note]]:
-    for key in backend.idle_notes():
+def notes(backend: Backend, keys: Iterable[str]) -> Iterator[tuple[str, Note]]:
+    for key in keys:
         note = Note({})
         with suppress(*UNDECODABLE):
             note = msgspec.json.decode(backend.read(key) or b"", type=Note)

@@ -12,6 +12,9 @@ from profdb.store.manifest import Manifest
 from profdb.store.rebuild import Describe, rebuild, unlisted_files
 from profdb.store.store import Store
 
+_WAITING_FOR_READERS = "A query is running, so files that it may hold stay until it ends."
+_WAITING_A_DAY = "Replaced and unfinished files stay for a day, since another machine may still use them."
+
 
 class Fault(NamedTuple):
     run: str | None
@@ -38,9 +41,12 @@ def vacuum(store: Store, rebuild_with: Describe | None) -> tuple[list[Fault], li
                 unlisted += [Fault(run, key, "unlisted") for key in keys]
         sizes += [before[key] for key in before.keys() - backend.sizes(layout.DATA_FILES).keys()]
         notes.append(f"Cleared {count(len(sizes), 'leftover file')} ({size_text(sum(sizes))}).")
-        if backend.idle_notes():
-            notes.append("A query is running, so files that it may hold stay until it ends.")
+        if backend.sizes(layout.NOTE_FILES):
+            notes.append(_WAITING_FOR_READERS if backend.has_locks else _WAITING_A_DAY)
     with store.snapshot() as manifest:
+        # A writer may have committed since.
+        listed = {key for run in manifest for key in layout.data_keys(run, manifest[run].files)}
+        unlisted = [each for each in unlisted if each.file not in listed]
         faults = [fault for run in manifest for fault in _faults(backend, run, manifest)]
     if faults:
         notes.append("Ingest the runs with missing or damaged files again with --replace, or remove them.")
@@ -64,10 +70,12 @@ def _is_copy(backend: Backend, key: str, manifest: Manifest) -> bool:
 
 def _faults(backend: Backend, run: str, manifest: Manifest) -> list[Fault]:
     keys = layout.data_keys(run, manifest[run].files)
+    backend.forget(keys)
     root, faults = backend.fetch(keys), []
     for key in keys:
         try:
             parquet.verify(root / key)
         except parquet.UNREADABLE:
             faults.append(Fault(run, key, "damaged" if (root / key).exists() else "missing"))
+    backend.forget(keys)
     return faults

@@ -1,0 +1,192 @@
+"""A store in a bucket. There are no locks: a commit is a conditional write, and clean-up goes by age."""
+
+import random
+import re
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from profdb.model.errors import StoreError
+from profdb.store import layout
+from profdb.store.cache import Cache
+from profdb.store.clouds import connected, revised_object
+
+# After this, a commit's writer is taken for dead, and the readers of the state before it for done.
+GRACE_SECONDS = 24 * 3600
+_PROBE = f"{layout.PRIVATE}/probe"
+_AT_ONCE = 32
+
+
+class Bucket:
+    has_locks = False
+
+    def __init__(self, url: str) -> None:
+        self.location = url
+        self._cache = Cache(url)
+        self._is_checked = False
+        self._lost_swaps = 0
+        self._commit_began = 0.0
+
+    def read(self, key: str) -> bytes | None:
+        with connected(self.location) as (filesystem, root):
+            return revised_object(filesystem, f"{root}/{key}").read()[0]
+
+    def write(self, key: str, content: bytes) -> None:
+        with connected(self.location) as (filesystem, root):
+            filesystem.pipe_file(f"{root}/{key}", content)
+
+    def delete(self, keys: Iterable[str]) -> None:
+        keys = list(keys)
+        self._for_each("_rm_file", keys)
+        self.forget(keys)
+
+    def sizes(self, pattern: str) -> dict[str, int]:
+        return {key: details["size"] for key, details in self._listing(pattern).items()}
+
+    def put(self, staged: Mapping[str, Path]) -> None:
+        with connected(self.location) as (filesystem, root):
+            _together(
+                filesystem, [filesystem._put_file(str(path), f"{root}/{key}") for key, path in staged.items()]
+            )
+        for key, path in staged.items():
+            self._cache.keep(key, path)
+
+    def fetch(self, keys: Iterable[str]) -> Path:
+        """The user's own files can change, so they come anew each time."""
+        if wanted := [key for key in keys if layout.is_users_key(key) or self.is_remote(key)]:
+            with self._cache.arriving(wanted) as drafts:
+                for missing in self._for_each("_get_file", wanted, map(str, drafts)):
+                    drafts[missing].unlink(missing_ok=True)
+        return self._cache.root
+
+    def is_remote(self, key: str) -> bool:
+        return layout.is_data_key(key) and not self._cache.has(key)
+
+    def forget(self, keys: Iterable[str]) -> None:
+        for key in filter(layout.is_data_key, keys):
+            self._cache.forget(key)
+
+    def read_manifest(self) -> tuple[bytes | None, object]:
+        with connected(self.location) as (filesystem, root):
+            return revised_object(filesystem, f"{root}/{layout.MANIFEST}").read()
+
+    def swap_manifest(self, content: bytes, revision: object) -> bool:
+        if time.time() - self._commit_began > GRACE_SECONDS / 2:
+            raise OSError("the upload took so long that another command may have cleared its files")
+        if revision is None:
+            self._refuse_foreign_place()
+        with connected(self.location) as (filesystem, root):
+            manifest = revised_object(filesystem, f"{root}/{layout.MANIFEST}")
+            # Where a reply is lost, the client writes again and loses against itself.
+            is_saved = manifest.write_if(content, revision) or manifest.read()[0] == content
+        self._lost_swaps = 0 if is_saved else self._lost_swaps + 1
+        if not is_saved:
+            time.sleep(random.uniform(0, min(0.05 * 2**self._lost_swaps, 2)))
+        return is_saved
+
+    def staging(self) -> AbstractContextManager[Path]:
+        return self._cache.folder().staging()
+
+    def clear_staging(self) -> list[int]:
+        folder = self._cache.folder()
+        with folder.writing():
+            return folder.clear_staging()
+
+    def reading(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        if not self._is_checked:
+            self._require_conditions()
+            self._is_checked = True
+        self._commit_began = time.time()
+        yield
+
+    def is_being_read(self) -> bool:
+        return False
+
+    def is_being_written(self) -> bool:
+        return False
+
+    def idle_notes(self) -> list[str]:
+        return [
+            key
+            for key, details in self._listing(layout.NOTE_FILES).items()
+            if (details.get("LastModified") or details["mtime"]).timestamp() < time.time() - GRACE_SECONDS
+        ]
+
+    def _listing(self, pattern: str) -> dict[str, dict[str, Any]]:
+        folder = re.sub(r"/?[^/]*\*.*", "", pattern)
+        with connected(self.location) as (filesystem, root):
+            found = filesystem.find(f"{root}/{folder}".rstrip("/"), detail=True)
+        by_key = {path.removeprefix(f"{root}/"): details for path, details in found.items()}
+        return {
+            key: details
+            for key, details in by_key.items()
+            if fnmatchcase(key, pattern) and key.count("/") == pattern.count("/")
+        }
+
+    def _for_each(self, method: str, keys: list[str], *more: Iterable[str]) -> list[int]:
+        """Returns the positions of the keys that do not exist. fsspec's own bulk calls take keys for globs."""
+        missing = []
+        with connected(self.location) as (filesystem, root):
+
+            async def call(position: int, key: str, *arguments: str) -> None:
+                try:
+                    await getattr(filesystem, method)(f"{root}/{key}", *arguments)
+                except FileNotFoundError:
+                    missing.append(position)
+
+            _together(filesystem, [call(at, *each) for at, each in enumerate(zip(keys, *more, strict=True))])
+        return missing
+
+    def _require_conditions(self) -> None:
+        with connected(self.location) as (filesystem, root):
+            probe = revised_object(filesystem, f"{root}/{_PROBE}")
+            # The first write makes the object, if this is the store's first writer.
+            overwrites = probe.write_if(b"", None) and probe.write_if(b"", None)
+            overwrites = overwrites or probe.write_if(b"", probe.NO_SUCH_REVISION)
+        if overwrites:
+            raise StoreError(
+                f"The server of {self.location} ignores conditional writes, so two writers would lose each "
+                "other's runs. Use a server that has them, or a folder as the store."
+            )
+
+    def _refuse_foreign_place(self) -> None:
+        names = set()
+        with connected(self.location) as (filesystem, root), suppress(FileNotFoundError):
+            names = {path.removeprefix(root).strip("/") for path in filesystem.ls(root, detail=False)}
+        if layout.is_foreign(names - {"", layout.PRIVATE}) and not self.sizes(layout.RECORD_FILES):
+            self.delete([_PROBE])
+            raise StoreError(
+                f"{self.location} is not a profdb store, and it holds other files. "
+                f"Give a new place as the store, such as {self.location}/profdb."
+            )
+
+
+def _together(filesystem: Any, calls: list[Any]) -> None:
+    """Every call ends before the first fault is raised."""
+    import asyncio
+
+    from fsspec.asyn import sync
+
+    async def run_all() -> list[Any]:
+        turns = asyncio.Semaphore(_AT_ONCE)
+        faults: list[Exception] = []
+
+        async def in_turn(call: Any) -> None:
+            async with turns:
+                try:
+                    call.close() if faults else await call
+                except Exception as error:
+                    faults.append(error)
+
+        await asyncio.gather(*map(in_turn, calls))
+        return faults
+
+    for fault in sync(filesystem.loop, run_all)[:1]:
+        raise fault
