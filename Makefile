@@ -6,7 +6,7 @@ export NO_GCE_CHECK := true
 # The tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint test-slow fuzz bench docs protos
+.PHONY: demo test torch lint test-slow fuzz bench docs protos
 
 demo: .venv/installed-core
 	rm -rf build/demo
@@ -21,8 +21,12 @@ demo: .venv/installed-core
 	$(PROFDB) check night-09 --baseline 'night-0[1-8]' || test $$? = 1
 	$(PROFDB) html -o build/demo.html
 
+# The tests of `record` run where PyTorch is installed, which `make torch` does.
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n auto --maxprocesses 8
+
+torch: .venv/installed-dev
+	$(BIN)/python -m pip install -q --disable-pip-version-check --no-compile torch==2.13.0
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -31,7 +35,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports --no-logo
 
 # Needs Java 17 or later for Spark, and either `weed` or micromamba for the S3 server.
-test-slow: .venv/installed-dev .venv/installed-slow
+test-slow: torch .venv/installed-slow
 	command -v weed || test -x .tools/seaweedfs/bin/weed || micromamba create -y -p $(CURDIR)/.tools/seaweedfs -c conda-forge seaweedfs
 	PATH="$(CURDIR)/.tools/seaweedfs/bin:$$PATH" $(BIN)/pytest -q -m slow
 

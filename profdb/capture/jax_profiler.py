@@ -52,7 +52,8 @@ class JaxProfiler(Profiler):
         self._step.__enter__()
 
     def end_step(self, is_last: bool) -> None:
-        if is_last:
+        # An accelerator's work is tied to its step later. On the CPU, a step is the time until its mark ends.
+        if is_last or jax.default_backend() == "cpu":
             _wait_for_devices()
         self._step.__exit__(None, None, None)
 

@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
+from threading import get_ident
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -32,7 +33,8 @@ class _Model:
     def __init__(self, root: Any) -> None:
         while wrapped := [child for name, child in root.named_children() if _is_wrapped(root, name)]:
             root = wrapped[0]
-        self.kind = type(root).__name__
+        # `fully_shard` gives a module a class of its own making.
+        self.kind = next(each for each in type(root).__mro__ if ".fsdp." not in each.__module__).__name__
         self.has_parts = any(True for _ in root.children())
         self.parameters: set[int] = set()
         self.prefix: tuple[str, ...] | None = None
@@ -56,13 +58,15 @@ class _Names:
         roots = [module for module in modules if id(module) not in parts]
         self._adopt(sorted(roots, key=lambda root: -sum(1 for _ in root.modules())))
 
-    def span(self, module: Any) -> str | None:
-        """None for a module made on the fly, such as a loss: its ops belong to the module around it."""
+    def span(self, module: Any, is_nested: bool) -> str | None:
+        """None for a module made on the fly, or one that only wraps a function: its ops are its caller's."""
         if self._is_partial and module not in self._places and _is_unknown_model(module, self._places):
             self._adopt([module])
         if (place := self._places.get(module)) is None:
             return None
         model, path = place
+        if is_nested and not (model.has_parts or model.parameters):
+            return None
         if model.prefix is None:
             # Models of one class are numbered as they are first called, which is the same in every run.
             number = self._kinds[model.kind]
@@ -104,6 +108,8 @@ def _is_unknown_model(module: Any, known: WeakKeyDictionary[Any, Any]) -> bool:
 @contextmanager
 def module_spans(optimizers: list[Any], on_too_many: Callable[[], None]) -> Iterator[None]:
     names, calls = _Names(optimizers), 0
+    # The threads that are in a module's call.
+    inside: set[int] = set()
     enter = torch.autograd._record_function_with_args_enter
     leave = torch.autograd._record_function_with_args_exit
     kind, is_compiling = torch.nn.Module, torch.compiler.is_compiling
@@ -114,7 +120,7 @@ def module_spans(optimizers: list[Any], on_too_many: Callable[[], None]) -> Iter
         if (calls := calls + 1) > _MOST_CALLS:
             on_too_many()
         try:
-            return names.span(module)
+            return names.span(module, get_ident() in inside)
         except Exception:
             return None
 
@@ -123,11 +129,14 @@ def module_spans(optimizers: list[Any], on_too_many: Callable[[], None]) -> Iter
     def __call__(module: Any, /, *args: Any, **kwargs: Any) -> Any:
         if is_compiling() or (name := uncompiled_span_of(module)) is None:
             return call(module, *args, **kwargs)
-        span = enter(name)
+        span, is_outermost = enter(name), get_ident() not in inside
+        inside.add(get_ident())
         try:
             return call(module, *args, **kwargs)
         finally:
             leave(span)
+            if is_outermost:
+                inside.remove(get_ident())
 
     # Between two graphs of a compiled function, the compiler must pass this frame by as it does PyTorch's own.
     import_module("torch._dynamo.eval_frame").skip_code(__call__.__code__)

@@ -1,4 +1,4 @@
-"""Flax and Optax, with an evaluation after each step: flax_model.py WIDTH [annotated]."""
+"""Flax and Optax, with an evaluation after each step: flax_model.py WIDTH [annotated] [growing]."""
 
 import sys
 from contextlib import nullcontext
@@ -35,7 +35,9 @@ for step in range(12):
     with (
         jax.profiler.StepTraceAnnotation("train", step_num=step) if "annotated" in sys.argv else nullcontext()
     ):
-        batch = jax.random.normal(jax.random.fold_in(key, step), (256, 128))
+        batch = jax.random.normal(
+            jax.random.fold_in(key, step), (512 if "growing" in sys.argv and step >= 5 else 256, 128)
+        )
         state = train(state, batch)
         error = loss(state[0], batch)
 print(f"loss {error:.3f}")

@@ -1,0 +1,30 @@
+"""A loop with nothing around it: small.py STEPS [HABIT]..."""
+
+import os
+import sys
+import time
+from contextlib import nullcontext
+
+import torch
+from torch import nn
+
+steps, habits = int(sys.argv[1]), sys.argv[2:]
+torch.manual_seed(0)
+model = nn.ModuleDict({"body": nn.Sequential(nn.Linear(8, 16), nn.ReLU()), "head": nn.Linear(16, 1)})
+optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+if "broken-profiler" in habits:
+    torch.profiler.profile.export_chrome_trace = lambda *_: 1 / 0
+if "capture" in habits:
+    import profdb
+
+    capture = profdb.capture("runs/own", steps=2, tags={"lr": 0.01})
+with torch.profiler.profile() if "own-profiler" in habits else nullcontext():
+    for _ in range(steps):
+        loss = model["head"](model["body"](torch.ones(4, 8))).sum()
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+print(f"loss {loss.item():.6f}", flush=True)
+if "lingers" in habits:
+    time.sleep(120)
+sys.exit(int(os.environ.get("STATUS", 0)))
