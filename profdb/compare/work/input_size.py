@@ -18,11 +18,12 @@ class InputSizeChange:
     # What a step's cost is shared among, and how many of them it had before.
     item: str
     items: int
+    is_one_of_several: bool
     edits: list[Edit]
     other_edits: list[Edit]
 
     def explained(self, base_step_ps: float, new_step_ps: float) -> str:
-        said = f"{self.name} {self.before} → {self.after}"
+        said = f"{self.name} {self.before} → {self.after}" + ", and other sizes too" * self.is_one_of_several
         if not base_step_ps > 0 < new_step_ps:
             return said
         factor = (self.after / self.before) ** (2 if self.item == "pixel" else 1)
@@ -38,16 +39,20 @@ def input_size_change(found: WorkDiff) -> InputSizeChange | None:
     all_ps = sum(
         calls.time_ps
         for forms in found.reference.values()
-        for calls in forms.values()
-        if calls.is_product and calls.is_forward
+        for form, calls in forms.items()
+        # Attention multiplies batches of matrices, and neither side is a weight.
+        if calls.is_product and calls.is_forward and [*map(len, parse_shapes(form.shapes))][-2:] != [3, 3]
     )
+    if not products or sum(edit.base_ps for edit in products) < 0.5 * all_ps:
+        return None
     by_factor = Counter[float]()
     for edit in products:
         by_factor.update(
             {round(after / before, 2): round(edit.base_ps) for *_, before, after in edit.size_changes()}
         )
-    if not by_factor or by_factor.most_common(1)[0][1] < 0.5 * all_ps:
-        return None
+    if is_one_of_several := by_factor.most_common(1)[0][1] < 0.5 * all_ps:
+        # With a ragged length beside it, the batch's factor shows only where the two stand apart.
+        by_factor = Counter(round(b / a, 2) for edit in found.edits for *_, a, b in edit.size_changes())
     factor = by_factor.most_common(1)[0][0]
 
     def is_factor(before: int, after: int) -> bool:
@@ -78,7 +83,7 @@ def input_size_change(found: WorkDiff) -> InputSizeChange | None:
     resized = {
         edit.unit
         for edit in found.edits
-        if any(_follows(a, b, before, after) for *_, a, b in edit.size_changes())
+        if any(is_one_of_several or _follows(a, b, before, after) for *_, a, b in edit.size_changes())
     }
     # Libraries and compilers choose other kernels for other sizes.
     own = [edit.unit in resized or edit.kind == Kind.KERNEL for edit in found.edits]
@@ -86,7 +91,7 @@ def input_size_change(found: WorkDiff) -> InputSizeChange | None:
         [edit for edit, is_own in zip(found.edits, own, strict=True) if is_own == wanted]
         for wanted in (True, False)
     )
-    return InputSizeChange(name, before, after, item, items, edits, others)
+    return InputSizeChange(name, before, after, item, items, is_one_of_several, edits, others)
 
 
 def _follows(old: int, new: int, before: int, after: int) -> bool:

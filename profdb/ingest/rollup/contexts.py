@@ -9,7 +9,7 @@ import numpy as np
 
 from profdb.ingest.rollup.nesting import Events
 from profdb.model import limits
-from profdb.model.arrays import Codes, follow, group, nearest, nearest_from
+from profdb.model.arrays import Codes, follow, group, nearest
 from profdb.model.layers import numbered_among_siblings
 from profdb.model.tables import Ints, Mask
 from profdb.model.timeline import NONE, Label, Role
@@ -117,11 +117,12 @@ class Contexts:
     def _mark_forward(self, recorded: Mask) -> None:
         """Old versions number the optimizer's ops too. Only a backward pass inside its step shows a closure."""
         events = self._events
-        backward = np.flatnonzero(events.labelled(lambda label: label.phase == "backward"))
-        in_optimizer = nearest_from(
-            backward, events.up, events.labelled(lambda label: label.phase == "optimizer")
-        )
-        kept = (None, "optimizer") if (in_optimizer >= 0).any() else (None,)
+        backward = np.sort(events.start_ps[events.labelled(lambda label: label.phase == "backward")])
+        updates = events.labelled(lambda label: label.phase == "optimizer")
+        # The backward pass can have a thread of its own, so only its time says where it lies.
+        starts, ends = events.start_ps[updates], events.start_ps[updates] + events.duration_ps[updates]
+        has_closure = (np.searchsorted(backward, starts) < np.searchsorted(backward, ends)).any()
+        kept = (None, "optimizer") if has_closure else (None,)
         as_forward = [
             self._codes(each._replace(phase="forward") if each.phase in kept else each)
             for each in list(self.items)

@@ -126,8 +126,11 @@ def _attention(first: int, length_axis: int, offsets_at: int | None, call: Call)
     )
 
 
-def _elementwise(call: Call, dtype: str | None = None) -> Cost:
+def _elementwise(inputs: int, call: Call, dtype: str | None = None) -> Cost:
     """The result has the widest type among the inputs that are no single numbers, and a float beats an integer."""
+    if any(call.arguments[inputs:][-1:]) and call.tensors[-1].shape:
+        # The caller gave the result its place, with `out=`.
+        return _as_given(call)
     sized = [tensor for tensor in call.tensors if tensor.shape] or call.tensors
     widest = max(sized, key=lambda tensor: ("float" in (tensor.dtype or ""), bits(tensor.dtype)))
     result = Tensor(costs.broadcast(*(tensor.shape for tensor in sized)), dtype or widest.dtype)
@@ -158,6 +161,8 @@ def _as_given(call: Call) -> Cost:
 
 
 def _joining(call: Call) -> Cost:
+    if any(call.arguments[2:]):
+        return _as_given(call)
     return costs.moving(*call.tensors, *(Tensor(*tensor[:2]) for tensor in call.tensors))
 
 
@@ -168,6 +173,13 @@ def _lookup(call: Call) -> Cost:
 
 
 _FUSED = r"_scaled_dot_product_(flash_attention|efficient_attention|cudnn_attention|flash_attention_for_cpu)"
+_UNARY = (
+    r"neg|exp|exp2|expm1|log|log1p|log2|r?sqrt|reciprocal|abs|sign|sin|cos|erf|tanh|sigmoid|floor|ceil|round|"
+    r"bitwise_not|(leaky_)?relu|[gs]?elu|silu|mish|softplus|hard(tanh|swish|sigmoid)|threshold"
+)
+_BINARY = (
+    r"add|r?sub|mul|div|pow|clamp_(min|max)|maximum|minimum|remainder|bitwise_(and|or|xor)|prelu|mse_loss"
+)
 _FORMULAS: dict[str, Formula] = {
     r"mm|bmm|mv|dot|_scaled_mm(_v2)?|_int_mm": partial(_product, 0),
     r"(addmm|baddbmm|addbmm|addmv)_?|_addmm_activation": partial(_product, 1),
@@ -184,11 +196,11 @@ _FORMULAS: dict[str, Formula] = {
     r"_flash_attention_backward": partial(_attention, 1, -3, 7),
     r"_efficient_attention_forward": partial(_attention, 0, -3, 5),
     r"_efficient_attention_backward": partial(_attention, 1, -3, 7),
-    r"(add|r?sub|mul|div|neg|pow|exp|exp2|expm1|log|log1p|log2|r?sqrt|reciprocal|abs|sign|sin|cos|erf|tanh|sigmoid|"
-    r"clamp(_min|_max)?|lerp|addcmul|addcdiv|maximum|minimum|where|masked_fill|floor|ceil|round|remainder|"
-    r"bitwise_(and|or|not|xor)|(leaky_|p)?relu|[gs]?elu|silu|mish|softplus|hard(tanh|swish|sigmoid)|threshold|"
-    r"mse_loss)(_backward)?_?": _elementwise,
-    r"(eq|ne|lt|le|gt|ge|isnan|isinf|logical_(and|or|not))": partial(_elementwise, dtype="bool"),
+    rf"({_UNARY})_?": partial(_elementwise, 1),
+    rf"(({_UNARY})_backward|{_BINARY})_?": partial(_elementwise, 2),
+    r"(clamp|lerp|addcmul|addcdiv|where|masked_fill|mse_loss_backward)_?": partial(_elementwise, 3),
+    r"isnan|isinf|logical_not": partial(_elementwise, 1, dtype="bool"),
+    r"eq|ne|lt|le|gt|ge|logical_(and|or)": partial(_elementwise, 2, dtype="bool"),
     r"_(log_)?softmax(_backward_data)?|native_(layer|batch|group)_norm(_backward)?|_fused_rms_norm(_backward)?|"
     r"(cudnn|miopen)_batch_norm(_backward)?|native_dropout(_backward)?|cumsum|tri[lu]_?": _like_first,
     r"sum|mean|amax|amin|argmax|argmin|linalg_vector_norm|var_mean": _reduction,
