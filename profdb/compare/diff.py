@@ -66,6 +66,8 @@ def diff_of(
         parts = split.parts(named if is_one_machine else [], table.drift(by="layer").factor)
         headline[1:1] = map(_part_line, parts)
         rows += _rows_without_op(split, thresholds) if compared.side == "device" else []
+    else:
+        headline += [f"Input: {cause.why}" for cause, _ in comparison.work_causes if cause.kind == SIZE]
     rows.sort(key=lambda row: _rank(row["verdict"] != "same", row["net"], row["name"]))
     amounts = {word: f"{word}_{compared.metric.unit}" for word in ("base", "new", "delta", "net")}
     fields = ["name", "verdict", *amounts, "net_change", *["layer"] * (by in ("op", "kernel")), "why"]

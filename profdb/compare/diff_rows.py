@@ -9,6 +9,7 @@ import numpy as np
 from profdb.compare import robust
 from profdb.compare.comparison import Comparison
 from profdb.compare.drift import Drift, DriftGauge
+from profdb.compare.kinds import SIZE
 from profdb.compare.metrics import TIME
 from profdb.compare.naming import Groups, Unit, grouped, named, unit_of
 from profdb.compare.noise import Noise, Spread, least_change
@@ -61,6 +62,9 @@ class DiffRows:
             for run, own in amounts.items():
                 rest = np.maximum(own - priced * (run not in comparison.baseline), 0)
                 self._drifts[run] = gauge.of_ops(rest), gauge.of_layers(rest)
+            # At another size of input, only single calls are left unchanged.
+            if any(each.cause.kind == SIZE for each in comparison.work_causes):
+                self._drifts |= dict.fromkeys(new, (comparison.work.drift, comparison.work.drift))
 
     def drift(self, by: str) -> Drift:
         return Drift(

@@ -49,6 +49,10 @@ def judge(
     reach = noise.critical(FALSE_ALARM_RATE * measured.alarm_share) * np.sqrt(variance)
     base = np.maximum(np.exp(without_outliers(logs).mean(axis=0)) - measured.floor, 0)
     limit = least_change(base, measured.floor, reach, thresholds)
+    for code in np.flatnonzero(measured.of_kind(PYTHON)).tolist():
+        # Where a layer often stalls, all of a few steps can. Its least step must then pass the usual ones.
+        usual = measured.amounts[:-1, measured.components[code].units].sum(axis=1)
+        limit[code] = max(limit[code], np.quantile(usual, 0.9) - base[code])
     net = measured.values[-1] - base
     unit_net = measured.amounts[-1] - np.median(measured.amounts[:-1], axis=0)
     return measured, Movement(net > limit, net, limit, base, unit_net)

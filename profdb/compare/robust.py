@@ -19,22 +19,24 @@ def steady(amounts: Floats) -> Floats:
     reach = np.maximum(3 * MAD_TO_SD * np.median(np.abs(excess), axis=1, keepdims=True), 0.1 * middle)
     is_rare = ((np.abs(excess) > reach).mean(axis=1, keepdims=True) <= 0.2) & (middle > 0)
     result = np.where(is_rare, amounts.clip(middle - reach, middle + reach), amounts)
+    stalls = (excess * (excess > 2 * reach)).sum(axis=0)
     for row in np.flatnonzero((excess > 2 * reach).sum(axis=1) > 1).tolist():
-        if (steps := _periodic(excess[row], reach[row, 0])) is not None:
+        if (steps := _periodic(excess[row], reach[row, 0], stalls)) is not None:
             result[row, steps] = middle[row]
             result[row] += np.median(excess[row, steps]) * len(steps) / amounts.shape[1]
     return result
 
 
-def _periodic(excess: Floats, reach: float) -> Ints | None:
-    """Evenly spaced steps, from the capture's start to its end, that all cost about as much more."""
+def _periodic(excess: Floats, reach: float, stalls: Floats) -> Ints | None:
+    """Evenly spaced steps, over two whole periods or more, that all cost about as much more."""
     spikes = np.flatnonzero(excess > 2 * reach)
     for period in np.unique(np.diff(spikes)).tolist():
         steps = np.arange(np.bincount(spikes % period).argmax(), len(excess), period)
         costs = excess[steps]
-        # Two stalls of any size are common on a busy machine.
-        is_alike = len(steps) > 2 or costs.max() < 1.3 * costs.min()
-        if period > 1 and len(steps) > 1 and is_alike and (costs > 2 * reach).mean() >= 0.9:
+        # Two stalls are common on a busy machine. They must be equal, and the other steps calm.
+        is_calm = np.delete(stalls, steps).max(initial=0) < 0.3 * stalls[steps].min()
+        is_alike = len(steps) > 2 or (is_calm and costs.max() < 1.15 * costs.min())
+        if 1 < period <= len(excess) / 2 and is_alike and (costs > 2 * reach).mean() >= 0.9:
             return steps
     return None
 

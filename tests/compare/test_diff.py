@@ -73,7 +73,7 @@ def test_ops_match_when_xla_renumbers(load, db):
     load(run([4, 5, 6, 1, 9], 8, 180), "h.xplane.pb", "new")
     result = db.diff("base", "new")
     assert verdicts(result) == {"fusion.1": "slower"}
-    assert (result.rows[0][4], result.rows[0][-1], len(result)) == (80 * US, "c", 4)
+    assert (result.rows[0][4], next(iter(result))["layer"], len(result)) == (80 * US, "c", 4)
 
 
 def test_summaries_compare_as_totals(load, db):

@@ -98,7 +98,8 @@ def diff_work(by_run: dict[str, Work]) -> WorkDiff:
             unchanged += [
                 (calls.per_step * new[form].call_ps, calls.time_ps)
                 for form, calls in reference.items()
-                if form in new
+                # Beside other shapes, a call that states none may have changed too.
+                if form in new and (form.shapes or not found.has_shapes)
             ]
         if any(form.is_ragged for form in new):
             found.ragged.add(unit)

@@ -71,9 +71,9 @@ def input_size_change(found: WorkDiff) -> InputSizeChange | None:
             ):
                 axes[key][axis] += 1
     changed = list(largest.size_changes())
-    is_image = len(changed) == 2 and len(shape := _input_shape(largest)) == 4
-    before, after = max(axes) if is_image else min(axes)
     shape = _input_shape(largest)
+    is_image = len(shape) == 4 and [axis for _, axis, *_ in changed] in ([1, 2], [2, 3])
+    before, after = max(axes) if is_image else min(axes)
     if is_image:
         name, item, items = IMAGE, "pixel", (shape[0] or 1) * before**2
     elif axes[before, after][0] >= 0.5 * axes[before, after].total():

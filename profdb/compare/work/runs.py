@@ -13,7 +13,7 @@ def compare_work(
 
     Runs that were stored without shapes are translated too, but judge the work only if no others can.
     """
-    has_table = has_shapes_table(session, candidate)
+    has_table, baseline = has_shapes_table(session, candidate), [run for run in baseline if run != candidate]
     detailed = [run for run in baseline if has_table and has_shapes_table(session, run)]
     translations, found = {}, WorkDiff()
     for runs in filter(None, ([run for run in baseline if run not in detailed], detailed)):
