@@ -10,6 +10,7 @@ import pytest
 import profdb
 
 AREAS = [
+    *("misreads", "shapes", "explain"),
     *("allocation-log", "awkward-json", "awkward-text", "awkward-xspace", "kineto", "memory-snapshot"),
     *("idle", "more-formats", "op-profile", "tf1", "tfprof", "tpu", "xspace"),
 ]

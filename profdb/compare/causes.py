@@ -6,7 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from profdb.compare.components import Measurements
-from profdb.compare.kinds import COLLECTIVE, COMPILE, EVERYTHING, INPUT, LAYER, OP, PEAK, PYTHON, STEP
+from profdb.compare.kinds import (
+    COLLECTIVE,
+    COMPILE,
+    EVERYTHING,
+    INPUT,
+    LAYER,
+    OP,
+    PEAK,
+    PYTHON,
+    RUN_WIDE,
+    STEP,
+)
 from profdb.model.layers import NO_LAYER, levels
 from profdb.model.schema import OTHER
 from profdb.model.tables import Floats, Mask
@@ -89,8 +100,12 @@ def described(measured: Measurements, movement: Movement, code: int, word: str, 
         why = f"{more} time between ops, in Python or waiting"
     if component.repeats:
         why += f", in {len(component.repeats)} layers alike"
+    name, kind = component.name, component.kind
+    if name == OTHER and not detail and word in ("slower", "faster"):
+        name, kind = RUN_WIDE[STEP], STEP
+        why = f"{more} time outside every op and layer, in Python or waiting, as for input that nothing marks"
     net, limit = sign * movement.net[code], movement.limit[code]
-    return Cause(component.name, component.kind, why, movement.size[code], net, None, limit, detail)
+    return Cause(name, kind, why, movement.size[code], net, None, limit, detail)
 
 
 def _detail(measured: Measurements, movement: Movement, code: int) -> str | None:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -101,7 +101,7 @@ def _instances(items: list[Item], name_of: Callable[[Item], str], in_runs: Seque
     return Groups(np.array(of_item, np.int64), [name for _, name in groups.items])
 
 
-def overlap(one: Mapping[str, float], other: Mapping[str, float]) -> float:
+def overlap(one: Mapping[Any, float], other: Mapping[Any, float]) -> float:
     """From 0 to 1: how much of their calls two models or layers have in common, by op."""
     shared = sum(min(calls, other.get(op, 0)) for op, calls in one.items())
     return shared / (sum(one.values()) + sum(other.values()) - shared or 1)

@@ -32,12 +32,17 @@ class _Layer:
         return hash((frozenset(self.own.items()), *inner))
 
     @cached_property
+    def calls(self) -> Counter[tuple[str, str]]:
+        calls = self.own.copy()
+        for child in self.children.values():
+            calls.update(child.calls)
+        return calls
+
+    @cached_property
     def ops(self) -> Counter[str]:
         ops = Counter[str]()
-        for (op, _), calls in self.own.items():
+        for (op, _), calls in self.calls.items():
             ops[op] += calls
-        for child in self.children.values():
-            ops.update(child.ops)
         return ops
 
     def in_order(self) -> list["_Layer"]:
@@ -116,9 +121,7 @@ class _Pairing:
         pairs = list(zip(olds, news, strict=False))
         if exactly and len(olds) != len(news):
             if all(map(_counts_from_zero, (olds, news))):
-                before, after = ([each.fingerprint for each in side] for side in (olds, news))
-                blocks = SequenceMatcher(None, before, after, autojunk=len(olds) > 200).get_matching_blocks()
-                pairs = [(olds[a + at], news[b + at]) for a, b, length in blocks for at in range(length)]
+                pairs = pairs if _differ_at_the_end(olds, news) else _common_sequence(olds, news)
             else:
                 pairs = []
         for old, new in pairs:
@@ -163,6 +166,21 @@ def _by(layers: list[_Layer], key: Callable[[_Layer], Hashable]) -> dict[Hashabl
     for layer in layers:
         groups[key(layer)].append(layer)
     return dict(groups)
+
+
+def _common_sequence(olds: list[_Layer], news: list[_Layer]) -> list[tuple[_Layer, _Layer]]:
+    before, after = ([each.fingerprint for each in side] for side in (olds, news))
+    blocks = SequenceMatcher(None, before, after, autojunk=len(olds) > 200).get_matching_blocks()
+    return [(olds[a + at], news[b + at]) for a, b, length in blocks for at in range(length)]
+
+
+def _differ_at_the_end(olds: list[_Layer], news: list[_Layer]) -> bool:
+    """One more of equal blocks could stand anywhere, but people add it last. The ends' work differs a little."""
+    shorter, longer = sorted((olds, news), key=len)
+    extra = Counter(each.fingerprint for each in longer) - Counter(each.fingerprint for each in shorter)
+    return extra.keys() <= {each.fingerprint for each in shorter} and all(
+        overlap(old.calls, new.calls) >= _SIMILAR for old, new in zip(olds, news, strict=False)
+    )
 
 
 def _counts_from_zero(layers: list[_Layer]) -> bool:

@@ -50,7 +50,8 @@ class Calls(NamedTuple):
     # How far the count can be off because the capture holds a periodic call once more or less.
     slack: float = 0
     is_forward: bool = False
-    is_product: bool = False
+    # `matmul` or `convolution`, if its flops are known.
+    product: str = ""
 
     @property
     def time_ps(self) -> float:
@@ -67,7 +68,7 @@ class Calls(NamedTuple):
             (self.per_step * self.cost + other.per_step * other.cost) / count,
             self.slack + other.slack,
             self.is_forward or other.is_forward,
-            self.is_product,
+            self.product,
         )
 
     def times(self, count: float) -> "Calls":
@@ -96,9 +97,9 @@ def load_work(session: Session, runs: list[str], side: str, per_step: bool, plai
         # Libraries pick a kernel by size.
         form = form if form.is_ragged else form._replace(kernel=item.kernel or "")
         is_periodic = (has_gaps and not form.is_ragged) or abs(count - round(count)) > 1e-6
-        is_product = item.category in ("matmul", "convolution") and bool(cost)
+        product = item.category if item.category in ("matmul", "convolution") and cost else ""
         calls = Calls(
-            count, recomputed, call_ps, cost or 0, slack * is_periodic, item.phase != "backward", is_product
+            count, recomputed, call_ps, cost or 0, slack * is_periodic, item.phase != "backward", product
         )
         add(works[run][unit], form, calls)
     return [dict(works[run]) for run in runs]
@@ -110,3 +111,11 @@ def add(forms: Forms, form: Form, calls: Calls) -> None:
 
 def time_of(forms: Forms) -> float:
     return sum(calls.time_ps for calls in forms.values())
+
+
+def cost_of(forms: Forms) -> float:
+    return sum(calls.per_step * calls.cost for calls in forms.values())
+
+
+def count_of(forms: Forms) -> float:
+    return sum(calls.per_step for calls in forms.values())

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
 from math import prod
 from statistics import median
 from typing import NamedTuple
@@ -12,8 +13,8 @@ import numpy as np
 
 from profdb.compare.drift import Drift, agreed
 from profdb.compare.naming import Unit
-from profdb.compare.work.calls import Calls, Form, Forms, Work
-from profdb.compare.work.ragged import with_free_sizes
+from profdb.compare.work.calls import Calls, Form, Forms, Work, cost_of
+from profdb.compare.work.ragged import batch_sizes, outgrows, with_free_sizes
 from profdb.model.layers import enclosing
 from profdb.model.tensors import parse_shapes
 
@@ -31,7 +32,7 @@ class Kind(Enum):
     SHAPES = auto()
     DTYPES = auto()
     KERNEL = auto()
-    # Where shapes are not at hand, but flops are.
+    # Where shapes are not at hand or are free, but costs are.
     FLOPS = auto()
 
 
@@ -67,6 +68,7 @@ class WorkDiff:
     edits: list[Edit] = field(default_factory=list)
     # The baseline's work that the edits start from.
     reference: Work = field(default_factory=dict)
+    candidate: Work = field(default_factory=dict)
     # Of the calls that did not change.
     drift: Drift = field(default_factory=Drift)
     ragged: set[Unit] = field(default_factory=set)
@@ -77,51 +79,58 @@ class WorkDiff:
     # Whether every run has the table that shapes would be in.
     is_detailed: bool = False
 
+    @cached_property
+    def units_of_layer(self) -> dict[str, list[Unit]]:
+        units = defaultdict(list)
+        for unit in self.candidate:
+            units[unit.layer].append(unit)
+        return units
+
 
 def diff_work(by_run: dict[str, Work]) -> WorkDiff:
     """The candidate comes last. The baseline is oldest first, and already in the candidate's terms."""
     *baseline, candidate = by_run.values()
     found = WorkDiff(has_shapes=any(form.shapes for forms in candidate.values() for form in forms))
-    unchanged, costs = [], []
+    costs = {}
     for unit in dict.fromkeys(unit for work in (candidate, *baseline) for unit in work):
         *olds, new = runs = with_free_sizes(
             [work.get(unit, {}) for work in baseline], candidate.get(unit, {})
         )
-        found.reference[unit] = reference = _reference(olds)
-        edits = (
-            list(_edits(unit, reference, new))
-            if _is_unusual(olds, new)
-            else _flops_edits(unit, olds, reference, new)
+        found.reference[unit], found.candidate[unit] = (reference := _reference(olds)), new
+        is_unusual = _is_unusual(olds, new)
+        found.edits += (
+            _edits(unit, reference, new) if is_unusual else _flops_edits(unit, olds, reference, new)
         )
-        found.edits += edits
-        if not edits:
-            unchanged += [
-                (calls.per_step * new[form].call_ps, calls.time_ps)
-                for form, calls in reference.items()
-                # Beside other shapes, a call that states none may have changed too.
-                if form in new and (form.shapes or not found.has_shapes)
-            ]
         if any(form.is_ragged for form in new):
             found.ragged.add(unit)
-            costs += (
-                []
-                if edits
-                else [[sum(calls.per_step * calls.cost for calls in each.values()) for each in runs]]
-            )
-    after, before = np.array(unchanged).reshape(-1, 2).T
-    found.drift = agreed(after, before, before / np.sqrt(before.clip(1))) or Drift(scatter=0.1)
+            if not is_unusual and all(map(cost_of, runs)):
+                costs[unit] = np.array(list(map(cost_of, runs)))
+    if costs:
+        sizes = batch_sizes(np.array(list(costs.values())))
+        found.sizes = dict(zip(by_run, sizes, strict=True))
+        for unit, its in costs.items():
+            found.edits += _ragged_edits(unit, found, outgrows(its, sizes), sizes[-1] / np.median(sizes[:-1]))
+    found.drift = _drift(found)
     found.edits = [edit._replace(price_ps=_price(edit, found.drift)) for edit in found.edits]
-    sizes = np.array([each for each in costs if min(each) > 0]).reshape(-1, len(baseline) + 1)
-    if len(sizes):
-        found.sizes = dict(
-            zip(by_run, np.median(sizes / sizes.mean(axis=1, keepdims=True), axis=0), strict=True)
-        )
     layers = [
         {layer for unit, forms in work.items() if forms for layer in enclosing(unit.layer)}
         for work in (candidate, found.reference)
     ]
     found.new_layers = layers[0] - layers[1]
     return found
+
+
+def _drift(found: WorkDiff) -> Drift:
+    edited = {edit.unit for edit in found.edits}
+    unchanged = [
+        (calls.per_step * found.candidate[unit][form].call_ps, calls.time_ps)
+        for unit, forms in found.reference.items()
+        for form, calls in forms.items()
+        # Beside other shapes, a call that states none may have changed too.
+        if unit not in edited and form in found.candidate[unit] and (form.shapes or not found.has_shapes)
+    ]
+    after, before = np.array(unchanged).reshape(-1, 2).T
+    return agreed(after, before, before / np.sqrt(before.clip(1))) or Drift(scatter=0.1)
 
 
 def _reference(olds: list[Forms]) -> Forms:
@@ -232,10 +241,25 @@ def _flops_edits(unit: Unit, olds: list[Forms], old: Forms, new: Forms) -> list[
     return [
         Edit(unit, Kind.FLOPS, Side(form, old[form]), Side(form, calls))
         for form, calls in new.items()
-        if not form.shapes and form in old and calls.is_product and old[form].cost
+        if not form.shapes and form in old and calls.product and old[form].cost
         if abs(calls.cost / old[form].cost - 1) > 0.01
         and sum(form in forms and abs(forms[form].cost / old[form].cost - 1) < 1e-6 for forms in olds)
         > max(1, len(olds) / 2)
+    ]
+
+
+def _ragged_edits(unit: Unit, found: WorkDiff, growth: float, size: float) -> list[Edit]:
+    """Free sizes can still add up to more, as when each token goes to one more expert."""
+    old, new = found.reference[unit], found.candidate[unit]
+    return [
+        Edit(
+            unit,
+            Kind.FLOPS,
+            Side(form, old[form]),
+            Side(form, calls._replace(call_ps=calls.call_ps / size, cost=old[form].cost * growth)),
+        )
+        for form, calls in new.items()
+        if growth != 1 and form.is_ragged and form in old and old[form].cost
     ]
 
 
@@ -261,7 +285,7 @@ def _growth(edit: Edit, old: Side, new: Side) -> float:
     """The new call's cost over the old one's. An op without a cost, such as a view, does not grow."""
     if not (old.calls.cost and new.calls.cost):
         return 1
-    if not (old.form.is_ragged or new.form.is_ragged):
+    if edit.kind == Kind.FLOPS or not (old.form.is_ragged or new.form.is_ragged):
         return new.calls.cost / old.calls.cost
     by_tensor: dict[int, list[float]] = defaultdict(list)
     for tensor, _, before, after in edit.size_changes():

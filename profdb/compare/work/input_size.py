@@ -41,7 +41,7 @@ def input_size_change(found: WorkDiff) -> InputSizeChange | None:
         for forms in found.reference.values()
         for form, calls in forms.items()
         # Attention multiplies batches of matrices, and neither side is a weight.
-        if calls.is_product and calls.is_forward and [*map(len, parse_shapes(form.shapes))][-2:] != [3, 3]
+        if calls.product and calls.is_forward and [*map(len, parse_shapes(form.shapes))][-2:] != [3, 3]
     )
     if not products or sum(edit.base_ps for edit in products) < 0.5 * all_ps:
         return None
@@ -73,8 +73,12 @@ def input_size_change(found: WorkDiff) -> InputSizeChange | None:
     changed = list(largest.size_changes())
     shape = _input_shape(largest)
     is_image = len(shape) == 4 and [axis for _, axis, *_ in changed] in ([1, 2], [2, 3])
-    before, after = max(axes) if is_image else min(axes)
+    before, after = min(axes)
     if is_image:
+        # Every later layer sees the image smaller.
+        before, after = max(
+            pair for edit in products for pair in _pairs(edit) if len(_input_shape(edit)) == 4
+        )
         name, item, items = IMAGE, "pixel", (shape[0] or 1) * before**2
     elif axes[before, after][0] >= 0.5 * axes[before, after].total():
         name, item, items = BATCH, "sample", before
@@ -94,15 +98,22 @@ def input_size_change(found: WorkDiff) -> InputSizeChange | None:
     return InputSizeChange(name, before, after, item, items, is_one_of_several, edits, others)
 
 
+def _pairs(edit: Edit) -> list[tuple[int, int]]:
+    return [(before, after) for *_, before, after in edit.size_changes()]
+
+
 def _follows(old: int, new: int, before: int, after: int) -> bool:
     """Whether a size changed as a multiple of the input's, of its square, or by as much."""
-    return new - old == after - before or any(
-        isclose(new / old, (after / before) ** power, rel_tol=0.03) for power in (1, 2)
+    # A stride rounds an image's size.
+    return (
+        new - old == after - before
+        or abs(new - old * after / before) < 1
+        or any(isclose(new / old, (after / before) ** power, rel_tol=0.03) for power in (1, 2))
     )
 
 
 def _takes_other_input(edit: Edit) -> bool:
-    if edit.kind != Kind.SHAPES or not (edit.old and edit.old.calls.is_product and edit.old.calls.is_forward):
+    if edit.kind != Kind.SHAPES or not (edit.old and edit.old.calls.product and edit.old.calls.is_forward):
         return False
     first_matrix = next(
         (at for at, shape in enumerate(parse_shapes(edit.old.form.shapes)) if len(shape) > 1), None

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from profdb.compare.causes import Cause
 from profdb.compare.kinds import LAYER, OP, SIZE
+from profdb.compare.naming import overlap
 from profdb.compare.thresholds import Thresholds
 from profdb.compare.work.calls import time_of
 from profdb.compare.work.edits import Edit, WorkDiff
@@ -15,7 +16,9 @@ from profdb.model.layers import NO_LAYER, common_layer, enclosing, levels, share
 
 # Edits count together within the largest layers that hold no more of the model than this.
 _PLACE_SHARE = 1 / 3
-_NOTABLE = 0.1
+_NOTABLE, _ALIKE = 0.1, 0.6
+# Below this scatter of the unchanged calls, the step's time can be taken as it is.
+_QUIET = 0.03
 
 
 class WorkCause(NamedTuple):
@@ -32,7 +35,11 @@ def work_causes(found: WorkDiff, thresholds: Thresholds, step_times: tuple[float
         inside.update(dict.fromkeys(enclosing(layer), time_ps))
     whole, edits, causes = own.total(), found.edits, []
     if resized := input_size_change(found):
-        why = resized.explained(step_times[0], step_times[1] / found.drift.factor)
+        measured, priced = (
+            step_times[1] / found.drift.factor,
+            step_times[0] * (1 + _price(resized.edits) / whole),
+        )
+        why = resized.explained(step_times[0], measured if found.drift.scatter < _QUIET else priced)
         causes.append(WorkCause(Cause(resized.name, SIZE, why, whole, _price(resized.edits)), resized.edits))
         edits = resized.other_edits
 
@@ -78,12 +85,16 @@ def _grouped(edits: list[Edit], keys: Iterable[str]) -> dict[str, list[Edit]]:
 
 def _alike(by_place: dict[str, list[Edit]], repeats: Counter[str]) -> list[list[list[Edit]]]:
     """Repeats of a layer that changed in the same way are one cause."""
-    alike: dict[tuple[str, Hashable], list[list[Edit]]] = defaultdict(list)
+    alike: dict[str, list[tuple[Counter[Hashable], list[list[Edit]]]]] = defaultdict(list)
     for place, edits in by_place.items():
-        alike[unnumbered(place), frozenset((edit.unit.op, edit.kind) for edit in edits)].append(edits)
+        own, ways = Counter[Hashable]({(edit.unit.op, edit.kind) for edit in edits}), alike[unnumbered(place)]
+        if not (same := next((places for way, places in ways if overlap(way, own) >= _ALIKE), [])):
+            ways.append((own, same))
+        same.append(edits)
     found: list[list[list[Edit]]] = []
-    for (name, _), places in alike.items():
-        found += [places] if len(places) >= min(3, repeats[name]) else [[place] for place in places]
+    for name, ways in alike.items():
+        for _, places in ways:
+            found += [places] if len(places) >= min(3, repeats[name]) else [[place] for place in places]
     return found
 
 

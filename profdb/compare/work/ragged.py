@@ -2,7 +2,10 @@
 
 from collections import Counter
 
+import numpy as np
+
 from profdb.compare.work.calls import Form, Forms, add
+from profdb.model.tables import Floats
 from profdb.model.tensors import Shapes, parse_shapes, shapes_text
 
 # Fitting every form to every pattern is quadratic.
@@ -25,6 +28,20 @@ def with_free_sizes(baseline: list[Forms], candidate: Forms) -> list[Forms]:
         for form, calls in forms.items():
             add(own, fitted[form], calls)
     return generalised
+
+
+def batch_sizes(costs: Floats) -> Floats:
+    """From the ragged ops' costs, one row for each and one column per run: how large each run's batches were."""
+    return np.asarray(np.median(costs / costs.mean(axis=1, keepdims=True), axis=0), np.float64)
+
+
+def outgrows(costs: Floats, sizes: Floats) -> float:
+    """The factor by which the last run's cost differs at equal size, or 1 if chance can explain that."""
+    *usual, own = np.log(costs / sizes) - np.median(np.log(costs / sizes)[:-1])
+    # The cost of attention follows the size's square, and that of an update does not follow it.
+    by_size = 1.5 * abs(np.log(sizes[-1] / np.median(sizes[:-1])))
+    by_chance = max(3 * max(map(abs, usual)), 0.05 if len(usual) >= 5 else 0.25)
+    return float(np.exp(own)) if abs(own) > by_size + by_chance else 1
 
 
 def _across_runs(baseline: list[Forms]) -> set[Form]:

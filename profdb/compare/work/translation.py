@@ -49,7 +49,7 @@ class Translation:
     def _moves_of_other_time(self, units: list[Unit], *present: Mask) -> Iterator[tuple[Unit, Unit]]:
         """The time between the ops of a layer that only one run has lay in the layer around it."""
         before, after = (
-            {layer for unit, has in zip(units, its, strict=True) if has for layer in enclosing(unit.layer)}
+            {unit.layer for unit, has in zip(units, its, strict=True) if has and unit.op == OTHER}
             for its in present
         )
         for unit in units:
