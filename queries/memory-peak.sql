@@ -3,7 +3,7 @@
 -- option allocator: The allocator to look at instead, as `memory_peaks` names it.
 -- option limit = 20: Rows for each run.
 -- section: run
--- wrap: note
+-- beneath: note
 -- empty: No peak is known. Use `profile_memory=True`, an XSpace, or a memory snapshot with its history.
 -- empty: Allocation logs have no frees.
 with fullest as (

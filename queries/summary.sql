@@ -1,4 +1,5 @@
 -- Each run's headline figures, the op that takes the most time, and the top three findings of `profdb advise`.
+-- beneath: top_findings
 -- empty: The store is empty. Add runs with `profdb ingest PATH`.
 with op_times as (
     select run, op, sum(coalesce(self_time_ps, time_share)) as weight

@@ -12,7 +12,9 @@ select
         + idle_python_ps + idle_host_ps + idle_unknown_ps as idle_ps,
     start_ps = min(start_ps) over capture as is_first,
     is_first and count(*) filter (is_whole) over capture >= 3
-        and duration_ps > 1.5 * median(duration_ps) filter (is_whole) over capture as is_warm_up,
+        and duration_ps > 1.5 * quantile_cont(duration_ps, 0.75) filter (is_whole) over others as is_warm_up,
     is_whole and not is_warm_up as is_counted
 from own_side
-window capture as (partition by run, host, device, source)
+window
+    capture as (partition by run, host, device, source),
+    others as (capture rows between unbounded preceding and unbounded following exclude current row)

@@ -4,7 +4,7 @@ select
     run,
     coalesce(
         max(peak_bytes) filter (device <> 'CPU'),
-        max(peak_bytes) filter (note is null or side is distinct from 'device')
+        max(peak_bytes) filter (peak_bytes >= 64000 or side is distinct from 'device')
     ) as peak_bytes,
     max(growth_bytes) as growth_bytes
 from memory_peaks

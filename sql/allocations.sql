@@ -4,6 +4,6 @@ select
     requested_bytes, allocated_bytes,
     time_ps + coalesce(offset_ps, 0) as time_ps,
     freed_ps + coalesce(offset_ps, 0) as freed_ps,
-    held_at_peak
+    held_at_peak, held_at_failure, purpose
 from stored.allocations
 left join stored.clocks using (run, host, source)

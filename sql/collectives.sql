@@ -8,11 +8,6 @@ select
     start_ps + coalesce(offset_ps, 0) as start_ps,
     duration_ps,
     size_bytes * 1e12 / nullif(duration_ps, 0) as bytes_per_s,
-    bytes_per_s * case
-        when collective = 'all_reduce' then 2 * (group_size - 1) / nullif(group_size, 0)
-        when collective in ('all_gather', 'reduce_scatter', 'all_to_all')
-            then (group_size - 1) / nullif(group_size, 0)
-        else 1
-    end as bus_bytes_per_s
+    bytes_per_s * ring_factor(collective, group_size) as bus_bytes_per_s
 from stored.collectives
 left join stored.clocks using (run, host, source)

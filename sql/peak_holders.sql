@@ -6,7 +6,7 @@
 --   note: What it means if the capture explains under 1% of the peak.
 with held as (
     select
-        p.run, p.host, p.device, p.allocator, p.peak_bytes, op, layer, phase, source_line,
+        p.run, p.host, p.device, p.allocator, p.peak_bytes, op, layer, phase, source_line, purpose,
         sum(allocated_bytes)::bigint as held_bytes,
         count(allocated_bytes) as blocks
     from memory_peaks as p
@@ -39,6 +39,6 @@ earlier as (
     group by h.run, h.host, h.device, h.allocator, peak_bytes, has_frees
 )
 
-select run, host, device, allocator, op, layer, phase, source_line, held_bytes, blocks, peak_bytes, note
+select run, host, device, allocator, op, layer, phase, source_line, held_bytes, blocks, peak_bytes, note, purpose
 from (select * from held union all by name select * from earlier)
 where held_bytes > 0

@@ -6,15 +6,15 @@
 --   late_ps: How much later than the median device it joins the collectives, or how much longer it computes.
 --   late_fraction: `late_ps` as a part of the mean span.
 --   is_straggler: Whether it is at least 5% of the span late, and four fifths as late as the latest device.
+--   doing: What it spends more time on than the others do, and where.
+--   extra_ps: How much more, per step.
 with matched as (
     select
         run, host, device,
         -- With two ranks the median would halve the gap.
-        if(count(*) over one = 2, max(duration_ps) over one, median(duration_ps) over one) - duration_ps as late_ps
-    from stored.collectives
-    where collective not in ('send_recv', 'permute') and duration_ps is not null
-    window one as (partition by run, step, collective, group_name, sequence)
-    qualify count(*) over one > 1 and count(distinct (host, device)) over one = count(*) over one
+        if(ranks = 2, max(duration_ps) over one, median(duration_ps) over one) - duration_ps as late_ps
+    from collective_waits
+    window one as (partition by run, match)
 ),
 
 by_collectives as (select run, host, device, sum(late_ps) as late_ps from matched group by all),
@@ -69,7 +69,9 @@ compared as (
 )
 
 select
-    run, host, device, compute_ps, communication_ps, exposed_communication_ps, evidence, late_ps,
+    c.run, c.host, c.device, compute_ps, communication_ps, exposed_communication_ps, evidence, late_ps,
     late_ps / nullif(mean_span_ps, 0) as late_fraction,
-    coalesce(late_fraction >= 0.05 and late_ps >= 0.8 * max(late_ps) over (partition by run), false) as is_straggler
-from compared
+    coalesce(late_fraction >= 0.05 and late_ps >= 0.8 * max(late_ps) over (partition by c.run), false) as is_straggler,
+    doing, extra_ps::bigint as extra_ps
+from compared as c
+left join _rank_extras as e on (e.run, e.host, e.device) is not distinct from (c.run, c.host, c.device)

@@ -5,7 +5,7 @@ from typing import Any
 from profdb.model.errors import ProfdbError
 from profdb.model.text import count
 from profdb.model.units import percent_text, time_text
-from profdb.query.coverage import coverage_notes, predates_waiting
+from profdb.query.coverage import coverage_notes
 from profdb.query.results import Presentation, Result
 from profdb.query.session import Session
 
@@ -16,7 +16,11 @@ _FACTS = """
     select
         *,
         (select max(duration_ps) from _breakdowns where is_warm_up) as warm_up_ps,
-        true as has_shapes,
+        exists (
+            from problems where code in ('tracer_error', 'tracer_warning', 'capped', 'cut', 'overwritten')
+        ) as lacks_events,
+        exists (from stored.op_shapes where shapes is not null) as has_shapes,
+        (select min(marked_by) from stored.steps) as marked_by,
         exists (from stored.steps where input_wait_ps is not null) as marks_input
     from _run_means
 """
@@ -31,23 +35,27 @@ _PARTS = {
 def advise(session: Session, run: str) -> Result:
     """`session` holds this run alone."""
     record = session.records[run]
-    if "step_breakdown" not in record.files and not predates_waiting(record):
+    findings = session.query(_FINDINGS)
+    if record.origin.reader_version < 2 and (outdated := coverage_notes(session)):
+        raise ProfdbError(outdated[0])
+    if "step_breakdown" in record.files:
+        (facts,) = session.dicts(_FACTS)
+        notes = [_overview(run, facts), *_limits(facts, record.summary.missing_ranks)]
+    elif len(findings):
+        notes = [f"Run {run} has no timeline of ops, so only its memory is judged."]
+    else:
+        report = "top-ops" if "op_metrics" in record.files else "memory-peak"
         raise ProfdbError(
             f"Run {run} has no timeline of ops, so nothing shows what its steps wait for. "
-            "Ingest a PyTorch trace or an XSpace, or see `profdb report top-ops`."
+            f"Ingest a trace beside it, or see `profdb report {report}`."
         )
-    findings = session.query(_FINDINGS)
-    if predates_waiting(record):
-        raise ProfdbError(*coverage_notes(session))
-    (facts,) = session.dicts(_FACTS)
-    notes = [_overview(run, facts), *_limits(facts, record.summary.missing_ranks)]
-    if len(findings) > 1:
+    if sum(saving is not None for saving in findings.column("saving_ps")) > 1:
         notes.append("Each saving is the most that its fix could bring. They overlap, so they do not add up.")
     findings.presentation = Presentation(
         notes,
         empty="No findings: nothing that profdb looks for would save 3% of the time. "
         "`profdb report critical-path` shows the work that it goes to.",
-        wrapped="evidence",
+        beneath="evidence advice",
     )
     return findings
 
@@ -71,13 +79,17 @@ def _overview(run: str, facts: dict[str, Any]) -> str:
 
 def _limits(facts: dict[str, Any], missing_ranks: int) -> list[str]:
     notes = []
+    if facts["marked_by"] in ("program", "optimizer"):
+        notes.append(f"No steps are marked, so each run of the main {facts['marked_by']} counts as one.")
     if facts["warm_up_ps"]:
         notes.append(f"The first step took {time_text(facts['warm_up_ps'])}, and is left out as warm-up.")
+    if facts["lacks_events"]:
+        notes.append("The capture lacks events, so some idle time may be work. See `profdb report problems`.")
     unseen = {
         "input, since no fetch is marked": not facts["marks_input"] and not facts["idle_input_ps"],
-        "matrix products and attention, since no shapes were recorded": not facts["has_shapes"],
+        "attention and the sizes of products, since no shapes were recorded": not facts["has_shapes"],
         "most idle time, since the capture shows no launches": 2 * facts["idle_unknown_ps"]
-        > facts["idle_ps"],
+        > max(facts["idle_ps"], 0.06 * facts["duration_ps"]),
         f"{count(missing_ranks, 'rank')} without a profile": missing_ranks > 0,
     }
     if reasons := [reason for reason, holds in unseen.items() if holds]:

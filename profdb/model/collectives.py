@@ -63,7 +63,7 @@ def gathered_bytes(part_bytes: int, group_size: int | None) -> int | None:
 
 
 def instruction_collective(
-    name: str, opcode: str, operand_bytes: int, result_bytes: int
+    name: str, opcode: str, operand_bytes: int, result_bytes: int, group_size: int | None
 ) -> Collective | None:
     """For an HLO instruction. A `-start` returns its input beside its output, and a `-done` takes both."""
     kind = collective_kind(name if opcode.startswith("async-") else opcode)
@@ -75,7 +75,8 @@ def instruction_collective(
         size = result_bytes - operand_bytes if opcode.endswith("-start") else result_bytes
     else:
         size = operand_bytes
-    return Collective(kind, size_bytes=size if 0 < size < 2**62 else None)
+    ranks = group_size if group_size and 0 < group_size < 2**31 else None
+    return Collective(kind, group_size=ranks, size_bytes=size if 0 < size < 2**62 else None)
 
 
 def _words(name: str) -> str:

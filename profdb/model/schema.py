@@ -157,6 +157,14 @@ COLUMNS = {
     "time_ps": Column(INTEGER, "When, from the start of the capture."),
     "freed_ps": Column(INTEGER, "When it was freed; NULL if the capture does not show that."),
     "held_at_peak": Column(BOOLEAN, "Whether it was alive at its allocator's peak."),
+    "held_at_failure": Column(BOOLEAN, "Whether it was alive when its device last ran out of memory."),
+    "purpose": Column(TEXT, "`weights`, `gradients`, `optimizer state`, `activations` or `temporaries`."),
+    "gradient_bytes": Column(INTEGER, "The most that one backward pass leaves behind."),
+    "place": Column(TEXT, "The line of code, or the ops, that made the request."),
+    "cached_bytes": Column(INTEGER, "Memory that the allocator had reserved, and that was not in use."),
+    "largest_free_bytes": Column(INTEGER, "The largest cached block."),
+    "device_free_bytes": Column(INTEGER, "Memory that was free on the device, outside the allocator."),
+    "is_fragmented": Column(BOOLEAN, "Whether enough memory was free, but not in one piece."),
     "lifetime_peak_bytes": Column(INTEGER, "The peak since the process started, where it is reported."),
     "growth_bytes": Column(
         INTEGER, "What each step adds to the memory in use, where there are three or more."
@@ -285,11 +293,16 @@ TABLES = {
     "allocations": _table(
         "allocation or op output",
         "host device source step allocator op op_type scope layer phase source_line slot shape "
-        "requested_bytes allocated_bytes time_ps freed_ps held_at_peak",
+        "requested_bytes allocated_bytes time_ps freed_ps held_at_peak held_at_failure purpose",
     ),
     "memory_peaks": _table(
         "allocator in a capture",
-        "host device source allocator peak_bytes time_ps lifetime_peak_bytes growth_bytes",
+        "host device source allocator peak_bytes time_ps lifetime_peak_bytes growth_bytes gradient_bytes",
+    ),
+    "memory_failures": _table(
+        "device that ran out of memory",
+        "host device source occurrences place requested_bytes in_use_bytes cached_bytes largest_free_bytes "
+        "device_free_bytes is_fragmented message",
     ),
     "memory_usage": _table(
         "allocation or free", "host device source allocator time_ps in_use_bytes reserved_bytes"

@@ -12,7 +12,7 @@ from profdb.model import limits
 from profdb.model.collectives import Collective
 from profdb.model.compiling import COMPILE
 from profdb.model.errors import ReadError
-from profdb.model.tables import Floats, Ints
+from profdb.model.tables import Floats, Ints, Mask
 
 NONE = -1
 # The host actions of an input pipeline: the step asks for a batch, or a stage makes an element ahead of that.
@@ -180,6 +180,10 @@ class MemoryEvents:
     lifetime_peak_bytes: Ints | None = None
     # The timeline's event for each, which tells the step and the op around it.
     event: Ints | None = None
+    # True for the blocks that were made before the recording began, which stand first and in no order of time.
+    is_older: Mask | None = None
+    # By allocator: how many of all these events came before its last failed request.
+    failed_after: dict[int, int] = field(default_factory=dict)
     # Further columns of `allocations`.
     details: dict[str, pa.Array] = field(default_factory=dict)
 

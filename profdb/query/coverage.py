@@ -7,6 +7,7 @@ from profdb.store.manifest import RunRecord
 _WITH_EVENTS = {"launches", "idle_gaps"}
 _WAITING = {"step_breakdown", "idle_steps", "host_syncs", "critical_path", *_WITH_EVENTS}
 _MOST_NAMES = 3
+_AGAIN = "These need a new ingest: run `profdb ingest` on the same paths again."
 _FOR_LAYERS = {
     "pytorch": "`profdb record -- python train.py` names every module. With torch.compile, compile each block "
     "by itself, since a compiled graph is one layer.",
@@ -26,8 +27,20 @@ def coverage_notes(session: Session) -> list[str]:
     if read & _WAITING and (runs := [run for run, its in session.records.items() if predates_waiting(its)]):
         notes.append(
             f"{_listed(runs)} stored by an earlier profdb, without idle causes, launches, critical paths or "
-            "findings. These need a new ingest: run `profdb ingest` on the same paths again."
+            f"findings. {_AGAIN}"
         )
+    if "memory_failures" in read or "peak_parts" in session.views_named:
+        runs = [
+            run
+            for run, its in session.records.items()
+            if its.origin.reader_version < 2
+            and "allocations" in its.files
+            and not (notes and predates_waiting(its))
+        ]
+        if runs:
+            notes.append(
+                f"{_listed(runs)} stored by an earlier profdb, without failed requests or what memory is for. {_AGAIN}"
+            )
     if read & _WITH_EVENTS:
         runs = [
             run

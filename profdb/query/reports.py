@@ -14,7 +14,7 @@ from profdb.query.session import Session
 from profdb.query.sql_files import header_lines, read_text, sql_files
 
 _OPTION = re.compile(r"option (\w+)(?: = (\S+))?(?: \[(\S+)\])?: (.+)")
-_DIRECTIVE = re.compile(r"(empty|section|tree|hide|wrap|needs): (.+)")
+_DIRECTIVE = re.compile(r"(empty|section|tree|hide|wrap|beneath|needs): (.+)")
 
 # By the report's name.
 Files = Mapping[str, Path]
@@ -91,6 +91,7 @@ def run_report(
         tree=report.directives.get("tree"),
         hidden=report.directives.get("hide", "").split(),
         wrapped=report.directives.get("wrap"),
+        beneath=report.directives.get("beneath"),
         hide_unknown=True,
     )
     return result

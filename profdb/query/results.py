@@ -33,7 +33,7 @@ class Presentation:
     bars: str | None = None
     # The column of prose, which is wrapped where others are shortened.
     wrapped: str | None = None
-    # The column of prose that a terminal shows beneath its row.
+    # The columns of prose that a terminal shows beneath their row, with spaces between their names.
     beneath: str | None = None
     # Whether the first note is a verdict, which heads a comment. The others then follow the rows.
     is_verdict: bool = False

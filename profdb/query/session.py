@@ -65,6 +65,10 @@ class Session:
         """The stored tables that the queries so far may have read."""
         return {name.removeprefix("stored.") for name in self._defined if name.startswith("stored.")}
 
+    @property
+    def views_named(self) -> set[str]:
+        return self._defined & all_views().keys()
+
     def narrowed(self, runs: list[str]) -> "Session":
         return Session(self.store, {run: self.records[run] for run in runs})
 

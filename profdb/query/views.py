@@ -8,6 +8,11 @@ from profdb.model.schema import COLUMNS
 from profdb.query.sql_files import header_lines, sql_files
 
 _COLUMN_COMMENT = re.compile(r"  (\w+): (.+)")
+# Each comes after those that it reads.
+_SHARED_BY_FINDINGS = (
+    *("_breakdowns", "_step_weights", "step_means", "_run_means", "idle_steps", "_idle_places"),
+    *("critical_path", "_path_work", "collective_waits", "_rank_extras", "stragglers", "_awaited_ranks"),
+)
 
 
 class View(NamedTuple):
@@ -29,12 +34,20 @@ class View(NamedTuple):
 @cache
 def all_views() -> dict[str, View]:
     views = _texts("sql")
-    # Each file of this folder is a kind of finding.
-    views["_all_findings"] = "\nunion all\n".join(
+    views["_all_findings"] = _all_findings(views)
+    return {name: View(name, sql) for name, sql in views.items()}
+
+
+def _all_findings(views: dict[str, str]) -> str:
+    """Each file of `sql/findings` is a kind. The views that several of them read are worked out once."""
+    shared = ",\n".join(f"{name} as materialized (\n{views[name]})" for name in _SHARED_BY_FINDINGS)
+    kinds = "\nunion all\n".join(
         f"select run, '{kind}' as kind, name, saving_ps::double as saving_ps, evidence, advice from (\n{sql})"
         for kind, sql in _texts("sql/findings").items()
     )
-    return {name: View(name, sql) for name, sql in views.items()}
+    return (
+        f"with {shared}\nselect kinds.*, duration_ps from ({kinds}) as kinds left join _run_means using (run)"
+    )
 
 
 @cache

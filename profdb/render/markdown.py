@@ -47,7 +47,7 @@ def _table(result: Result) -> Iterator[str]:
         yield escaped(printable(result.presentation.empty))
         return
     shown = shown_columns(result, rows)
-    if result.presentation.beneath and (last := result.columns.index(result.presentation.beneath)) in shown:
+    if result.presentation.beneath == "why" and (last := result.columns.index("why")) in shown:
         shown.insert(2, shown.pop(shown.index(last)))
     formats = {index: cell_formatter(result.columns[index]) for index in shown}
     yield _row([escaped(printable(result.columns[index])) for index in shown])

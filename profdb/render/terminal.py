@@ -77,15 +77,15 @@ def _paragraph(text: str, width: int) -> list[str]:
 
 
 def _remarks(result: Result, rows: Rows) -> list[str | None]:
-    beneath = result.presentation.beneath
-    return [row[result.columns.index(beneath)] if beneath else None for row in rows]
+    beneath = [result.columns.index(name) for name in (result.presentation.beneath or "").split()]
+    return [" ".join(row[index] for index in beneath if row[index]) for row in rows]
 
 
 def _columns(result: Result, rows: Rows) -> list[_Column]:
     presentation, columns = result.presentation, []
     for index in shown_columns(result, rows):
         name, values = result.columns[index], [row[index] for row in rows]
-        if name in (presentation.section, presentation.beneath):
+        if name in (presentation.section, *(presentation.beneath or "").split()):
             continue
         cells = list(map(cell_formatter(name), values))
         if name == presentation.tree and "depth" in result.columns:

@@ -11,7 +11,7 @@ kinds as (
 
 select
     run,
-    coalesce(name, 'collectives') as name,
+    coalesce(nullif(kinds.name, 'other'), 'collectives') as name,
     saving_ps,
     concat(
         format('Collectives run with no compute beside them for {} {}', time_text(saving_ps), per_step),
@@ -19,10 +19,10 @@ select
         if(seen = 1 or seen < ranks, ' Part of it can be a wait for ranks that the run has no profile of.', '')
     ) as evidence,
     case
-        when framework = 'jax'
-            then 'Shard so that less is exchanged, or try --xla_gpu_enable_latency_hiding_scheduler on a GPU.'
+        when framework = 'jax' then 'Shard so that less is exchanged, or give each device a larger batch.'
         when name = 'all_reduce'
             then 'Reduce less often by accumulating gradients, or send them in 16 bits.'
+        when name = 'other' then 'Look these up in `profdb report kernels`, and run compute beside them.'
         when name in ('all_gather', 'reduce_scatter')
             then 'Prefetch the next layer''s parameters, or shard within a node only (hybrid sharding).'
         else 'Start the collective asynchronously, and wait for it only where its result is needed.'
@@ -31,3 +31,5 @@ from exposed
 join _run_means using (run)
 join runs using (run)
 left join kinds using (run)
+-- A capture of collectives alone has nothing that could hide them.
+where compute_ps > 0

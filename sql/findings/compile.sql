@@ -1,16 +1,16 @@
--- A program is compiled while steps run. The first step of a capture may compile, so it is left out.
-with later as (
-    select run, host, device, idle_compile_ps, step
+-- A program is compiled while steps run. The first step of a capture may compile, so that alone is no finding.
+with by_device as (
+    select
+        run,
+        coalesce(nullif(avg(idle_compile_ps) filter (is_counted), 0), avg(idle_compile_ps)) as saving_ps,
+        sum(idle_compile_ps) as total_ps,
+        count(step) filter (idle_compile_ps > 0) as compiling_steps,
+        count(step) as all_steps
     from _breakdowns
-    -- On a device, the wait for a step's program lies in the step before.
-    where step is null or not (is_warm_up or (is_first and side = 'host'))
-),
-
-by_device as (
-    select run, avg(idle_compile_ps) as saving_ps, sum(idle_compile_ps) as total_ps,
-        count(step) filter (idle_compile_ps > 0) as compiling_steps, count(step) as all_steps
-    from later
+    where not is_warm_up
     group by run, host, device
+    -- On a device, the wait for a step's program lies in the step before.
+    having bool_or(idle_compile_ps > 0 and (step is null or not is_first or side = 'device'))
     qualify row_number() over (partition by run order by saving_ps desc) = 1
 ),
 
@@ -24,10 +24,11 @@ select
     run, name, saving_ps,
     format(
         'Tracing and compiling hold up the {} for {} in all{}.', chip, time_text(total_ps),
-        if(all_steps > 0, format(', in {} of {} later steps', compiling_steps, all_steps), '')
+        if(all_steps > 0, format(', in {} of {} steps', compiling_steps, all_steps), '')
     ) as evidence,
     case
-        when all_steps = 0 then 'If this is start-up, profile after a few steps of warm-up.'
+        when all_steps = 0 or regexp_matches(name, '(Module|Library)Load')
+            then 'If this is start-up, profile after a few steps of warm-up.'
         when framework = 'jax'
             then 'Run with JAX_EXPLAIN_CACHE_MISSES=1 to see which argument changed, and pad batches to one shape.'
         when framework = 'pytorch'

@@ -11,7 +11,7 @@ worst as (
 
 select
     run,
-    coalesce(op, 'infeed') as name,
+    coalesce(if(contains(op, 'DataLoader'), 'DataLoader', op), 'infeed') as name,
     wait_ps as saving_ps,
     format(
         'The {}{} has no work for {} {} while it waits for input.',

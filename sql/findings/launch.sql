@@ -1,6 +1,6 @@
 -- An accelerator finishes its work faster than the host hands it more. Long stretches are stalls instead.
 with short_gaps as (
-    select run, sum(idle_ps - stall_ps) as saving_ps
+    select run, sum(idle_ps - stall_ps) as saving_ps, sum(idle_ps - stall_ps) filter (cause = 'queued') as queued_ps
     from _idle_places
     where cause in ('host', 'python', 'queued')
     group by run
@@ -23,15 +23,14 @@ select
     if(kernels is null, 'short programs', 'small kernels') as name,
     saving_ps,
     concat(
-        format('The {} idles for {} {} in gaps of under 1 ms, while the host launches its work.',
-            chip, time_text(saving_ps), per_step),
-        ' It runs ' || format('{:,}', kernels::bigint) || ' kernels of ' || time_text(compute_ps / nullif(kernels, 0))
-            || ' on average.',
+        format('The {} idles for {} {} in gaps of under 1 ms, {}.', chip, time_text(saving_ps), per_step,
+            if(2 * queued_ps > saving_ps, 'mostly between work that is already queued', 'while the host launches its work')),
+        ' It runs ' || count_text(kernels, 'kernel') || ' of ' || time_text(compute_ps / nullif(kernels, 0)) || ' on average.',
         if(part_ps >= 0.25 * saving_ps, ' ' || percent_text(part_ps / saving_ps) || ' of the gaps are in ' || part || '.', ''),
         if(has_stacks, ' Recording Python calls slows the host, so confirm this without with_stack.', '')
     ) as evidence,
-    case framework
-        when 'pytorch' then 'Launch less often: try torch.compile(mode="reduce-overhead"), CUDA graphs or a larger batch.'
+    case if(chip = 'NPU', null, framework)
+        when 'pytorch' then 'Launch less often: try torch.compile(mode="reduce-overhead") or a larger batch.'
         when 'jax' then 'Launch less often: put the whole step under one jax.jit, or several steps under lax.scan.'
         when 'tensorflow' then 'Launch less often: try tf.function(jit_compile=True) or a larger batch.'
         else 'Launch less often: fuse kernels, capture the step as a graph, or use a larger batch.'

@@ -6,6 +6,18 @@ with on_path as (
     group by all
 ),
 
+-- A trace that does not name its optimizer is taken to use one of the common four.
+kinds as (
+    select
+        run,
+        min(value) as optimizer,
+        optimizer in ('Adam', 'AdamW', 'Adagrad', 'SGD') as has_fused_form,
+        optimizer in ('Adadelta', 'Adafactor', 'Adamax', 'ASGD', 'NAdam', 'RAdam', 'RMSprop', 'Rprop') as has_batched_form
+    from environment
+    where setting = 'optimizer'
+    group by run
+),
+
 paths as (select run, sum(time_ps) as path_ps from on_path group by run),
 
 ops as (
@@ -31,13 +43,19 @@ updates as (
 
 select
     run,
-    'optimizer step' as name,
+    coalesce(optimizer, 'optimizer') || '.step' as name,
     path_ps - one_pass_ps as saving_ps,
     format(
-        'The update takes {} {} on the critical path, in {:,} {}. The longest kind of op takes {}.',
-        time_text(path_ps), per_step, round(calls)::bigint, if(chip = 'CPU', 'ops', 'kernels'), time_text(one_pass_ps)
+        'The update takes {} {} on the critical path, in {}. One pass over the parameters takes about {}.',
+        time_text(path_ps), per_step, count_text(calls, if(chip = 'CPU', 'op', 'kernel')), time_text(one_pass_ps)
     ) as evidence,
-    'Make the optimizer with fused=True' || if(is_batched, '.', ', or with foreach=True where it has no fused form.') as advice
+    if(
+        has_fused_form is not false,
+        'Use the optimizer of torch.optim with fused=True.',
+        'Make the optimizer with foreach=True.'
+    ) as advice
 from updates
 join paths using (run)
 join _run_means using (run)
+left join kinds using (run)
+where has_fused_form is not false or (has_batched_form and not is_batched)

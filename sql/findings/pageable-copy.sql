@@ -16,8 +16,8 @@ select
     run, name,
     least(time_ps / device_steps, copy_ps) as saving_ps,
     format(
-        '{:.3g} copies {} use pageable memory, and take {} with no compute beside them.',
-        calls / device_steps, per_step, time_text(saving_ps)
+        'Copies that use pageable memory take {} {} with no compute beside them, in {}.',
+        time_text(saving_ps), per_step, count_text(calls / device_steps, 'call')
     ) as evidence,
     'Pin the memory (pin_memory=True in the DataLoader), and copy with non_blocking=True on a stream of its own.' as advice
 from copies

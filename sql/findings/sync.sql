@@ -25,9 +25,8 @@ select
     coalesce(worst.op, worst."call") as name,
     saving_ps,
     format(
-        'The host waits for the {} for {} {}, in {:.3g} calls, and then the {} waits for the host. '
-        || '{} of that wait is in {}.',
-        chip, time_text(blocked_ps), per_step, calls, chip, percent_text(worst.blocked_ps / blocked_ps),
+        'The host waits for the {} for {} {}, in {}, and then the {} waits for the host. {} of that wait is in {}.',
+        chip, time_text(blocked_ps), per_step, count_text(calls, 'call'), chip, percent_text(worst.blocked_ps / blocked_ps),
         place_text(worst.op, worst."call", worst.layer, worst.source_line)
     ) as evidence,
     case

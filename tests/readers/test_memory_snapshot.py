@@ -38,7 +38,7 @@ def snapshot():
 
 def test_the_peak_includes_what_is_older_than_the_history(load, db):
     load(snapshot(), "anything.bin")
-    assert [(row["holder"], row["held_bytes"], row["peak_bytes"]) for row in db.report("memory-peak")] == [
+    assert [(row["holder"], row["held_bytes"], row["peak_bytes"]) for row in db.report("report oom")] == [
         ("(before the capture)", 4608, 6656),
         ("model.py:31", 2048, 6656),
     ]
@@ -144,7 +144,7 @@ def test_a_state_without_history_leaves_a_traces_peak_alone(load, rows):
 
 @pytest.mark.parametrize(
     ("asked", "advice"),
-    [(25 * MIB, "expandable_segments"), (40 * MIB, "memory-peak"), (MIB * 9, "another stream")],
+    [(25 * MIB, "expandable_segments"), (40 * MIB, "report oom"), (MIB * 9, "another stream")],
 )
 def test_running_out_of_memory_is_told_as_things_stood_then(load, rows, asked, advice):
     allocator = Allocator()

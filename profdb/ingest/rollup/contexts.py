@@ -84,7 +84,8 @@ class Contexts:
             if key not in inner:
                 inner[key] = self._codes(
                     self._inside(self.items[key[0]], label)
-                    if mirrored == NONE
+                    # A compiler traces the backward pass too.
+                    if mirrored == NONE or self.items[key[0]].phase == "compile"
                     else Context(self.items[mirrored].path, "backward")
                 )
             code_of[event] = inner[key]

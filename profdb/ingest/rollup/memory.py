@@ -4,14 +4,17 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from profdb.ingest.rollup.attribution import Attribution
 from profdb.ingest.rollup.growth import growth_by_allocator
 from profdb.ingest.rollup.naming import with_names
 from profdb.ingest.rollup.nesting import Events
+from profdb.ingest.rollup.purposes import find_purposes
 from profdb.ingest.rollup.steps import Steps
 from profdb.model.arrays import follow, group, members
-from profdb.model.tables import MISSING, Ints, coded, from_columns, from_rows, has_values
+from profdb.model.purposes import PURPOSES
+from profdb.model.tables import MISSING, Ints, coded, from_columns, from_rows, has_values, with_columns
 from profdb.model.timeline import NONE, Label, MemoryEvents
 
 
@@ -19,22 +22,31 @@ def memory_tables(
     memory: MemoryEvents, context: tuple[Events, Attribution, Steps] | None
 ) -> dict[str, pa.Table]:
     freed_by, peak_at = _freed_by(memory), _peaks(memory)
+    details = with_names("allocations", from_columns(len(freed_by), _details(memory, context)))
+    gradient_bytes: dict[int, int] = {}
+    if has_values(details, "phase"):
+        purpose, gradient_bytes = find_purposes(memory, details["phase"], freed_by)
+        stated = [details["purpose"].cast(pa.string())] if "purpose" in details.column_names else []
+        details = with_columns(
+            details, {"purpose": pc.coalesce(*stated, coded(purpose, PURPOSES).cast(pa.string()))}
+        )
     made = np.flatnonzero(memory.is_free == 0)
-    peak, freed_by = peak_at[memory.allocator[made]], freed_by[made]
-    held = (made <= peak) & ((freed_by == NONE) | (freed_by > peak))
+    failed_at = np.array([memory.failed_after.get(code, 0) - 1 for code in range(len(memory.allocators))])
+
+    def held_at(moments: Ints) -> pa.Array:
+        moment = moments[memory.allocator[made]]
+        is_held = (made <= moment) & ((freed_by[made] == NONE) | (freed_by[made] > moment))
+        return pa.array(is_held, mask=(moment == NONE) | (memory.address[made] == MISSING))
+
     columns = _owners(memory, made) | {
         "requested_bytes": memory.requested_bytes[made],
         "allocated_bytes": memory.allocated_bytes[made],
         "time_ps": memory.time_ps[made],
-        "freed_ps": np.where(freed_by >= 0, memory.time_ps[freed_by], MISSING),
-        "held_at_peak": pa.array(held, mask=(peak == NONE) | (memory.address[made] == MISSING)),
+        "freed_ps": np.where(freed_by[made] >= 0, memory.time_ps[freed_by[made]], MISSING),
+        "held_at_peak": held_at(peak_at),
+        "held_at_failure": held_at(failed_at),
     }
-    columns |= {name: values.take(made) for name, values in memory.details.items()}
-    if context is not None and memory.event is not None:
-        events, places, steps = context
-        columns["step"] = steps.number_of(memory.event[made])
-        if not has_values(pa.table(memory.details), "op"):
-            columns |= _enclosing_ops(events, places, memory.event[made])
+    columns |= {name: details[name].take(made) for name in details.column_names}
     measured = np.flatnonzero((memory.in_use_bytes != MISSING) & (memory.time_ps != MISSING))
     usage = _owners(memory, measured) | {
         "time_ps": memory.time_ps[measured],
@@ -42,15 +54,27 @@ def memory_tables(
         "reserved_bytes": None if memory.reserved_bytes is None else memory.reserved_bytes[measured],
     }
     peaks = [_peak_row(memory, at) for at in peak_at.tolist() if at != NONE]
+    growth = {}
     if context is not None and memory.event is not None:
         growth = growth_by_allocator(memory, context[2].index[memory.event])
-        for row, at in zip(peaks, peak_at[peak_at != NONE], strict=True):
-            row["growth_bytes"] = growth.get(int(memory.allocator[at]))
+    for row, allocator in zip(peaks, np.flatnonzero(peak_at != NONE).tolist(), strict=True):
+        row |= {"growth_bytes": growth.get(allocator), "gradient_bytes": gradient_bytes.get(allocator)}
     return {
-        "allocations": with_names("allocations", from_columns(len(made), columns)),
+        "allocations": from_columns(len(made), columns),
         "memory_usage": from_columns(len(measured), usage),
         "memory_peaks": from_rows(peaks),
     }
+
+
+def _details(memory: MemoryEvents, context: tuple[Events, Attribution, Steps] | None) -> dict[str, Any]:
+    """Columns of `allocations`, for the frees too."""
+    columns: dict[str, Any] = dict(memory.details)
+    if context is not None and memory.event is not None:
+        events, places, steps = context
+        columns["step"] = steps.number_of(memory.event)
+        if not has_values(pa.table(memory.details), "op"):
+            columns |= _enclosing_ops(events, places, memory.event)
+    return columns
 
 
 def _owners(memory: MemoryEvents, chosen: Ints) -> dict[str, Any]:

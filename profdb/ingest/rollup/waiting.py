@@ -13,7 +13,7 @@ from profdb.ingest.rollup.idle import Idle
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.ops import op_names
 from profdb.ingest.rollup.steps import HOST, Steps
-from profdb.model.activities import Activity
+from profdb.model.activities import STALL_PS, Activity
 from profdb.model.arrays import Cover, group, sum_by
 from profdb.model.tables import coded, from_columns, with_columns
 from profdb.model.timeline import Role
@@ -66,10 +66,12 @@ def _syncs(work: DeviceWork, host: Host, idle: Idle) -> pa.Table:
     starved = idle.pieces.take(idle.cause != Activity.QUEUED)
     until_ps = np.append(syncs.start_ps[1:], work.busy.ends[-1])[: len(blocked_ps)]
     idle_ps = Cover(starved.start_ps, starved.end_ps).within(syncs.start_ps, until_ps)
-    balance_ps = np.cumsum(blocked_ps - idle_ps)
+    # A call that goes on long after the device has finished waits for something else.
+    gained_ps = np.minimum(blocked_ps, work.busy.within(syncs.start_ps, syncs.end_ps) + STALL_PS)
+    balance_ps = np.cumsum(gained_ps - idle_ps)
     lead_ps = balance_ps - np.minimum(np.minimum.accumulate(balance_ps), 0)
     # What is left of the lead at the end filled nothing. The rest is shared by how long each call blocked.
-    used = 1 - lead_ps[-1] / blocked_ps.sum() if len(lead_ps) else 0
+    used = (gained_ps.sum() - lead_ps[-1]) / blocked_ps.sum() if len(lead_ps) else 0
     blames, blame = host.blame(syncs.owner, np.ones(len(blocked_ps), np.bool_))
     step = work.step_schedule.at(syncs.start_ps)
     stepped = np.flatnonzero(step >= 0)

@@ -15,6 +15,7 @@ from profdb.model.units import size_text
 from profdb.readers.memory_snapshot.allocator import BlockRules, configuration
 from profdb.readers.memory_snapshot.contents import Device, Snapshot
 from profdb.readers.memory_snapshot.replay import Replay
+from profdb.readers.memory_snapshot.stacks import Origin
 from profdb.readers.shared.out_of_memory import OutOfMemory
 from profdb.readers.shared.reader import Reader
 from profdb.readers.shared.source import Source
@@ -34,15 +35,16 @@ def _read(source: Source) -> Iterator[Profile]:
 
 
 def _profile(snapshot: Snapshot, source: Source) -> Profile:
-    replays, devices = {}, []
+    replays, devices, failures = {}, [], []
     for number, device in sorted(snapshot.devices.items()):
         name = f"GPU:{number}"
         replay = Replay(device, BlockRules.of(snapshot.settings, device.is_expandable))
-        has_failed = _report_failure(name, device, replay, source)
+        if failure := _last_failure(name, device, replay):
+            failures.append(failure.report(source))
         if replay.changes:
             _report_gaps(name, device, replay, source)
             replays[name] = replay
-        if replay.changes or has_failed:
+        if replay.changes or failure:
             devices.append({"device": name})
     if not devices:
         raise ReadError("is a memory snapshot with no allocations.", "empty")
@@ -52,24 +54,25 @@ def _profile(snapshot: Snapshot, source: Source) -> Profile:
     if replays:
         profile.memory, profile.clock = _memory_events(replays)
     profile.add("devices", devices)
+    profile.add("memory_failures", failures)
     profile.describe(settings({"allocator_settings": configuration(snapshot.settings)}))
     return profile
 
 
-def _report_failure(name: str, device: Device, replay: Replay, source: Source) -> bool:
-    if failures := [entry for entry in device.history if entry.action == "oom"]:
-        last, (in_use_bytes, free_blocks) = failures[-1], replay.at_last_failure()
-        OutOfMemory(
-            name,
-            times=len(failures),
-            place=last.source_line,
-            requested_bytes=last.size_bytes,
-            in_use_bytes=in_use_bytes,
-            cached_bytes=sum(free_blocks),
-            free_blocks=free_blocks,
-            device_free_bytes=last.device_free_bytes,
-        ).report(source)
-    return bool(failures)
+def _last_failure(name: str, device: Device, replay: Replay) -> OutOfMemory | None:
+    if not (failures := [entry for entry in device.history if entry.action == "oom"]):
+        return None
+    last, (in_use_bytes, free_blocks) = failures[-1], replay.at_last_failure()
+    return OutOfMemory(
+        name,
+        times=len(failures),
+        place=last.origin.source_line,
+        requested_bytes=last.size_bytes,
+        in_use_bytes=in_use_bytes,
+        cached_bytes=sum(free_blocks),
+        free_blocks=free_blocks,
+        device_free_bytes=last.device_free_bytes,
+    )
 
 
 def _report_gaps(name: str, device: Device, replay: Replay, source: Source) -> None:
@@ -97,7 +100,7 @@ def _report_gaps(name: str, device: Device, replay: Replay, source: Source) -> N
 def _memory_events(replays: dict[str, Replay]) -> tuple[MemoryEvents, tuple[int, int] | None]:
     def columns(code: int, replay: Replay) -> list[Ints]:
         rows = [
-            (each.address, each.size_bytes, each.requested_bytes, *rest) for each, *rest in replay.changes
+            (each.address, each.size_bytes, each.requested_bytes, *rest) for each, *rest, _ in replay.changes
         ]
         address, allocated, requested, is_free, time_us, reserved = np.array(rows, np.int64).T
         in_use = np.cumsum(np.where(is_free, -allocated, allocated))
@@ -119,8 +122,17 @@ def _memory_events(replays: dict[str, Replay]) -> tuple[MemoryEvents, tuple[int,
     memory = MemoryEvents(
         allocators, allocator, times, address, is_free, allocated, requested, in_use, reserved
     )
-    lines = [change.block.source_line for replay in replays.values() for change in replay.changes]
-    memory.details = {"source_line": pa.array(lines, pa.string())}
+    origins = [change.origin for replay in replays.values() for change in replay.changes]
+    memory.details = {
+        name: pa.array([origin[at] for origin in origins], pa.string())
+        for at, name in enumerate(Origin._fields)
+    }
+    memory.is_older, first = np.zeros(len(origins), np.bool_), 0
+    for code, replay in enumerate(replays.values()):
+        memory.is_older[first : first + replay.older_blocks] = True
+        if replay.failed_after:
+            memory.failed_after[code] = first + replay.failed_after
+        first += len(replay.changes)
     return memory, clock
 
 

@@ -2,15 +2,15 @@
 
 import io
 import pickle
-import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn
 
 from profdb.model.errors import ReadError
 from profdb.model.tables import MISSING
+from profdb.readers.memory_snapshot.stacks import Origin, origin_of
 
-_LIBRARY = re.compile(r"(site|dist)-packages|torchinductor|[/\\]torch[/\\]|[/\\]lib[/\\]python\d|^<")
+_IN_AUTOGRAD = Origin(phase="backward")
 _MOST_DEVICES = 1024
 
 
@@ -19,7 +19,7 @@ class Block:
     address: int
     size_bytes: int
     requested_bytes: int
-    source_line: str | None = None
+    origin: Origin
     # Its tensor is gone, and it waits for another stream's work.
     awaits_free: bool = False
 
@@ -29,7 +29,7 @@ class Entry(NamedTuple):
     address: int
     size_bytes: int
     time_us: int
-    source_line: str | None
+    origin: Origin
     device_free_bytes: int | None
 
 
@@ -56,7 +56,7 @@ class Snapshot:
     def __init__(self, content: bytes) -> None:
         # A pickle can list one list many times over, but a real one spends bytes on every entry.
         self._entries_left = len(content)
-        self._lines: dict[int, str | None] = {}
+        self._origins: dict[int, Origin] = {}
         loaded = _unpickled(content)
         members: Any = {"segments": loaded} if isinstance(loaded, list) else loaded
         self.settings: dict[str, Any] = members.get("allocator_settings", {})
@@ -65,7 +65,7 @@ class Snapshot:
             self._add_segment(self.devices[int(segment.get("device", 0))], segment)
         for number, history in enumerate(members.get("device_traces", ())):
             if history:
-                self.devices[number].history = [self._entry(entry) for entry in self._counted(history)]
+                self.devices[number].history = self._history(history)
         if len(self.devices) > _MOST_DEVICES:
             raise ReadError(f"is damaged: it lists more than {_MOST_DEVICES:,} devices.")
 
@@ -80,7 +80,7 @@ class Snapshot:
                 request = block["history"][0] if block.get("history") else block
                 requested = _size(block.get("requested_size") or request.get("real_size") or size)
                 awaits_free = block["state"] != "active_allocated"
-                device.blocks[address] = Block(address, size, requested, self._line(request), awaits_free)
+                device.blocks[address] = Block(address, size, requested, self._origin(request), awaits_free)
             address += size
 
     def _entry(self, entry: dict[str, Any]) -> Entry:
@@ -90,19 +90,22 @@ class Snapshot:
             _address(entry.get("addr", 0)),
             _size(entry.get("size", 0)),
             int(entry.get("time_us", MISSING)),
-            self._line(entry) if action in ("alloc", "oom") else None,
+            self._origin(entry),
             device_free and _size(device_free),
         )
 
-    def _line(self, entry: dict[str, Any]) -> str | None:
-        """The innermost line of the user's own code, else the innermost line of Python."""
+    def _origin(self, entry: dict[str, Any]) -> Origin:
         frames = entry.get("frames") or ()
-        if id(frames) not in self._lines:
-            python = [frame for frame in self._counted(frames) if frame["filename"].endswith(".py")]
-            frame = next((each for each in python if not _LIBRARY.search(each["filename"])), None)
-            frame = frame or next(iter(python), None)
-            self._lines[id(frames)] = frame and f"{frame['filename']}:{int(frame['line'])}"
-        return self._lines[id(frames)]
+        if id(frames) not in self._origins:
+            self._origins[id(frames)] = origin_of(self._counted(frames))
+        return self._origins[id(frames)]
+
+    def _history(self, entries: list[dict[str, Any]]) -> list[Entry]:
+        history = [self._entry(entry) for entry in self._counted(entries)]
+        if not any(entry.origin.source_line for entry in history):
+            return history
+        # Where stacks are recorded, an entry without one is from autograd's threads.
+        return [entry if any(entry.origin) else entry._replace(origin=_IN_AUTOGRAD) for entry in history]
 
     def _counted(self, listed: Any) -> Any:
         self._entries_left -= len(listed)

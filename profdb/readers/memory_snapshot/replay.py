@@ -6,9 +6,11 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
+from profdb.model.purposes import GRADIENTS
 from profdb.model.tables import MISSING
 from profdb.readers.memory_snapshot.allocator import BlockRules
 from profdb.readers.memory_snapshot.contents import Block, Device, Entry
+from profdb.readers.memory_snapshot.stacks import Origin
 
 _RESERVES = {"segment_alloc": 1, "segment_map": 1, "segment_free": -1, "segment_unmap": -1}
 _WHOLE_SEGMENTS = ("segment_alloc", "segment_free")
@@ -19,6 +21,7 @@ class Change(NamedTuple):
     is_free: bool
     time_us: int
     reserved_bytes: int
+    origin: Origin
 
 
 class _Addresses:
@@ -72,6 +75,9 @@ class Replay:
         )
         self._ends = self._first_segment_ends()
         self._place_older_blocks(uses, final)
+        self.older_blocks = len(self.changes)
+        # How many changes came before the last failure.
+        self.failed_after: int | None = None
         self._play()
         self._reach(final)
 
@@ -129,7 +135,7 @@ class Replay:
                 if entry.address not in self._live:
                     self.missing_allocations += 1
                     self._add(self._block(entry))
-                self._remove(entry.address)
+                self._remove(entry.address, entry.origin)
             elif sign := _RESERVES.get(entry.action):
                 if sign < 0 and self.has_history:
                     self._clear(entry.address, entry.size_bytes)
@@ -138,6 +144,7 @@ class Replay:
                 self._reserved_bytes += sign * entry.size_bytes
             elif at == last_failure:
                 self._failure = at, list(self._live.values())
+                self.failed_after = len(self.changes)
 
     def _reach(self, final: dict[int, Block]) -> None:
         for address in sorted(self._live.keys() - final.keys()):
@@ -155,7 +162,12 @@ class Replay:
         if slack := self._rules.slack(rounded):
             limits = (each.first(end, end + slack) for each in (self._starts, self._ends))
             end = min(filter(None, limits), default=end)
-        return Block(entry.address, end - entry.address, entry.size_bytes, entry.source_line)
+        # A free's stack does not say where its block was made, but `zero_grad` shows what it was for.
+        is_gradient = entry.origin.purpose == GRADIENTS
+        origin = (
+            entry.origin if entry.action == "alloc" else Origin(purpose=GRADIENTS if is_gradient else None)
+        )
+        return Block(entry.address, end - entry.address, entry.size_bytes, origin)
 
     def _clear(self, address: int, size_bytes: int) -> None:
         """Memory that is put to another use was freed before that, even if the history does not say so."""
@@ -168,13 +180,16 @@ class Replay:
 
     def _drop(self, address: int) -> None:
         self.missing_frees += 1
-        self._remove(address)
+        self._remove(address, Origin())
 
     def _add(self, block: Block) -> None:
         self._live[block.address] = block
         self._starts.mark(block.address, True)
-        self.changes.append(Change(block, False, self._time_us, self._reserved_bytes))
+        self.changes.append(Change(block, False, self._time_us, self._reserved_bytes, block.origin))
 
-    def _remove(self, address: int) -> None:
+    def _remove(self, address: int, origin: Origin) -> None:
         self._starts.mark(address, False)
-        self.changes.append(Change(self._live.pop(address), True, self._time_us, self._reserved_bytes))
+        block = self._live.pop(address)
+        # Without `context="all"`, a free repeats its allocation's stack.
+        origin = Origin() if origin == block.origin and origin.source_line else origin
+        self.changes.append(Change(block, True, self._time_us, self._reserved_bytes, origin))

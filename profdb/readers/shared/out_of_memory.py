@@ -1,8 +1,9 @@
-"""The problem row for a request that PyTorch's allocator could not serve."""
+"""The row of `memory_failures`, and the problem, for a request that PyTorch's allocator could not serve."""
 
 from dataclasses import dataclass, field
 
 from profdb.model.profile import CPU
+from profdb.model.tables import Row
 from profdb.model.text import count
 from profdb.model.units import size_text
 from profdb.readers.shared.source import Source
@@ -23,12 +24,32 @@ class OutOfMemory:
     free_blocks: list[int] = field(default_factory=list)
     device_free_bytes: int | None = None
 
-    def report(self, source: Source) -> None:
+    def report(self, source: Source) -> Row:
         often = f" {self.times:,} times, last" if self.times > 1 else ""
         place = f" in {self.place}" if self.place else ""
         what = f"ran out of memory on {self.device}{often}{place} when it asked for {size_text(self.requested_bytes)}."
-        sentences = [f"shows that the program {what}", self._state(), self._advice()]
+        sentences = [f"shows that the program {what}", self._state(), self._verdict()]
+        if self._is_fragmented() is False:
+            sentences.append("`profdb report oom` shows what held the memory.")
         source.report("warning", "out_of_memory", " ".join(filter(None, sentences)))
+        return {
+            "device": self.device,
+            "occurrences": self.times,
+            "place": self.place,
+            "requested_bytes": self.requested_bytes,
+            "in_use_bytes": self.in_use_bytes,
+            "cached_bytes": self.cached_bytes,
+            "largest_free_bytes": max(self.free_blocks, default=None),
+            "device_free_bytes": self.device_free_bytes,
+            "is_fragmented": self._is_fragmented(),
+            "message": self._verdict(),
+        }
+
+    def _is_fragmented(self) -> bool | None:
+        if self.device == CPU or self.cached_bytes is None:
+            return None
+        device_free_bytes = self.device_free_bytes or 0
+        return device_free_bytes < self.requested_bytes <= self.cached_bytes + device_free_bytes
 
     def _state(self) -> str:
         blocks = self.free_blocks and (
@@ -43,12 +64,15 @@ class OutOfMemory:
         listed = " and ".join(filter(None, (", ".join(known[:-1]), *known[-1:])))
         return listed and f"It had {listed}."
 
-    def _advice(self) -> str | None:
-        if self.device == CPU or self.cached_bytes is None:
+    def _verdict(self) -> str | None:
+        if (is_fragmented := self._is_fragmented()) is None:
             return None
-        device_free_bytes = self.device_free_bytes or 0
-        if not device_free_bytes < self.requested_bytes <= self.cached_bytes + device_free_bytes:
-            return "`profdb report memory-peak` shows what holds the memory."
+        if self.requested_bytes <= (self.device_free_bytes or 0):
+            return (
+                "The device had room, so a limit such as set_per_process_memory_fraction refused the request."
+            )
+        if not is_fragmented:
+            return "Too little was free, even in pieces, so fragmentation is not to blame."
         if self.requested_bytes <= max(self.free_blocks, default=0):
             return "A cached block was large enough, but another stream or pool or max_split_size_mb kept it back."
         return "Enough was free, but in pieces: try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."

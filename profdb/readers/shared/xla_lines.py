@@ -1,5 +1,6 @@
 """The lines of XLA's profiler and the events on them, in an XSpace, a TPU `Trace` and `trace.json.gz`."""
 
+import math
 import re
 from enum import IntEnum, auto
 from typing import NamedTuple
@@ -151,10 +152,25 @@ def device_label(line: Line, name: str, tf_op: str | None, hlo_op: str | None, c
         scope=scope,
         expression=expression,
         signature=signature(operands),
-        collective=instruction_collective(op, opcode(op, name), _bytes(operands), _bytes(result))
+        collective=instruction_collective(
+            op, opcode(op, name), _bytes(operands), _bytes(result), _group_size(name)
+        )
         if expression
         else None,
     )
+
+
+def _group_size(expression: str) -> int | None:
+    """Groups are written out, as in `{{0,1},{2,3}}`, or as a shape, or as the axes of a mesh."""
+    groups = expression.partition("replica_groups=")[2]
+    if listed := re.match(r"\{\{([\d,]+)}", groups):
+        return listed[1].count(",") + 1
+    if shaped := re.match(r"\[\d+,(\d{1,9})]", groups):
+        return int(shaped[1])
+    if mesh := re.match(r"mesh\[([^]]{1,500})][^{]{0,200}\{([^}:]{1,500})}", groups):
+        sizes = dict(re.findall(r"'(\w+)'=(\d{1,9})", mesh[1]))
+        return math.prod(int(sizes.get(axis, 0)) for axis in re.findall(r"'(\w+)'", mesh[2]))
+    return None
 
 
 def _shapes_in(op: str, expression: str) -> tuple[list[Tensor], list[Tensor]]:

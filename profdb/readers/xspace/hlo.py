@@ -137,7 +137,9 @@ class _Module:
                 output_bytes + operand_bytes if touches_all else None,
             ),
             signature=signature([_tensor(shape) for shape in operands if not shape.tuple_shapes]),
-            collective=instruction_collective(name, instruction.opcode, operand_bytes, output_bytes),
+            collective=instruction_collective(
+                name, instruction.opcode, operand_bytes, output_bytes, _group_size(instruction)
+            ),
         )
 
     def _with_fused(self, computation: int, instruction: Any) -> list[tuple[int, Any]]:
@@ -174,6 +176,20 @@ class _Module:
             return f"{index.file_names[location.file_name_id - 1]}:{location.line}"
         except IndexError:
             return None
+
+
+def _group_size(instruction: Any) -> int | None:
+    """Each version of XLA has added a way to write a collective's groups."""
+    listed, mesh = instruction.collective_device_list, instruction.mesh_axes_replica_group_list
+    if groups := instruction.replica_groups or listed.replica_groups:
+        return len(groups[0].replica_ids)
+    if mesh.axes:
+        sizes = {at: axis.size for at, axis in enumerate(mesh.mesh.axes)}
+        return math.prod(
+            int(axis.sub_axis_info.size or sizes.get(axis.mesh_axis_index, 0)) for axis in mesh.axes[:64]
+        )
+    shaped = (listed.iota_replica_group_list, instruction.iota_collective_device_list)
+    return next((each.num_devices_per_group for each in shaped if each.num_devices_per_group), None)
 
 
 def _fusion_category(opcodes: set[str]) -> str | None:

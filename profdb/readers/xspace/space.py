@@ -5,6 +5,7 @@ from google.protobuf.message import DecodeError
 from profdb.model.devices import Hardware, device_rows
 from profdb.model.errors import ReadError
 from profdb.model.profile import PS_PER_NS, Profile, epoch_clock
+from profdb.model.ranks import rank_host, rank_named
 from profdb.model.tables import Row
 from profdb.model.timeline import Label, Role
 from profdb.readers.shared import messages
@@ -48,7 +49,11 @@ def _gather(source: Source, profile: Profile) -> tuple[Gathered, dict[str, Hardw
         for report in reports[:100]:
             source.report("warning", code, f"may lack events. The profiler reported: {report[:500]}")
     named_host = source.name.removesuffix(".xplane.pb") if source.name.endswith(".xplane.pb") else None
-    profile.host = next(iter(space.hostnames), named_host)
+    # Processes on one machine state the same host, so a rank in the path goes first.
+    profile.rank = rank_named(source.path)
+    profile.host = (
+        next(iter(space.hostnames), named_host) if profile.rank is None else rank_host(profile.rank)
+    )
     profile.framework = "jax" if metadata and "jax_version" in metadata.stats else None
     profile.describe(setting_rows(space.planes))
     profile.add("instructions", _instructions(gathered.labels.items))

@@ -11,8 +11,14 @@ from profdb.model.ranks import rank_host, rank_named
 from profdb.model.timeline import Label, Timeline
 from profdb.readers.chrome.arguments import integer, text
 from profdb.readers.chrome.kineto import ascend, collectives, details, links, merged, modules, shapes
-from profdb.readers.chrome.kineto.labels import LEGACY_HOST, Labeller, is_host_work, step_number
-from profdb.readers.chrome.kineto.memory import memory_events
+from profdb.readers.chrome.kineto.labels import (
+    LEGACY_HOST,
+    Labeller,
+    is_host_work,
+    optimizers_named,
+    step_number,
+)
+from profdb.readers.chrome.kineto.memory import add_memory
 from profdb.readers.chrome.trace import Trace
 from profdb.readers.shared.source import Source
 
@@ -76,14 +82,16 @@ def _profile(trace: Trace, job: dict[str, Any], host: str | None, source: Source
         if timeline.duration_ps[event]:
             timeline.markers[event] = step_number(trace.kinds[trace.kind[event]]) or 0
     profile = Profile(Richness.CAPTURE, "pytorch", host, format="kineto")
-    profile.timeline, profile.memory = timeline, memory_events(trace, source)
+    profile.timeline = timeline
+    add_memory(trace, source, profile)
     base_ns = integer(trace.header("baseTimeNanoseconds")) or 0
     # Older traces count from 1970 whatever base they state. Without any date, the ranks still share a clock.
     profile.clock = epoch_clock(*trace.interval_ns(base_ns)) or trace.interval_ns()
     profile.rank, profile.world_size = job.get("rank"), job.get("world_size")
     profile.identity = digest((profile.clock, trace.origin_us, len(timeline), int(timeline.start_ps.sum())))
     profile.add("devices", device_rows(timeline, _hardware(trace, timeline)))
-    profile.describe(settings({name: text(trace.header(name)) for name in _SETTINGS} | job))
+    stated = {name: text(trace.header(name)) for name in _SETTINGS}
+    profile.describe(settings(stated | {"optimizer": optimizers_named(trace)} | job))
     return profile
 
 

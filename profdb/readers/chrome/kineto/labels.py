@@ -57,6 +57,16 @@ def is_host_work(kind: Kind) -> bool:
     return kind.is_span and kind.cat.lower() in _HOST_WORK and kind.pid != _LEGACY_DEVICE
 
 
+def optimizers_named(trace: Trace) -> str:
+    """The classes whose `step` ran, such as `AdamW`."""
+    names = {
+        kind.name.partition("#")[2][:80].removesuffix(".step")
+        for kind in trace.kinds
+        if kind.name.startswith("Optimizer.step#")
+    }
+    return ", ".join(sorted(names)[:10])
+
+
 def is_host_collective(kind: Kind) -> bool:
     """A backend's annotation, such as `nccl:all_reduce`, is one. A user's is not, whatever its name."""
     is_users = kind.cat == "user_annotation" and not re.match(r"[a-z]+:\w", kind.name)

@@ -1,13 +1,14 @@
 """The `[memory]` and `[OutOfMemory]` events that `profile_memory=True` records."""
 
 import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from profdb.model.arrays import group, members
-from profdb.model.profile import CPU
+from profdb.model.profile import CPU, Profile
 from profdb.model.tables import MISSING
 from profdb.model.timeline import Allocator, MemoryEvents
 from profdb.readers.chrome.trace import Trace
@@ -28,8 +29,17 @@ class _Change(msgspec.Struct, gc=False):
     reserved: Any = msgspec.field(name="Total Reserved", default=None)
 
 
-def memory_events(trace: Trace, source: Source) -> MemoryEvents | None:
-    _report_failures(trace, source)
+def add_memory(trace: Trace, source: Source, profile: Profile) -> None:
+    failures = list(_failures(trace))
+    profile.add("memory_failures", [failure.report(source) for failure, _, _ in failures])
+    profile.memory = memory = _memory_events(trace)
+    for _, allocator, time_ps in failures:
+        if memory and allocator in memory.allocators:
+            earlier = int(np.searchsorted(memory.time_ps, time_ps, side="right"))
+            memory.failed_after[memory.allocators.index(allocator)] = earlier
+
+
+def _memory_events(trace: Trace) -> MemoryEvents | None:
     events = trace.where(lambda kind: kind.name == "[memory]")
     if not len(events):
         return None
@@ -51,7 +61,8 @@ def memory_events(trace: Trace, source: Source) -> MemoryEvents | None:
     )
 
 
-def _report_failures(trace: Trace, source: Source) -> None:
+def _failures(trace: Trace) -> Iterator[tuple[OutOfMemory, Allocator, int]]:
+    """Each allocator's last, with its time."""
     events = trace.where(lambda kind: kind.name == "[OutOfMemory]")
     if not len(events):
         return
@@ -61,14 +72,16 @@ def _report_failures(trace: Trace, source: Source) -> None:
         members(group(device_type[events], device[events])[0]), _MOST_FAILED_DEVICES
     ):
         last = int(events[its[trace.start_ps[events[its]].argmax()]])
-        OutOfMemory(
-            _allocator(int(device_type[last]), int(device[last])).device,
+        allocator = _allocator(int(device_type[last]), int(device[last]))
+        failure = OutOfMemory(
+            allocator.device,
             times=len(its),
             place=_calls_around(trace, last),
             requested_bytes=int(size[last]),
             in_use_bytes=int(in_use[last]) if in_use[last] >= 0 else None,
             cached_bytes=int(reserved[last] - in_use[last]) if reserved[last] > 0 <= in_use[last] else None,
-        ).report(source)
+        )
+        yield failure, allocator, int(trace.start_ps[last])
 
 
 def _calls_around(trace: Trace, event: int) -> str | None:

@@ -1,0 +1,11 @@
+"""What memory is for in training."""
+
+WEIGHTS, GRADIENTS, STATE, ACTIVATIONS, TEMPORARIES = PURPOSES = [
+    "weights",
+    "gradients",
+    "optimizer state",
+    "activations",
+    "temporaries",
+]
+# What a phase makes and does not free. The rest are its temporaries.
+KEPT_BY_PHASE = {"forward": ACTIVATIONS, "backward": GRADIENTS, "optimizer": STATE}
