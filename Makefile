@@ -60,4 +60,4 @@ $(BIN)/python:
 
 .tools/peers/bin/xprof:
 	$(PYTHON) -m venv .tools/peers
-	.tools/peers/bin/pip install -q xprof HolisticTraceAnalysis setuptools
+	.tools/peers/bin/pip install -q xprof HolisticTraceAnalysis 'pandas<3' setuptools

@@ -293,3 +293,18 @@ def test_the_classes_keep_their_places(db, tmp_path):
         and problem.severity == "error"
         and problem.sentence in outcome.messages
     )
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        *(["report", name] for name in ("idle", "critical-path", "summary", "memory-parts", "oom")),
+        *(["query", f"from {view}"] for view in ("step_breakdown", "idle_gaps", "launches", "findings")),
+        ["advise", "night-01"],
+    ],
+    ids=" ".join,
+)
+def test_what_the_release_did_not_store_asks_for_a_new_ingest(released, cli, words):
+    done = cli(*words, "--store", released.path)
+    assert "need a new ingest" in " ".join((done.out + done.err).split())
+    assert " 0.0%" not in done.out and "No findings" not in done.out

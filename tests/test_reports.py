@@ -9,6 +9,7 @@ from profdb.query.reports import canned_reports
 from profdb.readers.protos import message_class
 from tests.builders import US, allocation_log, save
 from tests.builders.kineto import annotation, kernel, launch, memory, span, step, trace
+from tests.builders.snapshot import MIB, Allocator, frames
 from tests.builders.xspace import Space
 
 MB = 10**6
@@ -94,7 +95,18 @@ def starved():
     return space.bytes()
 
 
+def crash():
+    """A segment of 20 MiB has blocks of 6 and 4 in use, with 5 free on either side of the second. It needs 8."""
+    allocator = Allocator()
+    blocks = [allocator.alloc(size * MIB, line) for line, size in enumerate((6, 5, 4), 1)]
+    allocator.free(blocks[1])
+    allocator.record("oom", size=8 * MIB, device_free=MIB, frames=frames(9))
+    allocator.free(blocks[0])
+    return allocator.dump()
+
+
 RUNS = {
+    "crash": {"snapshot.pickle": crash()},
     "job": {"rank0.pt.trace.json": rank(0), "rank1.pt.trace.json": rank(1), "config.json": '{"lr": 0.5}'},
     "tpu": {"host.xplane.pb": tpu()},
     "starved": {"host.xplane.pb": starved()},
@@ -136,7 +148,14 @@ EXPECTED = {
             "job",
             "collective group_size occurrences time_ps size_bytes bytes_per_s bus_bytes_per_s",
             [("all_reduce", 2, 4, 600 * US, 16 * MB, 16e6 / 600e-6, 16e6 / 600e-6)],
-        )
+        ),
+        # Rank 0 waits 100 µs in each step, and the transfer takes 100 on both.
+        Case(
+            "job",
+            "each_bytes wait_ps transfer_ps transfer_bus_bytes_per_s waited_for",
+            [(4 * MB, 200 * US, 400 * US, 4e6 / 100e-6, "rank 1")],
+            {"by": "size"},
+        ),
     ],
     "communication": [
         Case(
@@ -254,6 +273,28 @@ EXPECTED = {
         Case("tpu", "layer time_ps", [("net/dense", 100 * US), ("net/norm", 50 * US)]),
         Case("tpu", "layer time_ps", [("net", 150 * US)], {"depth": 1}),
     ],
+    # The encoder's forward block lasts until the backward pass, and its backward block beyond it.
+    "memory-parts": [
+        Case(
+            "job",
+            "purpose held_bytes peak_fraction",
+            [
+                *(("activations", 4 * MB, 4 / 9), ("gradients", 2 * MB, 2 / 9)),
+                *(("weights", 2 * MB, 2 / 9), ("(before the capture)", MB, 1 / 9)),
+            ],
+        )
+    ],
+    "oom": [
+        Case(
+            "crash",
+            "name size_bytes is_fragmented",
+            [
+                *(("asked for", 8 * MIB, None), ("in use", 10 * MIB, None)),
+                *(("model.py:1", 6 * MIB, None), ("model.py:3", 4 * MIB, None)),
+                *(("free on the device", MIB, None), ("cached", 10 * MIB, True)),
+            ],
+        )
+    ],
     "memory-peak": [
         Case(
             "job",
@@ -314,6 +355,7 @@ EXPECTED = {
     ],
     "stragglers": [
         Case("job", "host late_ps late_fraction evidence", [("rank 1", 200 * US, 2 / 17, "collectives")]),
+        Case("job", "doing", [("It spends 100.00 µs a step more than the others computing in encoder.",)]),
         Case(
             "job",
             "host compute_ps is_straggler",

@@ -11,7 +11,15 @@ _COLUMN_COMMENT = re.compile(r"  (\w+): (.+)")
 # Each comes after those that it reads.
 _SHARED_BY_FINDINGS = (
     *("_breakdowns", "_step_weights", "step_means", "_run_means", "idle_steps", "_idle_places"),
-    *("critical_path", "_path_work", "collective_waits", "_rank_extras", "stragglers", "_awaited_ranks"),
+    *(
+        "host_syncs",
+        "critical_path",
+        "_path_work",
+        "collective_waits",
+        "_rank_extras",
+        "stragglers",
+        "_awaited_ranks",
+    ),
 )
 
 

@@ -16,6 +16,8 @@ by_part as (
 
 worst as (select run, arg_max(part, idle_ps) as part, max(idle_ps) as part_ps from by_part where part is not null group by run),
 
+syncs as (select run, sum(lost_ps * weight) as lost_ps from host_syncs group by run),
+
 with_stacks as (select distinct run, true as has_stacks from environment where setting = 'with_stack' and value = '1')
 
 select
@@ -40,4 +42,6 @@ join _run_means using (run)
 join runs using (run)
 left join worst using (run)
 left join with_stacks using (run)
-where chip <> 'CPU' and saving_ps > 0
+left join syncs using (run)
+-- Gaps that a host which never waited would fill are the fault of its waiting.
+where chip <> 'CPU' and coalesce(lost_ps, 0) < 0.9 * saving_ps

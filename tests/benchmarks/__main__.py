@@ -4,13 +4,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import many_runs, peers, simulation
+from tests.benchmarks import critical_paths, many_runs, peers, simulation
 
 BENCHMARKS = {
     "query": peers.simple_query,
     "allocation-log": peers.allocation_log,
     "xspace": peers.xspace,
     "kineto": peers.kineto,
+    "critical-path": critical_paths.beside_hta,
     "many-runs": many_runs.large_stores,
     "page": many_runs.page,
     "simulation": lambda _: simulation.main(),

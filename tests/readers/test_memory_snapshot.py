@@ -38,7 +38,7 @@ def snapshot():
 
 def test_the_peak_includes_what_is_older_than_the_history(load, db):
     load(snapshot(), "anything.bin")
-    assert [(row["holder"], row["held_bytes"], row["peak_bytes"]) for row in db.report("report oom")] == [
+    assert [(row["holder"], row["held_bytes"], row["peak_bytes"]) for row in db.report("memory-peak")] == [
         ("(before the capture)", 4608, 6656),
         ("model.py:31", 2048, 6656),
     ]

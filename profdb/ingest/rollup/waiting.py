@@ -70,15 +70,18 @@ def _syncs(work: DeviceWork, host: Host, idle: Idle) -> pa.Table:
     gained_ps = np.minimum(blocked_ps, work.busy.within(syncs.start_ps, syncs.end_ps) + STALL_PS)
     balance_ps = np.cumsum(gained_ps - idle_ps)
     lead_ps = balance_ps - np.minimum(np.minimum.accumulate(balance_ps), 0)
-    # What is left of the lead at the end filled nothing. The rest is shared by how long each call blocked.
-    used = (gained_ps.sum() - lead_ps[-1]) / blocked_ps.sum() if len(lead_ps) else 0
+    filled_ps = gained_ps - np.diff(lead_ps, prepend=0)
     blames, blame = host.blame(syncs.owner, np.ones(len(blocked_ps), np.bool_))
-    step = work.step_schedule.at(syncs.start_ps)
+    step = work.step_schedule.at(syncs.end_ps)
     stepped = np.flatnonzero(step >= 0)
     row, first = group(step[stepped], blame[stepped])
     totals = sum_by(row, blocked_ps[stepped], len(first))
+    # What a step's calls would have filled is shared by how long each of them blocked.
+    its_step, steps = step[stepped[first]], len(work.steps.owner)
+    filled_in_step = sum_by(step[stepped], filled_ps[stepped], steps)
+    used = filled_in_step[its_step] / sum_by(its_step, totals, steps)[its_step]
     columns = {
-        "step": work.step_number(step[stepped[first]]),
+        "step": work.step_number(its_step),
         "occurrences": np.bincount(row, minlength=len(first)),
         "blocked_ps": totals,
         "lost_ps": np.round(totals * used).astype(np.int64),
