@@ -22,7 +22,11 @@ with_stacks as (select distinct run, true as has_stacks from environment where s
 
 select
     run,
-    if(kernels is null, 'short programs', 'small kernels') as name,
+    case
+        when kernels is null then 'short programs'
+        when compute_ps < 500e6 * kernels then 'small kernels'
+        else 'late launches'
+    end as name,
     saving_ps,
     concat(
         format('The {} idles for {} {} in gaps of under 1 ms, {}.', chip, time_text(saving_ps), per_step,
@@ -31,7 +35,8 @@ select
         if(part_ps >= 0.25 * saving_ps, ' ' || percent_text(part_ps / saving_ps) || ' of the gaps are in ' || part || '.', ''),
         if(has_stacks, ' Recording Python calls slows the host, so confirm this without with_stack.', '')
     ) as evidence,
-    case if(chip = 'NPU', null, framework)
+    case if(name = 'late launches', name, if(chip = 'NPU', null, framework))
+        when 'late launches' then 'Let the host run ahead: launch the next work before this has ended.'
         when 'pytorch' then 'Launch less often: try torch.compile(mode="reduce-overhead") or a larger batch.'
         when 'jax' then 'Launch less often: put the whole step under one jax.jit, or several steps under lax.scan.'
         when 'tensorflow' then 'Launch less often: try tf.function(jit_compile=True) or a larger batch.'
