@@ -12,6 +12,9 @@ from tests.builders import ROOT, SAMPLES, save
 os.environ.update(
     PROFDB_DEBUG="1", AWS_EC2_METADATA_DISABLED="true", NO_GCE_CHECK="true", TPU_SKIP_MDS_QUERY="1"
 )
+os.environ.update(
+    WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", MLFLOW_DISABLE_TELEMETRY="true", HF_HUB_OFFLINE="1"
+)
 COMMAND = [sys.executable, "-m", "profdb"]
 
 

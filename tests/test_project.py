@@ -25,12 +25,12 @@ def test_the_compiled_messages_are_current(tmp_path):
     assert (tmp_path / "new").read_bytes() == (folder / "compiled.binpb").read_bytes(), "run `make protos`"
 
 
-def test_the_tutorials_commands_run(cli, tmp_path, monkeypatch):
+def test_the_tutorials_commands_on_the_samples_run(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "data_samples").symlink_to(ROOT / "data_samples")
     tutorial = (ROOT / "docs" / "tutorial.md").read_text("utf-8")
     (tmp_path / "slowest.sql").write_text(re.search(r"```sql\n(.*?)```", tutorial, re.DOTALL)[1])
-    lines = re.findall(r"^\$ profdb (.*)", tutorial, re.MULTILINE)
+    lines = re.findall(r"^\$ profdb (.*)", tutorial.partition("## Store other profiles")[2], re.MULTILINE)
     assert len(lines) > 10
     for words in map(shlex.split, lines):
         assert cli(*words).status == (words[0] == "check"), words

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from .profiler import Listener, Profiler
@@ -21,6 +23,8 @@ class JaxProfiler(Profiler):
         self._step: Any = None
         self._start_trace = jax.profiler.start_trace
         self._watch_calls()
+        self._watch_slow_calls()
+        self._watch_compiled_calls()
         self._watch_step_annotations()
         self._watch_other_profilers()
 
@@ -74,15 +78,53 @@ class JaxProfiler(Profiler):
             return
 
         def after_call(function: Any, args: Any, kwargs: Any, output: Any) -> None:
-            self.listener.on_update(self, lambda: self._updater(function, args, kwargs))
+            self._on_call(
+                getattr(function, "_fun", function), lambda: _takes_gradient(function, args, kwargs)
+            )
 
         hook.set_global(after_call)
-        self.hooks.callback(lambda: hook.value is after_call and hook.set_global(None))
+        hook.set_local(after_call)
+        self.hooks.callback(lambda: hook.value is after_call and hook.set_local(None))
+        self.hooks.callback(lambda: hook.get_global() is after_call and hook.set_global(None))
+        # JAX's own functions switch that debugging off, which would take the hook away for good.
+        keeper = SimpleNamespace(
+            set_global=lambda other: hook.set_global(other or after_call),
+            set_local=lambda other: hook.set_local(other or after_call),
+        )
+        self.replace(jax._src.api, "_post_hook_state", keeper)
 
-    def _updater(self, function: Any, args: Any, kwargs: Any) -> object:
-        if id(function) not in self._takes_gradient:
-            self._takes_gradient[id(function)] = _takes_gradient(function, args, kwargs)
-        return id(function) if self._takes_gradient[id(function)] else None
+    def _watch_slow_calls(self) -> None:
+        """The hook misses a call that compiles, and each call of a function that prints."""
+        if (run := getattr(jax._src.pjit, "_run_python_pjit", None)) is None:
+            return
+
+        def run_and_report(*args: Any, **kwargs: Any) -> Any:
+            result = run(*args, **kwargs)
+            # Inside another function's trace, nothing has run yet.
+            with suppress(AttributeError, IndexError):
+                if jax._src.core.trace_state_clean():
+                    self._on_call(args[2], lambda: _has_gradient(args[0].params["jaxpr"]))
+            return result
+
+        self.replace(jax._src.pjit, "_run_python_pjit", run_and_report)
+
+    def _watch_compiled_calls(self) -> None:
+        call = jax.stages.Compiled.__call__
+
+        def __call__(program: Any, /, *args: Any, **kwargs: Any) -> Any:
+            result = call(program, *args, **kwargs)
+            self._on_call(program, lambda: "transpose(jvp" in (program.as_text() or ""))
+            return result
+
+        self.replace(jax.stages.Compiled, "__call__", __call__)
+
+    def _on_call(self, function: object, takes_gradient: Callable[[], bool]) -> None:
+        def updater() -> object:
+            if id(function) not in self._takes_gradient:
+                self._takes_gradient[id(function)] = takes_gradient()
+            return id(function) if self._takes_gradient[id(function)] else None
+
+        self.listener.on_update(self, updater)
 
     def _watch_step_annotations(self) -> None:
         """The script's own marks say where a step starts. They are not written, since steps cannot overlap."""
@@ -118,6 +160,10 @@ def _takes_gradient(function: Any, args: Any, kwargs: Any) -> bool:
         program = function.trace(*args, **kwargs).jaxpr
     except Exception:
         return False
+    return _has_gradient(program)
+
+
+def _has_gradient(program: Any) -> bool:
     return any("transpose(" in str(each.source_info.name_stack) for each in _equations(program))
 
 

@@ -78,7 +78,7 @@ def record(
             _wait_for_ranks(folder)
             processes = all_progress(folder)
             is_saved = any(each.steps_saved for each in processes)
-            for message in _shortfalls(processes, plan):
+            for message in _shortfalls(processes, plan, process.returncode):
                 say(message)
             outcome = _stored(folder, store, say) if is_saved else None
     finally:
@@ -122,7 +122,9 @@ def _is_profiling(progress: Progress) -> bool:
     return False
 
 
-def _shortfalls(processes: list[Progress], plan: Plan) -> list[str]:
+def _shortfalls(processes: list[Progress], plan: Plan, status: int | None) -> list[str]:
+    if status and not any(each.steps_seen for each in processes):
+        return ["Nothing was profiled: the command failed before its first training step."]
     if not Path(plan.folder, NOTES, "python").exists():
         return [
             "Nothing was profiled: no Python loaded the hook, which comes through PYTHONPATH. The command must not "

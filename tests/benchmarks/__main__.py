@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import critical_paths, many_runs, peers, simulation
+from tests.benchmarks import critical_paths, many_runs, peers, recording, simulation
 
 BENCHMARKS = {
     "query": peers.simple_query,
@@ -14,6 +14,7 @@ BENCHMARKS = {
     "critical-path": critical_paths.beside_hta,
     "many-runs": many_runs.large_stores,
     "page": many_runs.page,
+    "recording": recording.overhead,
     "simulation": lambda _: simulation.main(),
 }
 
