@@ -268,6 +268,7 @@ class Database:
         allow_no_baseline: bool = False,
     ) -> "Check":
         """The causes of a regression, the worst first; test its `passed`. `tags` and `last` narrow the baseline."""
+        from profdb.compare.budgets import is_relative
         from profdb.compare.check import check
         from profdb.query.session import Session
 
@@ -280,6 +281,8 @@ class Database:
                 others, notes = choose_baseline(stored, run, baseline, tags, last, allow_no_baseline)
             elif not (limits or rules):
                 raise ProfdbError("Give --baseline GLOB, a --budget or a --rule to check the run against.")
+            if allow_no_baseline and not others:
+                limits = [(name, allowed) for name, allowed in limits if not is_relative(allowed)]
             session = Session(self._store, select_runs(stored, [*others, run]))
             return check(session, run, metric, thresholds, limits, rules, notes)
 

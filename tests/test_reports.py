@@ -345,6 +345,13 @@ EXPECTED = {
             [("dot", 5e11, 50, "compute", 0.5), ("add", 2e10, 0.25, "memory", 0.8)],
         )
     ],
+    "shapes": [
+        Case(
+            "job",
+            "op_type shapes dtypes calls time_ps flops_per_s bytes_per_s bound_by roof_fraction",
+            [("aten::mm", "[500,200] [200,500]", "bfloat16", 8, 2000 * US, 4e11, 3.6e9, "compute", 0.4)],
+        )
+    ],
     "steps": [
         Case(
             "job",

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import profdb
-from profdb.cli.options import Output, RunFilter, Store, TagFilter, pair, pairs
+from profdb.cli.options import Output, RunFilter, Store, TagFilter, pairs
 from profdb.cli.output import Regression, say, show
 from profdb.compare.thresholds import DIFF_MIN_SHARE, MIN_EFFECT, MIN_RUNS, MIN_SHARE
 from profdb.render import Format
@@ -85,7 +85,8 @@ def trend(
             "--metric",
             "-m",
             metavar="NAME",
-            help="step_time (default), peak_memory, utilization, busy, input_wait, time, memory or flops.",
+            help="step_time (default), peak_memory, samples_per_s, tokens_per_s, mfu, utilization, busy, idle, "
+            "input_wait, exposed_communication, time, memory or flops.",
         ),
     ] = None,
     op: Annotated[
@@ -148,14 +149,23 @@ def check(
     last: Annotated[
         int | None, typer.Option(min=1, help="Only this many baseline runs: the latest before RUN.")
     ] = None,
-    metric: _Metric = None,
+    metric: Annotated[
+        str | None,
+        typer.Option(
+            "--metric",
+            "-m",
+            metavar="NAME",
+            help="time (default), memory, flops, or a figure of trend, such as tokens_per_s.",
+        ),
+    ] = None,
     min_effect: _MinEffect = str(MIN_EFFECT),
     min_share: _MinShare = str(MIN_SHARE),
     budget: Annotated[
         list[str] | None,
         typer.Option(
             metavar="NAME=AMOUNT",
-            help="A limit on step_time, input_wait, peak_memory, layer:NAME or op:NAME, like 50ms or 8GB.",
+            help="A limit on a figure of trend, or on layer:NAME or op:NAME. "
+            "Write step_time=50ms, step_time=+5% (on the baseline) or 'mfu>=40%'.",
         ),
     ] = None,
     rule: Annotated[
@@ -172,6 +182,8 @@ def check(
     store: Store = None,
 ) -> None:
     """Fail with status 1 if a run regressed, and name the cause."""
+    from profdb.compare.budgets import parse_budget
+
     result = profdb.open(store).check(
         run,
         [*(baseline or ()), *(more_baseline or ())] or None,
@@ -180,7 +192,7 @@ def check(
         metric=metric,
         min_effect=min_effect,
         min_share=min_share,
-        budgets=[pair(each) for each in budget or ()],
+        budgets=[parse_budget(each) for each in budget or ()],
         rules=rule or (),
         allow_no_baseline=allow_no_baseline,
     )

@@ -11,6 +11,7 @@ from profdb.compare.baseline import ACCEPTED
 from profdb.compare.causes import Cause
 from profdb.compare.components import History, measure
 from profdb.compare.figures import RunFigures, run_figures
+from profdb.compare.idle import idle_reason
 from profdb.compare.kinds import EVERYTHING, PEAK, STEP
 from profdb.compare.leaks import leak
 from profdb.compare.limits import assumed_spread
@@ -136,6 +137,9 @@ def _shifts(
             cause = cause._replace(
                 why=leak(session, runs[at], figures[at - min_runs : at + 1], thresholds) or cause.why
             )
+        sides = runs[max(at - min_runs, 0) : at], runs[at : at + min_runs]
+        if cause.kind == STEP and (why := idle_reason(session, *sides, cause.net)):
+            cause = cause._replace(why=f"{'more' if cause.net > 0 else 'less'} idle time: {why}")
         # Changed work is the surer cause, unless it accounts for little of the shift.
         if at not in found or (
             cause.kind not in (PEAK, EVERYTHING, STEP) and abs(cause.net) > 5 * abs(found[at].net)

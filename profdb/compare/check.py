@@ -7,11 +7,14 @@ import numpy as np
 
 from profdb.compare import context, rules, scope
 from profdb.compare.baseline import ACCEPTED
+from profdb.compare.budgets import Budgets, over_budget
 from profdb.compare.causes import Cause
 from profdb.compare.comparable import require_comparable
 from profdb.compare.comparison import Comparison
+from profdb.compare.figure_check import judge_figure
 from profdb.compare.kinds import LAYER, PEAK, SIZE
 from profdb.compare.metrics import MEMORY, TIME, Metric
+from profdb.compare.run_metrics import RUN_METRICS, run_metric_name
 from profdb.compare.thresholds import Thresholds
 from profdb.model.errors import ProfdbError
 from profdb.model.tables import Row
@@ -39,7 +42,7 @@ def check(
     run: str,
     metric: str | None,
     thresholds: Thresholds,
-    budgets: Iterable[tuple[str, object]],
+    budgets: Budgets,
     sql_rules: Iterable[str],
     notes: list[str],
 ) -> Check:
@@ -51,9 +54,13 @@ def check(
         )
     if missing := record.summary.missing_ranks:
         notes = [*notes, f"The run lacks {count(missing, 'rank')} of its job, so only the others are judged."]
-    broken = rules.over_budget(alone, run, budgets) + rules.broken(alone, run, sql_rules)
+    broken = over_budget(session, run, budgets) + rules.broken(alone, run, sql_rules)
     found, judged, commands = list[Cause](), TIME, list[str]()
-    if baseline := [name for name in session.records if name != run]:
+    baseline = [name for name in session.records if name != run]
+    if baseline and (figure := run_metric_name(metric or "")) in RUN_METRICS:
+        worse, evidence = judge_figure(session, run, figure, thresholds)
+        broken, notes = worse * (ACCEPTED not in record.tags) + broken, [*notes, evidence]
+    elif baseline:
         comparison = _comparison(session, run, baseline, metric, thresholds)
         (found, drift), judged = comparison.regressions(), comparison.compared.metric
         notes = [*_cost(comparison, found), *notes, *_evidence(comparison, drift)]
@@ -65,7 +72,7 @@ def check(
         found, commands = [], []
     rows = [_row(cause, judged) for cause in found] + broken
     verdict = f"fails: {', '.join(row['name'] for row in rows[:3])}" if rows else "passes"
-    units = [judged.unit, "bytes", *("ps" for row in broken if "new_ps" in row)]
+    units = [judged.unit, "bytes", *(key[4:] for row in broken for key in row if key.startswith("new_"))]
     amounts = dict.fromkeys(f"{word}_{each}" for each in units for word in _FIGURES)
     columns = ["name", "kind", "net_change", "limit_change", *amounts, "detail", "why"]
     presentation = Presentation(

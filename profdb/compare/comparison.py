@@ -6,7 +6,8 @@ from profdb.compare import robust
 from profdb.compare.causes import Cause, causes, described
 from profdb.compare.components import History
 from profdb.compare.figures import run_figures
-from profdb.compare.kinds import PEAK, RUN_WIDE, SIZE
+from profdb.compare.idle import idle_reason
+from profdb.compare.kinds import PEAK, RUN_WIDE, SIZE, STEP
 from profdb.compare.leaks import leak
 from profdb.compare.limits import judge
 from profdb.compare.metrics import TIME
@@ -96,6 +97,10 @@ class Comparison:
             cause = described(measured, movement, code, metric.grown)._replace(
                 new=measured.measured[-1, code]
             )
+            if cause.kind == STEP and (
+                why := idle_reason(self._session, self.baseline, [self.candidate], cause.net)
+            ):
+                cause = cause._replace(why=f"more idle time: {why}")
             units = {
                 self.units.items[unit]: movement.unit_net[unit] for unit in measured.components[code].units
             }

@@ -93,10 +93,10 @@ def diff_of(
 def _rows_without_op(split: StepSplit, thresholds: Thresholds) -> list[Row]:
     """A device's ops leave out the time in which it waits."""
     waited = min(split.before.input_wait, max(split.before.not_working, 0))
-    rows = []
+    rows, idle_why = [], next((why for *_, why in split.idle_causes), "the device waits for the host")
     for name, base_ps, delta_ps, why in (
         ("(waiting for input)", waited, split.input_ps, "the device idles while the host gets a batch"),
-        ("(idle)", max(split.before.not_working - waited, 0), split.idle_ps, "the device waits for the host"),
+        ("(idle)", max(split.before.not_working - waited, 0), split.idle_ps, idle_why),
     ):
         if abs(delta_ps) > thresholds.min_effect * split.before.step:
             base, delta = round(base_ps), round(delta_ps)

@@ -100,14 +100,12 @@ class DiffRows:
                 its_net = prices[code]
             is_real = is_work or abs(its_net) > limit[code]
             verdict = (metric.grown if its_net > 0 else metric.shrunk) if is_real else "same"
+            if not means[0][code] or (by == "layer" and groups.names[code] in comparison.work.new_layers):
+                verdict = "added"
             rows.append(
                 {
                     "name": groups.names[code],
-                    "verdict": "added"
-                    if not means[0][code]
-                    else "removed"
-                    if not means[1][code]
-                    else verdict,
+                    "verdict": verdict if means[1][code] else "removed",
                     **{"base": old, "new": now, "delta": now - old, "net": metric.number(its_net)},
                     "net_change": float(its_net / base[code]) if base[code] else None,
                     "layer": next(iter(layers[code])) if len(layers[code]) == 1 else None,

@@ -18,6 +18,10 @@ _ASSUMED_SPREAD = {"host": (0.06, 0.15), "device": (0.02, 0.03), "exact": (0.01,
 _PEAK_SPREAD, _RAGGED_SPREAD = 0.02, 0.15
 
 
+def whole_run_spread(side: str | None) -> float:
+    return _ASSUMED_SPREAD[side or "exact"][1]
+
+
 def assumed_spread(measured: Measurements, metric: Metric, side: str, is_ragged: bool = False) -> Floats:
     part, whole = _ASSUMED_SPREAD[side if metric == TIME else "exact"]
     is_part = measured.of_kind(LAYER, OP, COLLECTIVE, PYTHON)

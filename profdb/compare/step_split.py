@@ -8,6 +8,7 @@ import numpy as np
 from profdb.compare import robust
 from profdb.compare.causes import Cause
 from profdb.compare.comparison import Comparison
+from profdb.compare.idle import idle_changes
 from profdb.compare.kinds import COLLECTIVE, COMPILE, INPUT, RUN_WIDE
 from profdb.model.tables import Floats
 from profdb.query.session import Session
@@ -58,6 +59,11 @@ class StepSplit:
             # A wait for input costs nothing while the device still has work.
             self.input_ps = float(np.clip(self.input_ps, min(not_working, 0), max(not_working, 0)))
         self.idle_ps = not_working - self.input_ps
+        changes = idle_changes(session, base, new) if self._is_device else []
+        changes = [each for each in changes if each.cause != INPUT and each.delta_ps * self.idle_ps > 0]
+        # The breakdown has means, and a usual step can hold less of them.
+        scale = min(self.idle_ps / sum(each.delta_ps for each in changes), 1) if changes else 0
+        self.idle_causes = [(f"{IDLE}: {cause}", delta * scale, why) for cause, delta, why in changes]
 
     def parts(self, causes: list[Cause], drift: float) -> list[Part]:
         """The largest first."""
@@ -77,9 +83,10 @@ class StepSplit:
                 "collectives with no compute beside them",
             ),
             (RUN_WIDE[COMPILE], after.compilation - before.compilation, "compiling during the steps"),
+            *self.idle_causes,
             (
                 IDLE,
-                self.idle_ps,
+                self.idle_ps - sum(delta for _, delta, _ in self.idle_causes),
                 "the device waits for the host"
                 if self._is_device
                 else "no op runs, or fewer run side by side",

@@ -6,13 +6,19 @@ from typing import Any
 
 from profdb.compare.kinds import COMPILE, EVERYTHING, INPUT, INPUT_SIZES, PEAK, RUN_WIDE, STEP
 from profdb.compare.metrics import METRICS
-from profdb.compare.run_metrics import RUN_METRICS
+from profdb.compare.run_metrics import RUN_METRICS, run_metric_name
 from profdb.model.errors import ProfdbError, unknown
 from profdb.query.results import Presentation, Result
 from profdb.query.selection import require_tag
 from profdb.query.session import Session
 
 TREND_METRICS = (*RUN_METRICS, *METRICS)
+_TITLES = {
+    "samples_per_s": "Rate of samples",
+    "tokens_per_s": "Rate of tokens",
+    "mfu": "Model flops utilization",
+}
+_TITLES["idle"] = "Time idle in a step"
 # The causes that `check` names and that are no op: the metric, and the layer, that follow each.
 _RUN_WIDE = {
     RUN_WIDE[INPUT]: ("input_wait", None),
@@ -26,7 +32,7 @@ _RUN_WIDE = {
 def trend(session: Session, metric: str | None, op: str | None, layer: str | None, by: str | None) -> Result:
     if op in _RUN_WIDE and not layer:
         (metric, layer), op = _RUN_WIDE[op], None
-    name = (metric or ("time" if op or layer else "step_time")).replace("-", "_")
+    name = run_metric_name(metric or ("time" if op or layer else "step_time"))
     if name not in TREND_METRICS:
         raise unknown("metric", name, TREND_METRICS)
     if by is not None:
@@ -71,4 +77,9 @@ def _values(
     if op or layer:
         raise ProfdbError(f"An op or a layer has no {name}. Choose a metric from: {', '.join(METRICS)}.")
     figure = RUN_METRICS[name]
-    return figure.column, name.replace("_", " ").capitalize(), figure.by_run(session), figure.advice
+    return (
+        figure.column,
+        _TITLES.get(name, name.replace("_", " ").capitalize()),
+        figure.by_run(session),
+        figure.advice,
+    )

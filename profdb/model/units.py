@@ -7,11 +7,14 @@ from collections.abc import Callable
 from profdb.model.errors import ProfdbError
 
 _PREFIXES = ("", "k", "M", "G", "T", "P", "E")
-_SCALES: dict[str, dict[str, int]] = {
+_SCALES: dict[str, dict[str, float]] = {
     "ps": {"ps": 1, "ns": 10**3, "us": 10**6, "µs": 10**6, "ms": 10**9, "s": 10**12},
     "bytes": {f"{prefix.lower()}b": 1000**power for power, prefix in enumerate(_PREFIXES)}
     | {f"{prefix.lower()}ib": 1024**power for power, prefix in enumerate(_PREFIXES) if prefix},
+    "per_s": {"": 1, "k": 10**3, "m": 10**6},
+    "fraction": {"": 1, "%": 0.01},
 }
+_EXAMPLES = {"ps": "50ms", "bytes": "8GB", "per_s": "1200 or 1.2k", "fraction": "40%"}
 _AGGREGATE = re.compile(r'(?:sum|min|max|avg|mean|median|any_value|first|last)\((?:\w+\.)?"?(\w+)"?\)')
 
 
@@ -39,6 +42,7 @@ _UNITS: dict[str, Callable[[float], str]] = {
     r"(.*_)?ps": time_text,
     r"(.*_)?bytes_per_s": lambda rate: f"{size_text(rate)}/s",
     r"(.*_)?flops_per_s": lambda rate: f"{flops_text(rate)}/s",
+    r"(.*_)?per_s": lambda rate: f"{rate:,.{0 if abs(rate) >= 1000 else 2}f}/s",
     r"(.*_)?bytes|bytes_accessed": size_text,
     r"(.*_)?flops": flops_text,
     r"(.*_)?(change|drift)": change_text,
@@ -55,14 +59,20 @@ def formatter(column: str) -> Callable[[float], str] | None:
     return plain
 
 
-def parse_amount(amount: object, unit: str) -> int:
+def unit_of_column(column: str) -> str:
+    return next((unit for unit in ("ps", "bytes", "per_s") if column.endswith(f"_{unit}")), "fraction")
+
+
+def parse_amount(amount: object, unit: str) -> float:
     """`12.5ms` in `ps`, or `8GB` in `bytes`. A number that is no text is in that unit already."""
-    if isinstance(amount, int | float) and 0 <= amount < math.inf:
-        return round(amount)
-    found = re.fullmatch(r"(\d{1,18}(?:\.\d*)?) ?(\w+)", str(amount).lower())
-    if found is None or found[2] not in _SCALES[unit]:
-        raise ProfdbError(f"Write {amount!r} with a unit, as in {'50ms' if unit == 'ps' else '8GB'}.")
-    return round(float(found[1]) * _SCALES[unit][found[2]])
+    if isinstance(amount, int | float):
+        value = float(amount)
+    else:
+        found = re.fullmatch(r"(\d{1,18}(?:\.\d*)?) ?([\w%]*)(?:/s)?", str(amount).lower())
+        value = float(found[1]) * _SCALES[unit].get(found[2], math.nan) if found else math.nan
+    if not 0 <= value < math.inf or (unit == "fraction" and value > 1):
+        raise ProfdbError(f"Write {amount!r} with a unit, as in {_EXAMPLES[unit]}.")
+    return round(value) if unit in ("ps", "bytes") else value
 
 
 def _scaled(amount: float, units: tuple[str, ...]) -> str:

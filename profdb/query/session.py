@@ -31,7 +31,8 @@ if TYPE_CHECKING:
 _LISTED = {
     "stored.runs": '[{"run": "varchar", "started_at": "timestamp", "ingested_at": "timestamp", '
     '"framework": "varchar", "device_type": "varchar", "side": "varchar", "steps": "bigint", '
-    '"step_time_ps": "bigint", "errors": "bigint", "tags": "map(varchar, varchar)", "paths": "varchar[]"}]',
+    '"step_time_ps": "bigint", "errors": "bigint", "missing_ranks": "bigint", '
+    '"tags": "map(varchar, varchar)", "paths": "varchar[]"}]',
     "stored.device_peaks": '[{"device_type": "varchar", "peak_flops_per_s": "double", '
     '"peak_bytes_per_s": "double", "is_users": "boolean"}]',
 }

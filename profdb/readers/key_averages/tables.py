@@ -138,7 +138,7 @@ def read_tables(source: Source, header: re.Pattern[str]) -> list[Table]:
 
 def _picoseconds(cell: str | None) -> int:
     # Overlapping children can make a self time negative.
-    return min(parse_amount(cell, "ps"), 2**62) if cell and not cell.startswith("-") else 0
+    return min(round(parse_amount(cell, "ps")), 2**62) if cell and not cell.startswith("-") else 0
 
 
 def _bytes(cell: str | None) -> int | None:
