@@ -21,9 +21,11 @@ function drawChanges(parent, title, rows, unit) {
     name: row.name,
     value: row.net,
     colour: row.verdict === "same" ? GREY : row.net > 0 ? RED : BLUE,
-    tip: () => changeTip(`${row.name} (${row.verdict})`, row.base, row.new, row.net, unit),
+    tip: () => [...changeTip(`${row.name} (${row.verdict})`, row.base, row.new, row.net, unit), row.why],
   }));
-  signedBars(card(parent, title, "Net change. Grey bars are within the noise."), { title, unit, bars });
+  const body = card(parent, title, "Net change. Grey bars are within the noise.");
+  signedBars(body, { title, unit, bars });
+  body.append(element("ul", {}, ...rows.filter((row) => row.why).map((row) => element("li", {}, `${row.name}: ${row.why}`))));
 }
 
 function drawChangedTree(parent, { tree, unit }) {

@@ -31,7 +31,7 @@ function shiftText(shift) {
   const unit = shift.base_ps == null ? "bytes" : "ps";
   const levels = ["base", "new"].map((side) => amountText(shift[`${side}_${unit}`], unit)).join(" to ");
   const tags = shift.tags ? ` Tags that changed: ${shift.tags}.` : "";
-  return `${shift.cause} went from ${levels} (${shiftSize(shift)}), and stayed there.${tags}`;
+  return `${shift.cause} went from ${levels} (${shiftSize(shift)}).${shift.why ? ` Why: ${shift.why}.` : ""}${tags}`;
 }
 
 // A shift's size shows only on a chart of what shifted: time, or memory.
