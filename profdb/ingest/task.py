@@ -4,7 +4,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +20,7 @@ from profdb.model.errors import ReadError
 from profdb.model.profile import Profile, digest
 from profdb.model.schema import TIMELINE_TABLES
 from profdb.model.tables import conform
+from profdb.model.threads import helpers
 from profdb.readers import registry
 from profdb.readers.shared.source import Source
 from profdb.store import parquet
@@ -27,7 +28,7 @@ from profdb.store import parquet
 # Stands for the format of a file that the profiler made from another file of the run.
 DERIVED = "derived"
 # The tables of all a run's files meet in one process, so only small ones can.
-_STAGED_FROM_BYTES = 10**6
+_STAGED_FROM_BYTES, _STAGED_FROM_EVENTS = 10**6, 10**4
 
 
 class Task(NamedTuple):
@@ -50,7 +51,7 @@ def run_task(task: Task) -> FileResult:
     """Faults of the file become problems. Only a fault of the store raises, as OSError."""
     result = task.result()
     try:
-        with task.file.on_disk(task.staging) as file, ThreadPoolExecutor(2) as threads:
+        with task.file.on_disk(task.staging) as file, helpers(0 if file.source().is_small else 2) as threads:
             hashing = threads.submit(file.sha256)
             try:
                 _Reading(task, file.source(task.ordinal), threads).fill(result)
@@ -71,7 +72,7 @@ def fail(result: FileResult, error: ReadError) -> FileResult:
 
 
 class _Reading:
-    def __init__(self, task: Task, source: Source, threads: ThreadPoolExecutor) -> None:
+    def __init__(self, task: Task, source: Source, threads: Executor) -> None:
         self._task, self._source, self._threads = task, source, threads
         self._next_event_id = task.ordinal << 32
 
@@ -109,32 +110,38 @@ class _Reading:
             profile.world_size,
         )
         defaults = {"host": profile.host, "source": task.file.path}
-        # The reader's buffers are free by now, but Arrow would keep them from numpy.
-        pa.default_memory_pool().release_unused()
+        if not self._source.is_small:
+            # The reader's buffers are free by now, but Arrow would keep them from numpy.
+            pa.default_memory_pool().release_unused()
         rollup = Rollup(profile, self._source, re.compile(task.input_pattern))
+
+        def keep(name: str, table: pa.Table) -> None:
+            if name in SUMMARIZED or table.get_total_buffer_size() < _STAGED_FROM_BYTES:
+                part.tables[name] = table
+            else:
+                part.staged += self._stage(name, [table])
 
         def add_totals() -> None:
             tables = {name: conform(name, table, defaults) for name, table in rollup.tables().items()}
             part.traced_steps = traced_steps(tables)
             for name, table in tables.items():
-                if name in TIMELINE_TABLES and not task.keeps_events:
-                    continue
-                if name in SUMMARIZED or table.nbytes < _STAGED_FROM_BYTES:
-                    part.tables[name] = table
-                else:
-                    part.staged += self._stage(name, [table])
+                if task.keeps_events or name not in TIMELINE_TABLES:
+                    keep(name, table)
 
         if rollup.is_huge:
             add_totals()
             pa.default_memory_pool().release_unused()
-        shards = [
-            self._threads.submit(self._stage, "events", (conform("events", rows, defaults) for rows in shard))
-            for shard in (rollup.event_shards(self._next_event_id) if task.keeps_events else ())
-        ]
-        self._next_event_id += len(profile.timeline or ())
+        writing, length = [], len(profile.timeline or ())
+        for shard in rollup.event_shards(self._next_event_id) if task.keeps_events else ():
+            batches = (conform("events", rows, defaults) for rows in shard)
+            if length < _STAGED_FROM_EVENTS:
+                keep("events", pa.concat_tables(batches))
+            else:
+                writing.append(self._threads.submit(self._stage, "events", batches))
+        self._next_event_id += length
         if not rollup.is_huge:
             add_totals()
-        part.staged += [each for shard in shards for each in shard.result()]
+        part.staged += [each for shard in writing for each in shard.result()]
         return part
 
     def _stage(self, table: str, batches: Iterable[pa.Table]) -> list[Staged]:

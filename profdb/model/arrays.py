@@ -1,6 +1,7 @@
 """Grouping, matching and interval arithmetic on numpy columns."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
+from functools import cache
 from itertools import pairwise
 from typing import Generic, TypeVar
 
@@ -11,6 +12,21 @@ import pyarrow.compute as pc
 from profdb.model.tables import Ints, Mask
 
 Item = TypeVar("Item", bound=Hashable)
+
+# Temporary arrays of this many rows stay in the processor's cache.
+BLOCK = 2**16
+
+
+def by_blocks(function: Callable[..., Ints], *columns: Ints) -> Ints:
+    """For a function whose every row depends on only that row of the columns."""
+    first = function(*(column[:BLOCK] for column in columns))
+    if len(columns[0]) <= BLOCK:
+        return first
+    result = np.empty(len(columns[0]), first.dtype)
+    result[:BLOCK] = first
+    for at in range(BLOCK, len(result), BLOCK):
+        result[at : at + BLOCK] = function(*(column[at : at + BLOCK] for column in columns))
+    return result
 
 
 class Codes(Generic[Item]):
@@ -52,17 +68,17 @@ def group(*columns: Ints) -> tuple[Ints, Ints]:
         key += column
         key -= low
         values *= width
-    return _distinct_below(key, values) if values <= 4 * len(key) else distinct(key)
+    return _distinct_below(key, values) if values <= max(4 * len(key), 2**12) else distinct(key)
 
 
 def _distinct_below(key: Ints, bound: int) -> tuple[Ints, Ints]:
     """A table with a slot for every possible key is much faster than hashing."""
-    slots = np.full(bound, len(key))
-    np.minimum.at(slots, key, np.arange(len(key)))
-    first = np.sort(slots[slots < len(key)])
-    codes = np.empty(bound, np.int32)
-    codes[key[first]] = np.arange(len(first), dtype=np.int32)
-    return codes[key], first
+    slots = np.full(bound, len(key), np.int32)
+    for at in range(0, len(key), BLOCK):
+        np.minimum.at(slots, key[at : at + BLOCK], np.arange(at, min(at + BLOCK, len(key)), dtype=np.int32))
+    first = np.sort(slots[slots < len(key)]).astype(np.int64)
+    slots[key[first]] = np.arange(len(first), dtype=np.int32)
+    return slots[key], first
 
 
 def distinct(column: Ints) -> tuple[Ints, Ints]:
@@ -80,7 +96,8 @@ def _hashed(column: Ints) -> Ints:
 def sum_by(groups: Ints, values: Ints, length: int) -> Ints:
     """Exact sums, which `bincount` is not: it adds floats."""
     totals = np.zeros(length, np.int64)
-    np.add.at(totals, groups, values.astype(np.int64, copy=False))
+    for at in range(0, len(groups), BLOCK):
+        np.add.at(totals, groups[at : at + BLOCK], values[at : at + BLOCK].astype(np.int64, copy=False))
     return totals
 
 
@@ -141,9 +158,9 @@ def match_in_time(keys: Ints, times: Ints, wanted: Ints, wanted_times: Ints) -> 
 
 def follow(values: Ints, positions: Ints) -> Ints:
     """`values[position]`, and -1 for position -1."""
-    return (
-        np.where(positions >= 0, values.take(positions), -1) if len(values) else np.full_like(positions, -1)
-    )
+    if not len(values):
+        return np.full_like(positions, -1)
+    return by_blocks(lambda own: np.where(own >= 0, values.take(own), -1), positions)
 
 
 def nearest(up: Ints, wanted: Mask) -> Ints:
@@ -171,23 +188,32 @@ def nearest(up: Ints, wanted: Mask) -> Ints:
 
 def nearest_from(starts: Ints, up: Ints, wanted: Mask) -> Ints:
     """`nearest` for some items only. Most chains are short, so a few plain steps usually settle all."""
-    reached = starts.copy()
-    moving = np.flatnonzero(reached >= 0)
-    for _ in range(8):
-        moving = moving[~wanted[reached[moving]]]
-        reached[moving] = up[reached[moving]]
-        if not len(moving := moving[reached[moving] >= 0]):
-            return reached
-    return follow(nearest(up, wanted), reached)
+    settled = cache(lambda: nearest(up, wanted))
+
+    def climb(starts: Ints) -> Ints:
+        reached = starts.copy()
+        moving = np.flatnonzero(reached >= 0)
+        for _ in range(8):
+            moving = moving[~wanted[reached[moving]]]
+            reached[moving] = above = up[reached[moving]]
+            if not len(moving := moving[above >= 0]):
+                return reached
+        return follow(settled(), reached)
+
+    return by_blocks(climb, starts)
 
 
 def containing(starts: Ints, ends: Ints, times: Ints) -> Ints:
     """The interval that holds each time, among sorted ones that do not overlap; else -1."""
     if not len(starts):
         return np.full(len(times), -1, np.int32)
-    found = (np.searchsorted(starts, times, side="right") - 1).astype(np.int32)
-    found[times > ends.take(found)] = -1
-    return found
+
+    def find(times: Ints) -> Ints:
+        found = (np.searchsorted(starts, times, side="right") - 1).astype(np.int32)
+        found[times > ends.take(found)] = -1
+        return found
+
+    return by_blocks(find, times)
 
 
 def outermost(starts: Ints, ends: Ints) -> Ints:
@@ -214,7 +240,7 @@ class Cover:
 
     def within(self, starts: Ints, ends: Ints) -> Ints:
         """How much of each interval is covered."""
-        return self._until(ends) - self._until(starts)
+        return by_blocks(lambda starts, ends: self._until(ends) - self._until(starts), starts, ends)
 
     def _until(self, times: Ints) -> Ints:
         if not len(self.starts):

@@ -1,6 +1,7 @@
 """Arrow tables in the shapes that `schema` defines."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ Mask = NDArray[np.bool_]
 # Stands for NULL in numpy columns of integers.
 MISSING = np.iinfo(np.int64).min
 
+_FEW = 2**12
+
 # Text is dictionary-encoded: names repeat, and what depends on a name is worked out once for each.
 CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 _ARROW_TYPES = {
@@ -29,13 +32,22 @@ _ARROW_TYPES = {
 }
 
 
+@cache
 def arrow_type(column: str) -> pa.DataType:
     return _ARROW_TYPES[schema.COLUMNS[column].type]
 
 
 def coded(codes: Ints, texts: Sequence[str | None]) -> pa.DictionaryArray:
     """`texts[code]` for each code; a negative code gives NULL."""
-    return pick(pa.array(texts, pa.string()).dictionary_encode(), codes)
+    if len(texts) > _FEW:
+        return pick(pa.array(texts, pa.string()).dictionary_encode(), codes)
+    # Arrow's kernels take longer to start than this takes in all.
+    numbers: dict[str, int] = {}
+    own = [-1 if text is None else numbers.setdefault(text, len(numbers)) for text in texts]
+    indices = np.array([*own, -1], np.int32)[np.maximum(codes, -1)]
+    unknown = indices < 0
+    indices = pa.array(indices, mask=unknown if unknown.any() else None)
+    return pa.DictionaryArray.from_arrays(indices, pa.array(list(numbers), pa.string()), safe=False)
 
 
 def pick(values: pa.Array, codes: Ints) -> pa.Array:
@@ -45,6 +57,8 @@ def pick(values: pa.Array, codes: Ints) -> pa.Array:
 
 def nullable(values: Ints | Floats) -> pa.Array:
     """An Arrow column with NULL for MISSING or NaN."""
+    if values.dtype.kind == "i" and values.itemsize < 8:
+        return pa.array(values.astype(np.int64))
     unknown = np.isnan(values) if values.dtype.kind == "f" else values == MISSING
     return pa.array(values, mask=unknown if unknown.any() else None)
 
@@ -52,8 +66,9 @@ def nullable(values: Ints | Floats) -> pa.Array:
 def text_codes(column: pa.Array | pa.ChunkedArray) -> tuple[Ints, list[str]]:
     """The reverse of `coded`."""
     if isinstance(column, pa.ChunkedArray):
-        column = column.combine_chunks()
-    return column.indices.fill_null(-1).to_numpy(), column.dictionary.to_pylist()
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    codes = column.indices.fill_null(-1) if column.null_count else column.indices
+    return codes.to_numpy(), column.dictionary.to_pylist()
 
 
 def from_rows(rows: Iterable[Row]) -> pa.Table:
@@ -65,7 +80,8 @@ def from_rows(rows: Iterable[Row]) -> pa.Table:
 
 def from_columns(length: int, columns: Mapping[str, Any]) -> pa.Table:
     """A table from Arrow or numpy columns, and from single values that hold for every row."""
-    return pa.table({name: _column(name, values, length) for name, values in columns.items()})
+    arrays = [_column(name, values, length) for name, values in columns.items()]
+    return pa.Table.from_arrays(arrays, schema=_schema(tuple(columns)))
 
 
 def with_columns(table: pa.Table, columns: Mapping[str, Any]) -> pa.Table:
@@ -80,21 +96,34 @@ def conform(name: str, table: pa.Table, defaults: Row) -> pa.Table:
 
 
 def has_values(table: pa.Table, column: str) -> bool:
-    return column in table.column_names and table[column].null_count < len(table)
+    return bool(table.schema.get_field_index(column) >= 0 and table[column].null_count < len(table))
 
 
 def rows_where(table: pa.Table, column: str, text: str) -> pa.Table:
     return table.filter(pc.equal(table[column], text))
 
 
+@lru_cache(2**8)
+def _schema(names: tuple[str, ...]) -> pa.Schema:
+    return pa.schema([(name, arrow_type(name)) for name in names])
+
+
 def _column(name: str, values: Any, length: int) -> pa.Array | pa.ChunkedArray:
     kind = arrow_type(name)
     if isinstance(values, np.ndarray):
         values = nullable(values) if values.dtype.kind in "if" else pa.array(values)
-    if isinstance(values, pa.Array | pa.ChunkedArray):
+    if isinstance(values, (pa.Array, pa.ChunkedArray)):
         return values if values.type == kind else values.cast(kind)
-    if values is None:
+    # Small tables of many ranks share these columns.
+    return (_shared_constant if length <= _FEW else _constant)(kind, values, length)
+
+
+def _constant(kind: pa.DataType, value: Any, length: int) -> pa.Array:
+    if value is None:
         return pa.nulls(length, kind)
-    if isinstance(values, str):
-        return pa.DictionaryArray.from_arrays(np.zeros(length, np.int32), [values], safe=False)
-    return pa.repeat(pa.scalar(values, kind), length)
+    if isinstance(value, str):
+        return pa.DictionaryArray.from_arrays(np.zeros(length, np.int32), [value], safe=False)
+    return pa.repeat(pa.scalar(value, kind), length)
+
+
+_shared_constant = lru_cache(2**9)(_constant)

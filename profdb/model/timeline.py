@@ -96,24 +96,13 @@ def compiling(name: str) -> Label:
 
 
 class PackedArgs:
-    """A run of events' `arg_members`. They are most of a trace's bytes, so a large one's are compressed."""
+    """A run of events' `arg_members`. Subclasses keep them elsewhere until they are needed."""
 
-    def __init__(self, members: pa.ListArray, compressed: bool) -> None:
-        self.length = len(members)
-        self._packed: pa.ListArray | pa.Buffer = members
-        if compressed:
-            batch = pa.record_batch({"members": members})
-            sink = pa.BufferOutputStream()
-            options = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 1), use_threads=False)
-            with pa.ipc.new_stream(sink, batch.schema, options=options) as writer:
-                writer.write_batch(batch)
-            self._packed = sink.getvalue()
+    def __init__(self, members: pa.ListArray) -> None:
+        self.length, self._members = len(members), members
 
     def unpack(self) -> pa.ListArray:
-        if not isinstance(self._packed, pa.Buffer):
-            return self._packed
-        options = pa.ipc.IpcReadOptions(use_threads=False)
-        return pa.ipc.open_stream(self._packed, options=options).read_next_batch()[0]
+        return self._members
 
 
 @dataclass

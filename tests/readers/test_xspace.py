@@ -156,7 +156,7 @@ def test_the_way_of_a_huge_capture_stores_the_same(load, rows, monkeypatch):
     [capture] = (SAMPLES / "tensorflow").rglob("*.xplane.pb")
     load(capture.read_bytes(), NAME, "whole")
     monkeypatch.setattr(batches, "_BATCH_EVENTS", 97)
-    monkeypatch.setattr(batches, "_COMPRESSED_FROM_BYTES", 0)
+    monkeypatch.setattr(batches, "_SPILLED_FROM_BYTES", 0)
     monkeypatch.setattr(Events, "is_huge", True)
     load(capture.read_bytes(), NAME, "batched")
     for view in ("events", "op_metrics", "steps"):

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -39,7 +38,7 @@ class Rollup:
             mend_durations(timeline, self.source)
             self._events = Events(timeline, self.input_pattern)
             mark_launched_collectives(self._events)
-            with ThreadPoolExecutor(1 if self._events.is_huge else 2) as threads:
+            with self._events.helpers() as threads:
                 steps = threads.submit(find_steps, self._events, self.source)
                 places = threads.submit(attribute, self._events, steps.result)
             self._steps, self._places = steps.result(), places.result()

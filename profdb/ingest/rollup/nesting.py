@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor
 from functools import cached_property
 
 import numpy as np
 
 from profdb.model.arrays import Codes, follow, members, nearest_from, sum_by
 from profdb.model.tables import Ints, Mask
+from profdb.model.threads import helpers
 from profdb.model.timeline import FETCH, NONE, Label, Role, Timeline, TrackKind, no_links
 
 _VECTOR_ROUNDS = 64
@@ -28,7 +29,7 @@ class Events:
         self.on_device: Mask = np.array([t.side == "device" for t in timeline.tracks])[timeline.track]
         self.role = np.array([label.role for label in self.labels], np.int8)[self.label]
         self.parent, self.depth = no_links(len(timeline)), np.zeros(len(timeline), np.int32)
-        with ThreadPoolExecutor(1 if self.is_huge else 2) as threads:
+        with self.helpers() as threads:
             for nesting in [threads.submit(self._nest, *each) for each in members(timeline.track)]:
                 nesting.result()
 
@@ -38,7 +39,10 @@ class Events:
     @property
     def is_huge(self) -> bool:
         """Then stages take turns, since each needs several arrays as long as the timeline."""
-        return len(self) > 4 * 10**6
+        return len(self) > 2 * 10**6
+
+    def helpers(self) -> Executor:
+        return helpers(2 if len(self) > 10**4 and not self.is_huge else 0)
 
     def unit(self, events: Ints) -> Ints:
         return self._unit_of_track[self.timeline.track[events]]

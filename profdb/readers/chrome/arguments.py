@@ -10,11 +10,12 @@ import pyarrow.compute as pc
 
 from profdb.model.tables import MISSING, Ints
 from profdb.model.timeline import PackedArgs
+from profdb.readers.shared.spill import Spill
 
 Wanted = TypeVar("Wanted")
 
 
-def packed(array: bytes, lengths: Ints, compressed: bool) -> PackedArgs:
+def packed(array: bytes, lengths: Ints, spill: Spill | None) -> PackedArgs:
     """From a JSON array of events' `args`, and the length of each. An object's members stay in one text."""
     # Each piece is a bracket or comma, and then a value.
     offsets = np.append(0, np.cumsum(lengths + 1)).astype(np.int32)
@@ -22,19 +23,20 @@ def packed(array: bytes, lengths: Ints, compressed: bool) -> PackedArgs:
     if not (is_object := np.frombuffer(array, np.uint8)[offsets[:-1] + 1] == ord("{")).all():
         pieces = pc.if_else(is_object, pieces, b",{}")
     texts = pc.ascii_trim_whitespace(pc.binary_slice(pieces, 2, -1).view(pa.string()))
-    return _from_texts(texts, compressed)
+    return _from_texts(texts, spill)
 
 
 def taken(args: list[PackedArgs], events: Ints) -> list[PackedArgs]:
     """The arguments of only these events, which are in rising order."""
-    return [_from_texts(texts, compressed=True) for _, texts in _texts(args, events)]
+    spill = Spill() if len(args) > 1 else None
+    return [_from_texts(texts, spill) for _, texts in _texts(args, events)]
 
 
-def _from_texts(texts: pa.Array, compressed: bool) -> PackedArgs:
+def _from_texts(texts: pa.Array, spill: Spill | None) -> PackedArgs:
     has_members = pc.binary_length(texts).to_numpy() > 0
     members = pa.DictionaryArray.from_arrays(np.flatnonzero(has_members).astype(np.int32), texts, safe=False)
     firsts = np.append(0, np.cumsum(has_members)).astype(np.int32)
-    return PackedArgs(pa.ListArray.from_arrays(firsts, members), compressed)
+    return (spill.keep if spill else PackedArgs)(pa.ListArray.from_arrays(firsts, members))
 
 
 def parsed(

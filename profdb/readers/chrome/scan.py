@@ -56,7 +56,7 @@ _DECODER = msgspec.json.Decoder(list[Event], strict=False)
 class Scanner:
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._blocks = _read_ahead(source.text_blocks())
+        self._blocks = source.text_blocks() if source.is_small else _read_ahead(source.text_blocks())
         self._text = ""
         self._at_end = self._in_array = self._is_bare = False
         # The text around the current trace's events.

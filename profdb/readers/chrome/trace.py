@@ -5,7 +5,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -19,15 +19,17 @@ from profdb.model.errors import ReadError
 from profdb.model.profile import PS_PER_NS, PS_PER_US, epoch_clock
 from profdb.model.tables import MISSING, Ints
 from profdb.model.text import count
+from profdb.model.threads import helpers
 from profdb.model.timeline import Label, PackedArgs, Timeline, Track
 from profdb.readers.chrome import arguments
 from profdb.readers.chrome.scan import Batch, Event, Name, Scanner
 from profdb.readers.chrome.times import Stamps, durations_ps, stamps
 from profdb.readers.shared.source import Source
+from profdb.readers.shared.spill import Spill
 
 _ENDS = {"E": "B", "e": "b", "F": "S"}
 _FLOWS = ("s", "t", "f")
-_UNCOMPRESSED_BATCHES = 40
+_BATCHES_IN_MEMORY = 32
 _HOUR_US = 3600 * 10**6
 
 
@@ -168,7 +170,7 @@ def read_traces(source: Source) -> Iterator[Trace]:
 
 
 def _next_trace(scanner: Scanner, source: Source) -> Trace | None:
-    with ThreadPoolExecutor(1) as thread:
+    with helpers(0 if source.is_small else 1) as thread:
         columns = _Columns(thread)
         for batch in scanner.batches():
             if batch.events:
@@ -177,8 +179,8 @@ def _next_trace(scanner: Scanner, source: Source) -> Trace | None:
 
 
 class _Columns:
-    def __init__(self, thread: ThreadPoolExecutor) -> None:
-        self._thread = thread
+    def __init__(self, thread: Executor) -> None:
+        self._thread, self._spill = thread, Spill()
         self._codes: dict[tuple[Name, ...], int] = defaultdict(itertools.count().__next__)
         self._ids: dict[Name, int] = defaultdict(itertools.count().__next__)
         self._kinds: list[Kind] = []
@@ -214,9 +216,9 @@ class _Columns:
             self._length += int(kept.sum())
             args = list(map(attrgetter("args"), itertools.compress(events, kept.tolist())))
             lengths = np.fromiter(map(len, args), np.int64, len(args))
-            compressed = len(self._args) >= _UNCOMPRESSED_BATCHES
+            spill = self._spill if len(self._args) >= _BATCHES_IN_MEMORY else None
             self._args.append(
-                self._thread.submit(arguments.packed, msgspec.json.encode(args), lengths, compressed)
+                self._thread.submit(arguments.packed, msgspec.json.encode(args), lengths, spill)
             )
 
     def _kind_codes(self, events: list[Event]) -> Ints:
@@ -240,6 +242,7 @@ class _Columns:
         if not self._events:
             return None
         kind, us, fraction_ps, duration_ps = map(np.concatenate, zip(*self._events, strict=True))
+        self._events.clear()
         strays = _strays(us)
         origin_us = int(np.delete(us, strays).min()) if len(strays) < len(us) else 0
         us[strays] = origin_us

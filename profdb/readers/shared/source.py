@@ -41,6 +41,11 @@ class Source:
         path = PurePosixPath(self.path)
         return path.stem if path.suffix in _PACKINGS else path.name
 
+    @property
+    def is_small(self) -> bool:
+        """Then threads cost more than they save."""
+        return self.size_bytes < 2**18
+
     @cached_property
     def head(self) -> bytes:
         return next(self.blocks(HEAD_BYTES), b"")

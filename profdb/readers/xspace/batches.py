@@ -8,6 +8,7 @@ import numpy as np
 from profdb.model.arrays import Codes, group
 from profdb.model.tables import MISSING, Floats, Ints
 from profdb.model.timeline import NONE, PackedArgs
+from profdb.readers.shared.spill import Spill
 from profdb.readers.shared.xla_lines import Line
 from profdb.readers.xspace.columns import RawEvents, decode_events
 from profdb.readers.xspace.labels import NAMING_STATS, Naming
@@ -15,7 +16,7 @@ from profdb.readers.xspace.planes import Plane
 from profdb.readers.xspace.stats import Sparse, Stats
 
 _BATCH_EVENTS = 2**16
-_COMPRESSED_FROM_BYTES = 10**8
+_SPILLED_FROM_BYTES = 10**8
 _KEPT_INTEGERS = (
     *("step_num", "correlation_id", "run_id", "device_ordinal", "element_id", "id"),
     *("device_offset_ps", "device_duration_ps"),
@@ -63,7 +64,7 @@ def batched(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
         yield batch
 
 
-def read_batch(plane: Plane, pieces: list[Piece]) -> Batch:
+def read_batch(plane: Plane, pieces: list[Piece], spill: Spill) -> Batch:
     tracks, lines, spans = zip(*pieces, strict=True)
     lengths = [each.shape[1] for each in spans]
     raw = decode_events(plane.content, *np.concatenate(spans, axis=1, dtype=np.int64))
@@ -85,7 +86,7 @@ def read_batch(plane: Plane, pieces: list[Piece]) -> Batch:
         text_stats,
         texts.items,
         clock_scale,
-        PackedArgs(stats.json_members(), True) if len(plane.content) > _COMPRESSED_FROM_BYTES else stats,
+        spill.keep(stats.json_members()) if len(plane.content) > _SPILLED_FROM_BYTES else stats,
     )
 
 

@@ -14,6 +14,7 @@ from profdb.model.errors import ReadError
 from profdb.model.profile import PS_PER_NS
 from profdb.model.tables import Floats, Ints
 from profdb.model.timeline import Label, PackedArgs, Timeline, Track, TrackKind
+from profdb.readers.shared.spill import Spill
 from profdb.readers.shared.xla_lines import Line, line_place
 from profdb.readers.xspace.batches import Batch, Piece, batched, read_batch
 from profdb.readers.xspace.hlo import Programs
@@ -28,10 +29,10 @@ _DERIVED_IDS = range(0xDEADBEEF, 0xDEADBEEF + 390)
 
 class _ComingArgs(PackedArgs):
     def __init__(self, stats: Stats, thread: ThreadPoolExecutor) -> None:
-        self.length, self._members = len(stats), thread.submit(stats.json_members)
+        self.length, self._coming = len(stats), thread.submit(stats.json_members)
 
     def unpack(self) -> pa.ListArray:
-        return self._members.result()
+        return self._coming.result()
 
 
 class Gathered:
@@ -140,8 +141,9 @@ class Gathered:
 
 def _read_ahead(plane: Plane, pieces: list[Piece], threads: ThreadPoolExecutor) -> Iterator[Batch]:
     running: deque[Future[Batch]] = deque()
+    spill = Spill()
     for batch in batched(pieces):
-        running.append(threads.submit(read_batch, plane, batch))
+        running.append(threads.submit(read_batch, plane, batch, spill))
         if len(running) > 3:
             yield running.popleft().result()
     while running:
