@@ -16,7 +16,7 @@ from profdb.model.errors import ProfdbError
 from profdb.model.tags import Tags, checked_tags
 from profdb.model.text import storable, utc_text
 from profdb.query.results import Presentation, Result
-from profdb.query.selection import Runs, latest_run, one_run, select_runs, side_runs
+from profdb.query.selection import Runs, diff_sides, latest_run, one_run, select_runs
 from profdb.store import upkeep
 from profdb.store.store import Store, place_of
 
@@ -210,13 +210,7 @@ class Database:
 
         thresholds = Thresholds.parse(min_effect, min_share)
         with self._store.snapshot() as stored:
-            later = side_runs(stored, new, tags, group)
-            earlier = side_runs(stored, base, tags, group)
-            # A run belongs to the side that names it more narrowly.
-            if len(earlier) > len(later):
-                earlier = [run for run in earlier if run not in later]
-            elif len(later) > len(earlier):
-                later = [run for run in later if run not in earlier]
+            earlier, later = diff_sides(stored, base, new, tags, group)
             session = Session(self._store, select_runs(stored, [*earlier, *later]))
             return diff(session, earlier, later, by, depth, metric, thresholds)
 

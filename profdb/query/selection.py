@@ -41,6 +41,23 @@ def side_runs(
     return list(select_runs(stored, side, tags))[0 if group else -1 :]
 
 
+def diff_sides(
+    stored: Mapping[str, RunRecord],
+    base: str | Iterable[str],
+    new: str | Iterable[str],
+    tags: Tags,
+    group: bool,
+) -> tuple[list[str], list[str]]:
+    """A run belongs to the side that names it more narrowly."""
+    later = side_runs(stored, new, tags, group)
+    earlier = side_runs(stored, base, tags, group)
+    if len(earlier) > len(later):
+        earlier = [run for run in earlier if run not in later]
+    elif len(later) > len(earlier):
+        later = [run for run in later if run not in earlier]
+    return earlier, later
+
+
 def one_run(stored: Mapping[str, RunRecord], pattern: str) -> str:
     names = _matches(stored, pattern)
     if len(names) > 1:
