@@ -2,6 +2,7 @@
 -- option limit = 20: Rows for each run.
 -- option category: Only this kind of op, such as `matmul`, `convolution`, `attention` or `elementwise`.
 -- section: run
+-- wrap: shapes
 -- empty: No shapes. Use `record_shapes=True` in PyTorch; XLA's ops have them. Ingest a run of an older profdb again.
 with peaks as (
     select run, max(peak_flops_per_s) as peak_flops_per_s, max(peak_bytes_per_s) as peak_bytes_per_s

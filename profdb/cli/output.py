@@ -18,8 +18,11 @@ class Regression(Exception):
 
 
 def show(result: Result, form: render.Format) -> None:
-    if form in (render.Format.csv, render.Format.json):
-        say(*result.notes)
+    warnings = result.presentation.warnings
+    say(*(result.notes if form in (render.Format.csv, render.Format.json) else warnings))
+    # A comment is read without the log, so Markdown keeps them too.
+    if form == render.Format.table:
+        result.notes[:] = [note for note in result.notes if note not in warnings]
     width = shutil.get_terminal_size((_PIPED_WIDTH, 0)).columns
     emit(render.lines(result, form, max(width, 20)))
 

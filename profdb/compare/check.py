@@ -44,7 +44,7 @@ def check(
     thresholds: Thresholds,
     budgets: Budgets,
     sql_rules: Iterable[str],
-    notes: list[str],
+    warnings: list[str],
 ) -> Check:
     """The session holds the run and its baseline."""
     record, alone = session.records[run], session.narrowed([run])
@@ -53,7 +53,11 @@ def check(
             f"Run {run} is damaged or cut short, so it cannot be judged. `profdb report problems` says how."
         )
     if missing := record.summary.missing_ranks:
-        notes = [*notes, f"The run lacks {count(missing, 'rank')} of its job, so only the others are judged."]
+        warnings = [
+            *warnings,
+            f"The run lacks {count(missing, 'rank')} of its job, so only the others are judged.",
+        ]
+    notes = list(warnings)
     broken = over_budget(session, run, budgets) + rules.broken(alone, run, sql_rules)
     found, judged, commands = list[Cause](), TIME, list[str]()
     baseline = [name for name in session.records if name != run]
@@ -77,7 +81,8 @@ def check(
     columns = ["name", "kind", "net_change", "limit_change", *amounts, "detail", "why"]
     presentation = Presentation(
         [f"Run {run} {verdict}.", *notes],
-        "No regression.",
+        warnings=warnings,
+        empty="No regression.",
         hidden=["detail"],
         hide_unknown=True,
         beneath="why",

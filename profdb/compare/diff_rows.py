@@ -124,7 +124,7 @@ class DiffRows:
             return units, named("/".join(levels(unit.layer)[:depth]) for unit in units), comparison.by_step
         if by == "shape":
             units, names, amounts = shape_amounts(self._session, compared)
-            return units, named(names), lambda run: amounts[run][:, None]
+            return units, named(names), amounts.__getitem__
         if by == "kernel" and not any(item.kernel for item in compared.items):
             raise ProfdbError("These runs have no kernels, which only GPU captures name. Compare them by op.")
         in_runs = [compared.samples[run].items for side in self._sides for run in side]
@@ -145,7 +145,9 @@ class DiffRows:
             sizes = (
                 self._comparison.at_equal_size(run, units)[:, None] / self._drifts[run][by == "layer"].factor
             )
-            steady = robust.steady(_summed(amounts * sizes, groups))
+            # Shapes are not kept by step. There the median call keeps a stall out of the verdict.
+            amounts, usual = (amounts[:, :1], amounts[:, 1:]) if by == "shape" else (amounts, amounts)
+            steady = robust.steady(_summed(usual * sizes, groups))
             error = robust.standard_error(steady, steady.sum(axis=0))
             columns.append((_summed(amounts, groups).mean(axis=1), steady.mean(axis=1), error))
         return _Side(*np.array(columns).transpose(1, 0, 2))

@@ -14,7 +14,8 @@ from profdb.query.session import Session
 _SHAPES = """
     select
         run, program, op, op_type, null, category, layer, phase, coalesce(shape_pattern, shapes), dtypes,
-        sum(if($is_flops, flops, time_ps)) / any_value(coalesce(if($per_step, device_steps, devices), 1))
+        any_value(coalesce(if($per_step, device_steps, devices), 1)),
+        sum(if($is_flops, flops, time_ps)), sum(if($is_flops, flops, calls * median_ps))
     from stored.op_shapes left join _divisors using (run, side)
     where side = $side and (steps > 0 or not $per_step) and op is not null
     group by all
@@ -22,7 +23,7 @@ _SHAPES = """
 
 
 def shape_amounts(session: Session, compared: Compared) -> tuple[list[Unit], list[str], dict[str, Floats]]:
-    """Each entry's unit and name, and each run's amount of each entry."""
+    """Each entry's unit and name, and each run's amounts by entry: the mean, and that of median calls."""
     if compared.metric == MEMORY:
         raise ProfdbError("A diff by shape compares time or flops. Compare memory by op or layer.")
     params = {"side": compared.side, "per_step": compared.per_step, "is_flops": compared.metric == FLOPS}
@@ -34,14 +35,14 @@ def shape_amounts(session: Session, compared: Compared) -> tuple[list[Unit], lis
         )
     entries: Codes[tuple[Unit, str]] = Codes()
     codes = []
-    for _, *identity, shapes, dtypes, _ in rows:
+    for _, *identity, shapes, dtypes, _, _, _ in rows:
         item = Item(*identity)
         unit, types = unit_of(item), " ".join(dict.fromkeys((dtypes or "").split()))
         name = " ".join(
             filter(None, (unit.op if item.program else item.op_type, "×".join((shapes or "").split()), types))
         )
         codes.append(entries((unit, name)))
-    amounts = {run: np.zeros(len(entries.items)) for run in session.records}
+    amounts = {run: np.zeros((len(entries.items), 2)) for run in session.records}
     for code, row in zip(codes, rows, strict=True):
-        amounts[row[0]][code] += row[-1] or 0
+        amounts[row[0]][code] += [(amount or 0) / row[-3] for amount in row[-2:]]
     return [unit for unit, _ in entries.items], [name for _, name in entries.items], amounts

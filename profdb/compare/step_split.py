@@ -5,12 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from profdb.compare import robust
 from profdb.compare.causes import Cause
 from profdb.compare.comparison import Comparison
 from profdb.compare.idle import idle_changes
 from profdb.compare.kinds import COLLECTIVE, COMPILE, INPUT, RUN_WIDE
-from profdb.model.tables import Floats
 from profdb.query.session import Session
 
 _EXPOSED = """
@@ -103,17 +101,17 @@ class StepSplit:
     def _times(self, session: Session, runs: list[str], exposed: dict[str, float | None]) -> StepTimes:
         comparison = self._comparison
         kinds = np.array([unit.kind for unit in comparison.units.items])
-        amounts: Floats = np.median(
-            [robust.steady(comparison.by_step(run)).mean(axis=1) for run in runs], axis=0
-        )
-        communication = amounts[kinds == COLLECTIVE].sum()
+        by_kind = kinds == np.array(["compute", COLLECTIVE, COMPILE, INPUT])[:, None]
+        # Medians, as the step time is one.
+        by_run = [np.median(by_kind @ comparison.by_step(run), axis=1) for run in runs]
+        compute, communication, compilation, waiting = np.median(by_run, axis=0).tolist()
         if self._is_device:
             communication = min(communication, median(exposed.get(run) or 0 for run in runs))
         waits = [comparison.figures[run].input_wait_ps for run in runs]
         return StepTimes(
             median(session.records[run].summary.step_time_ps or 0 for run in runs),
-            amounts[kinds == "compute"].sum(),
+            compute,
             communication,
-            amounts[kinds == COMPILE].sum(),
-            amounts[kinds == INPUT].sum() if np.isnan(waits).all() else float(np.nanmedian(waits)),
+            compilation,
+            waiting if np.isnan(waits).all() else float(np.nanmedian(waits)),
         )

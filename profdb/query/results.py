@@ -21,6 +21,8 @@ class Presentation:
 
     # Lines above the table.
     notes: list[str] = field(default_factory=list)
+    # Those of the notes that limit what the result means. A command writes them to standard error.
+    warnings: list[str] = field(default_factory=list)
     # What to say in place of no rows.
     empty: str = "No rows."
     # The column whose values become headings.
