@@ -43,7 +43,7 @@ def work_notes(comparison: Comparison) -> list[str]:
     elif comparison.framework == "pytorch":
         advice = "Profile every run with record_shapes=True."
     elif comparison.framework == "tensorflow":
-        advice = "Profile with host_tracer_level=3, or compile with jit_compile=True."
+        advice = "Compile with jit_compile=True. Older versions also record them with host_tracer_level=3."
     else:
         advice = "Profile with the HLO embedded, as jax.profiler does by default."
     return [f"Calls and kernels were compared, but not shapes. {advice}"]

@@ -176,10 +176,10 @@ def _group_size(expression: str) -> int | None:
 def _shapes_in(op: str, expression: str) -> tuple[list[Tensor], list[Tensor]]:
     """An instruction's results and operands, from its text."""
     result, _, rest = expression.partition(f" {opcode(op, expression)}(")
-    return _tensors(result), _tensors(re.split(r"\), \w+=", rest, maxsplit=1)[0])
+    return tensors_in(result), tensors_in(re.split(r"\), \w+=", rest, maxsplit=1)[0])
 
 
-def _tensors(text: str) -> list[Tensor]:
+def tensors_in(text: str) -> list[Tensor]:
     return [
         Tensor(tuple(int(size) for size in sizes.split(",") if size), dtype_named(dtype))
         for dtype, sizes in _SHAPE.findall(text)

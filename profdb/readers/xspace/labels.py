@@ -12,9 +12,10 @@ from profdb.readers.shared.names import framework_op
 from profdb.readers.shared.xla_lines import Line, device_label, host_label
 from profdb.readers.xspace.hlo import Programs
 from profdb.readers.xspace.planes import EventMetadata, Plane, Value, as_number, signed
+from profdb.readers.xspace.tensorflow_shapes import with_shapes
 
 # The stats of an event that decide its label.
-NAMING_STATS = ("hlo_op", "hlo_module", "program_id", "tf_op", "level 0", "name")
+NAMING_STATS = ("hlo_op", "hlo_module", "program_id", "tf_op", "level 0", "name", "shape", "tensor_shapes")
 _READ, _HBM = 1, 1
 _ON_CHIP = {2: "cmem", 3: "vmem"}
 
@@ -49,11 +50,15 @@ class Labeller:
             if naming.is_launch or (name == "FunctionRun" and self._names_functions):
                 return Label(name)
             label = host_label(name, hlo_op)
-            return self._with_hlo(label, stats, None) if hlo_op and label.role == Role.OP else label
+            if label.role != Role.OP:
+                return label
+            return self._with_hlo(label, stats, None) if hlo_op else with_shapes(label, _text(stats, "shape"))
         tf_op = _text(stats, "tf_op") or _text(stats, "level 0")
         label = device_label(line, name, tf_op, hlo_op, _text(stats, "hlo_category"))
         if label.role == Role.KERNEL:
-            return self._with_hlo(label, stats, framework_op(tf_op).op_type) if hlo_op else label
+            if hlo_op:
+                return self._with_hlo(label, stats, framework_op(tf_op).op_type)
+            return with_shapes(label, _text(stats, "tensor_shapes") or _text(stats, "shape"))
         return self._tpu_op(label, metadata, stats) if label.op is not None else label
 
     def _with_hlo(self, label: Label, stats: dict[str, Value], op_type: str | None) -> Label:

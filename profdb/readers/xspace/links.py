@@ -153,7 +153,7 @@ class Linker:
         if not any(label.role == Role.KERNEL and label.costs for label in labels):
             return
         kernels = np.flatnonzero(
-            (self._line == Line.STREAM) & self._labelled(lambda k: k.program)[timeline.label]
+            (self._line == Line.STREAM) & self._labelled(lambda k: k.program or k.costs)[timeline.label]
         )
         device = np.unique([each.device for each in timeline.tracks], return_inverse=True)[1][timeline.track]
         launched = np.where(
