@@ -17,7 +17,7 @@ select
     nullif(concat_ws(
         ' ',
         if(is_estimate, 'These are older than the capture, so their size is inferred from that of the gradients.', null),
-        if(row_number() over by_size = count(*) over run and not bool_or(purpose = 'weights') over run, f.note, null)
+        if(row_number() over by_size = count(*) over run and not bool_or(purpose = 'weights' and p.allocator = 'cpu') over run, f.note, null)
     ), '') as note
 from peak_parts as p
 join fullest as f on (f.run, f.host, f.device, f.allocator) is not distinct from (p.run, p.host, p.device, p.allocator)

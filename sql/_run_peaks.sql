@@ -3,7 +3,7 @@
 select
     run,
     coalesce(
-        max(peak_bytes) filter (device <> 'CPU'),
+        max(peak_bytes) filter (device <> 'CPU' and not starts_with(allocator, 'xla memory space')),
         max(peak_bytes) filter (peak_bytes >= 64000 or side is distinct from 'device')
     ) as peak_bytes,
     max(growth_bytes) as growth_bytes

@@ -10,6 +10,8 @@ select
             then 'Only small CPU tensors were made during the capture. Older ones do not count.'
         when allocator = 'cpu'
             then 'This peak leaves out memory from before the capture, since PyTorch counts only new CPU tensors.'
+        when allocator = 'xla' and peak_bytes >= 64000
+            then 'This is what the largest program holds. Arrays that it does not take or return are left out.'
         when peak_bytes < 64000 then 'This allocator was hardly used. The figure is not the memory of the process.'
     end as note,
     growth_bytes, gradient_bytes

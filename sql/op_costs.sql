@@ -2,13 +2,17 @@
 -- Filter on `for_ops` or `for_layers` before adding rows up: a TfOpStats names its device time twice.
 --   op: The op, or the source line of an allocation that has none.
 --   requested_bytes: From `allocations` where the run has them, else from `op_metrics`.
-with has_allocations as (select distinct run, true as has_allocations from stored.allocations),
+with has_allocations as (
+    select run, true as has_allocations, bool_and(allocator ~ 'xla( .*)?') as is_only_planned
+    from stored.allocations
+    group by run
+),
 
 has_names as (select distinct run, true as has_names from stored.framework_ops),
 
 timed as (
     select
-        * exclude (requested_bytes, has_allocations, has_names),
+        * exclude (requested_bytes, has_allocations, is_only_planned, has_names),
         if(has_allocations, null, requested_bytes) as requested_bytes,
         true as for_ops,
         has_names is null or side = 'host' as for_layers
@@ -27,6 +31,9 @@ allocated as (
         true as for_layers
     from stored.allocations as a
     join stored.runs as r using (run)
+    join has_allocations using (run)
+    -- XLA's buffers lie inside the blocks that a device's own allocator hands out.
+    where is_only_planned or not coalesce(allocator ~ 'xla( .*)?', false)
     group by all
 ),
 

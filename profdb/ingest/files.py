@@ -51,7 +51,8 @@ class File(NamedTuple):
     def source(self, ordinal: int = 0) -> "Source":
         from profdb.readers.shared.source import Source
 
-        return Source(self.path, self.open, self.size_bytes, ordinal)
+        local = None if is_url(self.location) else Path(self.location)
+        return Source(self.path, self.open, self.size_bytes, ordinal, local)
 
     def sha256(self) -> str:
         with _as_unreadable(), self.open() as raw:

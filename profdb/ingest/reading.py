@@ -14,6 +14,7 @@ from pathlib import Path
 from profdb.ingest import executors
 from profdb.ingest.assemble import assemble
 from profdb.ingest.executors import Workers, results_in_order
+from profdb.ingest.files import File
 from profdb.ingest.formats import Read
 from profdb.ingest.parts import FileResult
 from profdb.ingest.plan import Finished, Packed, Plan, plan_packed
@@ -93,12 +94,22 @@ def _planned(waiting: Plan | Packed, request: Request, staging: Path) -> tuple[P
 
 def _tasks(plan: Plan, request: Request, staging: Path) -> Iterator[Task]:
     formats = defaultdict[str, set[str]](set)
-    for file, its_formats, _ in plan.reads:
+    companions = defaultdict[str, tuple[File, ...]](tuple)
+    for file, its_formats, originals in plan.reads:
         formats[posixpath.dirname(file.path)].update(its_formats)
+        for original in originals if file.location and not file.fault else ():
+            companions[original] += (file,)
     for ordinal, (file, its_formats, _) in enumerate(plan.reads):
         is_split = len(formats[posixpath.dirname(file.path)]) > 1
         yield Task(
-            file, its_formats, ordinal, staging, plan.keeps_events, request.options.input_pattern, is_split
+            file,
+            its_formats,
+            ordinal,
+            staging,
+            plan.keeps_events,
+            request.options.input_pattern,
+            is_split,
+            companions[file.path],
         )
 
 

@@ -42,6 +42,8 @@ class Task(NamedTuple):
     input_pattern: str
     # Whether to stage each device's rows by themselves, since another file may replace those of some.
     is_split: bool
+    # The derived files that belong to this one.
+    companions: tuple[File, ...] = ()
 
     def result(self) -> FileResult:
         return FileResult(self.file, " + ".join(self.formats) or (None if self.file.fault else DERIVED))
@@ -54,7 +56,9 @@ def run_task(task: Task) -> FileResult:
         with task.file.on_disk(task.staging) as file, helpers(0 if file.source().is_small else 2) as threads:
             hashing = threads.submit(file.sha256)
             try:
-                _Reading(task, file.source(task.ordinal), threads).fill(result)
+                source = file.source(task.ordinal)
+                source.companions = {each.name: each for each in map(File.source, task.companions)}
+                _Reading(task, source, threads).fill(result)
             finally:
                 result.sha256 = hashing.result()
                 task.file.require_settled()

@@ -1,6 +1,7 @@
 """What the names of PyTorch's ops and of users' annotations mean, whichever profiler recorded them."""
 
 import re
+from collections.abc import Iterable
 
 from profdb.model.timeline import Label, Role
 
@@ -16,7 +17,7 @@ _PHASES = {
 _PLUMBING = re.compile(
     r"FSDP::|FullyShardedDataParallel\.|Torch-Compiled Region|CompiledFunction|TorchDynamo |## Call |"
     r"torch\.distributed\.|Pregraph |nn\.Module: (DistributedDataParallel|OptimizedModule|FullySharded)|"
-    r"(train(ing)?[_ ]?)?(step|iter(ation)?|batch)[_ #]*\d*$"
+    r"\[pl]\[profile]|(train(ing)?[_ ]?)?(step|iter(ation)?|batch)[_ #]*\d*$"
 )
 _OP = re.compile(
     r"(?!FSDP::)\w+::|[a-z]{1,2}ccl:|(gloo|mpi|ucc):|triton_|(record_param_comms|detach_?|\w+Backward\d*)$"
@@ -39,7 +40,8 @@ def annotation_label(name: str) -> Label:
         return Label(name, Role.SCOPE, phase=phase)
     if _PLUMBING.match(name):
         return Label(name, Role.SCOPE)
-    return Label(name, Role.SCOPE, scope=name.removeprefix("nn.Module: ").strip("# ") or None)
+    scope = name.removeprefix("nn.Module: ").strip("# ") or None
+    return Label(name, Role.SCOPE, scope=scope, is_module=name.startswith("nn.Module: "))
 
 
 def annotation_phase(name: str) -> str | None:
@@ -47,6 +49,16 @@ def annotation_phase(name: str) -> str | None:
         return "optimizer"
     words = name.strip("# ").replace("_", " ")
     return next((phase for phase, pattern in _PHASES.items() if pattern.fullmatch(words)), None)
+
+
+def optimizers_in(names: Iterable[str]) -> str:
+    """The classes whose `step` these annotations mark, such as `AdamW`."""
+    found = {
+        name.partition("#")[2][:80].removesuffix(".step")
+        for name in names
+        if name.startswith("Optimizer.step#")
+    }
+    return ", ".join(sorted(found)[:10])
 
 
 def is_op_name(name: str) -> bool:

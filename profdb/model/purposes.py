@@ -7,5 +7,7 @@ WEIGHTS, GRADIENTS, STATE, ACTIVATIONS, TEMPORARIES = PURPOSES = [
     "activations",
     "temporaries",
 ]
+# A compiled program also holds its other arguments, such as the batch, and results that replace none of them.
+ARGUMENTS, OUTPUTS = "arguments", "outputs"
 # What a phase makes and does not free. The rest are its temporaries.
 KEPT_BY_PHASE = {"forward": ACTIVATIONS, "backward": GRADIENTS, "optimizer": STATE}

@@ -158,7 +158,10 @@ COLUMNS = {
     "freed_ps": Column(INTEGER, "When it was freed; NULL if the capture does not show that."),
     "held_at_peak": Column(BOOLEAN, "Whether it was alive at its allocator's peak."),
     "held_at_failure": Column(BOOLEAN, "Whether it was alive when its device last ran out of memory."),
-    "purpose": Column(TEXT, "`weights`, `gradients`, `optimizer state`, `activations` or `temporaries`."),
+    "purpose": Column(
+        TEXT,
+        "`weights`, `gradients`, `optimizer state`, `activations` or `temporaries`. XLA adds `arguments`, `outputs`.",
+    ),
     "gradient_bytes": Column(INTEGER, "The most that one backward pass leaves behind."),
     "place": Column(TEXT, "The line of code, or the ops, that made the request."),
     "cached_bytes": Column(INTEGER, "Memory that the allocator had reserved, and that was not in use."),

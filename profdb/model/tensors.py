@@ -7,7 +7,7 @@ from math import prod
 from typing import NamedTuple
 
 Shapes = tuple[tuple[int | None, ...], ...]
-_MOST_SHOWN = 12
+MOST_SHOWN = 12
 
 # By name: the width in bits, and how PyTorch, C++, TensorFlow and XLA spell it.
 _DTYPES = {
@@ -80,7 +80,7 @@ class Tensor(NamedTuple):
 
 def signature(inputs: Sequence[Tensor]) -> tuple[str, str] | None:
     """The columns `shapes` and `dtypes`. An op can take hundreds of tensors, and the first few tell it apart."""
-    shown = inputs[:_MOST_SHOWN]
+    shown = inputs[:MOST_SHOWN]
     dtypes = (
         " ".join(tensor.dtype or "?" for tensor in shown) if any(tensor.dtype for tensor in shown) else ""
     )

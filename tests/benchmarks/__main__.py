@@ -4,13 +4,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import critical_paths, many_runs, peers, recording, simulation
+from tests.benchmarks import critical_paths, many_runs, nsight, peers, recording, simulation
 
 BENCHMARKS = {
     "query": peers.simple_query,
     "allocation-log": peers.allocation_log,
     "xspace": peers.xspace,
     "kineto": peers.kineto,
+    "nsight": nsight.large_export,
     "critical-path": critical_paths.beside_hta,
     "many-runs": many_runs.large_stores,
     "page": many_runs.page,

@@ -5,6 +5,7 @@ from pathlib import Path
 US, MS = 10**6, 10**9
 ROOT = Path(__file__).parents[2]
 SAMPLES = ROOT / "data_samples" / "formats"
+OTHER_TOOLS = ROOT / "data_samples" / "other-tools"
 
 
 def save(path, content):

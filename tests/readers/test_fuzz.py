@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 
 import profdb
-from tests.builders import SAMPLES, kineto, save
+from tests.builders import OTHER_TOOLS, SAMPLES, kineto, save
 from tests.builders.xspace import tpu_steps
 from tests.readers.test_memory_snapshot import snapshot
 from tests.readers.test_tensorflow1 import OP_VIEW
@@ -32,6 +32,16 @@ SEEDS = {name: content for name, content in SEEDS.items() if not re.search(r"ran
     "topology.pbtxt": b"mesh_shape: [1, 1, 2] num_tasks: 1 num_tpu_devices_per_task: 1 device_coordinates: [0, 0, 1]",
     "embedding.pbtxt": b'model_mode: TRAINING table_config { name: "a" num_rows: 10 width: 8 adagrad { } }',
 }
+SEEDS |= {
+    path.name: path.read_bytes()
+    for path in sorted(OTHER_TOOLS.rglob("*.*"))
+    if not path.name.endswith(("-values.txt", "-live-range.txt"))
+}
+# Older versions of XLA write these three files as one.
+SEEDS["old-buffer-assignment.txt"] = b"".join(
+    next(OTHER_TOOLS.glob(f"xla-dump/*-{ending}.txt")).read_bytes()
+    for ending in ("assignment", "values", "range")
+)
 ODD_VALUES = [
     b"0",
     b"-1",

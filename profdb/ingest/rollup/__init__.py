@@ -67,7 +67,10 @@ class Rollup:
             }
             tables = derived | waiting_tables(*context, step_rows) | tables
         if self.profile.memory is not None:
-            tables |= memory_tables(self.profile.memory, context)
+            for name, table in memory_tables(self.profile.memory, context).items():
+                # A compiler's plan stands beside what the allocators recorded.
+                planned = [tables[name]] if name in tables else []
+                tables[name] = pa.concat_tables([table, *planned], promote_options="default")
         tables = {name: table for name, table in tables.items() if len(table)}
         check_against_peaks(tables, self.source)
         return tables

@@ -13,6 +13,7 @@ from profdb.model.profile import CPU, Profile, Richness, digest, settings
 from profdb.model.ranks import rank_host, rank_named
 from profdb.model.schema import OTHER
 from profdb.model.tables import Row
+from profdb.model.tensors import MOST_SHOWN
 from profdb.model.units import percent_text
 from profdb.readers.key_averages.tables import Entry, Table
 from profdb.readers.shared.source import Source
@@ -24,6 +25,7 @@ _NO_OP = re.compile(
     r"Lazy Function Loading|Unrecognized$|Buffer Flush$"
 )
 _KERNEL_LIKE = re.compile(r"[<(]|kernel|gemm|mem(cpy|set)|^triton_|nvjet|^cijk|\.\.\.$", re.IGNORECASE)
+_SHAPE = re.compile(r"\[\d{1,18}(?:, ?\d{1,18})*]")
 # Cells have at least four digits.
 _ROUNDING = 1e-3
 
@@ -74,7 +76,11 @@ def _profile(table: Table, entries: list[Entry], source: Source) -> Profile:
     elif any(entry.device_total for entry in entries):
         message = "has a table from before PyTorch 1.7, whose GPU times include nested ops. Only CPU times are read."
         source.report("warning", "skipped", message, table.line)
-    profile.add("op_metrics", rows)
+    profile.add(
+        "op_metrics", ({name: value for name, value in row.items() if name != "shapes"} for row in rows)
+    )
+    if any(row.get("shapes") for row in rows):
+        profile.add("op_shapes", (_shape_row(row) for row in rows if row["op"] != OTHER))
     profile.add("devices", [{"device": device, "device_type": device}])
     steps = sum(entry.calls for entry in on_host if entry.name.startswith(_STEP))
     profile.describe(settings({"profiled_steps": steps or None}))
@@ -85,7 +91,22 @@ def _op_row(entry: Entry) -> Row:
     label = op_label(entry.name) if is_op_name(entry.name) else annotation_label(entry.name)
     name = OTHER if entry.name.startswith(_STEP) else entry.name
     row = {"op": name, "op_type": name, "phase": label.phase, "occurrences": entry.calls}
+    row["shapes"] = _shapes(entry.shapes)
     return row | {"category": OTHER if name == OTHER else infer_category(name, None)}
+
+
+def _shapes(cell: str | None) -> str | None:
+    """None for a cell that was cut. An argument that is no tensor has an empty shape."""
+    if not cell or cell.count("[") != cell.count("]"):
+        return None
+    return " ".join(shape.replace(" ", "") for shape in _SHAPE.findall(cell)[:MOST_SHOWN]) or None
+
+
+def _shape_row(row: Row) -> Row:
+    names = ("side", "device", "op", "op_type", "kernel", "category", "phase", "shapes", "flops")
+    totals = {"calls": row["occurrences"], "time_ps": row["self_time_ps"], "steps": 0}
+    median_ps = row["self_time_ps"] // max(row["occurrences"], 1)
+    return {name: row.get(name) for name in names} | totals | {"median_ps": median_ps}
 
 
 def _host_row(entry: Entry, has_device: bool) -> Row:

@@ -27,7 +27,7 @@ def _read(source: Source) -> Iterator[Profile]:
 
 
 def _recognises(source: Source) -> bool:
-    return sqlite.mentions(source, b"StringIds")
+    return sqlite.mentions(source, b"StringIds", b"CUPTI_ACTIVITY_KIND_")
 
 
 def _exported_from(name: str) -> list[str]:

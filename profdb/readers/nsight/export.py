@@ -58,6 +58,10 @@ class Export:
     def read(self) -> tuple[Recording, Facts]:
         if not any(table.startswith((_ACTIVITY, "NVTX_", "TARGET_INFO_")) for table in self._database.tables):
             raise ReadError("is a database, but no export of Nsight Systems.", "foreign")
+        if "StringTable" in self._database.tables:
+            raise ReadError(
+                "is from nvprof, which profdb does not read. Profile with `nsys profile`.", "foreign"
+            )
         self._add_kernels()
         self._add_work("MEMCPY", "copyKind? srcKind? dstKind?", _copy_label)
         self._add_work(

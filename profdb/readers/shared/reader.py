@@ -23,7 +23,7 @@ class Reader:
     finds_inside: re.Pattern[str] | None = None
     # Where an empty file means that data was lost.
     when_empty: ReadError | None = None
-    # The names of files that are made from a file with the given name, and add nothing to it.
+    # The names of files that belong to a file with the given name. Only its own reader gets them, as companions.
     derived_names: Callable[[str], Iterable[str]] = lambda _: ()
 
     def claims_name(self, name: str) -> bool:

@@ -5,7 +5,7 @@ import io
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
 import webencodings
@@ -25,14 +25,21 @@ _PACKINGS = {".gz": b"\x1f\x8b", ".bz2": b"BZh", ".xz": b"\xfd7zXZ", ".zst": b"\
 
 class Source:
     def __init__(
-        self, path: str, open_raw: Callable[[], BinaryIO], size_bytes: int, ordinal: int = 0
+        self,
+        path: str,
+        open_raw: Callable[[], BinaryIO],
+        size_bytes: int,
+        ordinal: int = 0,
+        local: Path | None = None,
     ) -> None:
         self.path = path
         self.size_bytes = size_bytes
         # The file's place in its run, which numbers a traced step that has no number.
         self.ordinal = ordinal
         self.problems: list[Problem] = []
-        self._open_raw = open_raw
+        # By name, the files beside this one that its reader lists in `derived_names`.
+        self.companions: dict[str, Source] = {}
+        self._open_raw, self._local = open_raw, local
         self._packing_is_cut = False
 
     @cached_property
@@ -57,6 +64,14 @@ class Source:
         start = text[:4096]
         odd = start.count("\0") + start.count("\ufffd")
         return "" if odd * 20 > len(start) else text
+
+    @cached_property
+    def plain_file(self) -> Path | None:
+        """Where the content lies on this machine as it is, for a library that opens files by itself."""
+        if self.size_bytes > limits.UNPACKED_BYTES:
+            raise too_large(limits.UNPACKED_BYTES)
+        with self._open_raw() as raw:
+            return None if raw.read(6).startswith(tuple(_PACKINGS.values())) else self._local
 
     def report(self, severity: Severity, code: str, message: str, line: int | None = None) -> None:
         """The message continues a sentence that starts with the file's path."""

@@ -18,11 +18,10 @@ _MAGIC = b"SQLite format 3\0"
 _BATCH_ROWS = 2**15
 
 
-def mentions(source: Source, name: bytes) -> bool:
-    """Whether it is a database that names this table. The schema can lie anywhere in the file."""
-    return source.head.startswith(_MAGIC) and (
-        name in source.head or any(name in block for block in source.blocks())
-    )
+def mentions(source: Source, *names: bytes) -> bool:
+    """Whether it is a database that names one of these tables. The schema can lie anywhere in the file."""
+    blocks = chain([source.head], source.blocks())
+    return source.head.startswith(_MAGIC) and any(name in block for block in blocks for name in names)
 
 
 class Database:
@@ -92,6 +91,9 @@ def opened(source: Source) -> Iterator[Database]:
 
 @contextmanager
 def _unpacked(source: Source) -> Iterator[Path]:
+    if source.plain_file:
+        yield source.plain_file.absolute()
+        return
     with tempfile.NamedTemporaryFile() as copy:
         copy.writelines(source.blocks())
         copy.flush()

@@ -7,10 +7,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from profdb.model.purposes import ACTIVATIONS, ARGUMENTS, OUTPUTS, STATE, TEMPORARIES, WEIGHTS
 from profdb.model.scopes import place_of
 from profdb.model.tables import Row
 
 GAPS = "(between buffers)"
+# By the names that people give a step's arguments. The first match wins.
+_ARGUMENTS = {
+    STATE: re.compile(r"(?<![a-z])(opt|optim|optimi[sz]er|mu|nu|momentum)(?![a-z])"),
+    WEIGHTS: re.compile(r"(?<![a-z])(params?|weights?|kernel|bias|embedding|model)(?![a-z])"),
+}
 _PARAMETER_KEY = re.compile(r"\[\\?'([^'\\]+)\\?']")
 
 
@@ -42,7 +48,30 @@ class Allocation:
     color: int
     # A block of many temporary values, and no parameter, constant or output.
     is_arena: bool
+    is_argument: bool
+    is_output: bool
     values: list[Value] = field(default_factory=list)
+
+
+class Change(NamedTuple):
+    allocation: int
+    value: Value
+    is_made: bool
+
+
+def mark_peak(changes: list[Change]) -> None:
+    """Sets `is_live` for the moment at which the most is held. Values that share a place count once."""
+    holders, held_bytes, most_bytes, peak = Counter[tuple[int, int, int]](), 0, 0, 0
+    for count, (allocation, value, is_made) in enumerate(changes, 1):
+        value.is_live = False
+        place = allocation, value.offset, value.size_bytes
+        was_held = holders[place] > 0
+        holders[place] += 1 if is_made else -1
+        held_bytes += value.size_bytes * ((holders[place] > 0) - was_held)
+        if held_bytes > most_bytes:
+            most_bytes, peak = held_bytes, count
+    for _, value, is_made in changes[:peak]:
+        value.is_live = is_made
 
 
 def allocator_name(color: int) -> str:
@@ -68,11 +97,13 @@ def holder_rows(allocations: list[Allocation], device: str) -> Iterator[Row]:
             free_bytes -= value.size_bytes
             yield (
                 place
-                | _named(value)
+                | (named := _named(value))
+                | {"purpose": _purpose(allocation, value, named["phase"])}
                 | {"requested_bytes": value.size_bytes, "allocated_bytes": value.size_bytes}
             )
         if free_bytes:
-            yield place | {"op": GAPS, "op_type": GAPS, "requested_bytes": 0, "allocated_bytes": free_bytes}
+            gaps = {"op": GAPS, "op_type": GAPS, "purpose": TEMPORARIES if allocation.is_arena else None}
+            yield place | gaps | {"requested_bytes": 0, "allocated_bytes": free_bytes}
 
 
 def _holders(allocation: Allocation) -> Iterator[Value]:
@@ -97,6 +128,15 @@ def _holders(allocation: Allocation) -> Iterator[Value]:
             starts.insert(at, value.offset)
             ends.insert(at, value.offset + value.size_bytes)
             yield value
+
+
+def _purpose(allocation: Allocation, value: Value, phase: str | None) -> str | None:
+    if allocation.is_argument:
+        name = value.origin.scope or value.op
+        return next((purpose for purpose, pattern in _ARGUMENTS.items() if pattern.search(name)), ARGUMENTS)
+    if allocation.is_output:
+        return OUTPUTS
+    return ACTIVATIONS if phase == "forward" else TEMPORARIES
 
 
 def _named(value: Value) -> Row:

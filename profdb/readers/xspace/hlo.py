@@ -10,9 +10,11 @@ from google.protobuf.message import DecodeError
 from profdb.model import costs
 from profdb.model.collectives import Collective, instruction_collective
 from profdb.model.costs import Cost
-from profdb.model.tensors import Tensor, signature
+from profdb.model.tensors import Tensor, shapes_text, signature
 from profdb.readers.protos import message_class
 from profdb.readers.shared.source import Source
+from profdb.readers.shared.xla_buffers import Allocation, Origin, Value
+from profdb.readers.xspace.buffers import allocations_of
 from profdb.readers.xspace.planes import Plane, signed
 
 # By XLA's PrimitiveType.
@@ -76,6 +78,18 @@ class Programs:
         module = self._modules[program_id]
         return module.describe(name, kernel) if module else None
 
+    def largest_plan(self) -> tuple[str, list[Allocation]] | None:
+        """Of the programs whose ops ran, the one that holds most memory, with its name."""
+        modules = {self.name(key) or "": module for key, module in self._modules.items() if module}
+        try:
+            name = max(modules, key=lambda name: modules[name].planned_bytes, default=None)
+            return (name, modules[name].allocations()) if name and modules[name].planned_bytes > 0 else None
+        except DecodeError:
+            self._source.report(
+                "warning", "damaged_hlo", "has a damaged buffer assignment, so its peak is unknown."
+            )
+            return None
+
     def _parse(self, plane: Plane, key: int) -> "_Module | None":
         metadata = plane.event_metadata(key)
         content = metadata.stats.get("Hlo Proto")
@@ -89,7 +103,8 @@ class Programs:
 
 class _Module:
     def __init__(self, content: bytes) -> None:
-        self._module = message_class("hlo.HloProto").FromString(content).hlo_module
+        whole = message_class("hlo.HloProto").FromString(content)
+        self._module, self._packed_assignment = whole.hlo_module, whole.buffer_assignment
         self._computations = {each.id: each for each in self._module.computations}
         self._operand_shapes: dict[int, dict[int, Any]] = {}
 
@@ -104,6 +119,32 @@ class _Module:
     @cached_property
     def _by_kernel(self) -> dict[str, str]:
         return {kernel_name(name): name for name in self._by_name}
+
+    @cached_property
+    def _assignment(self) -> Any:
+        return message_class("hlo.BufferAssignment").FromString(self._packed_assignment)
+
+    @cached_property
+    def planned_bytes(self) -> int:
+        return sum(each.size for each in self._assignment.buffer_allocations if not each.color)
+
+    def allocations(self) -> list[Allocation]:
+        names = {instruction.id: name for name, (_, instruction) in self._by_name.items()}
+
+        def value_of(place: Any, offset: int, size_bytes: int) -> Value:
+            name = place.instruction_name or names.get(place.instruction_id, "(unnamed)")
+            if not (found := self.describe(name, None)):
+                return Value(name, offset, size_bytes, None)
+            shape = self._by_name[name][1].shape
+            for index in place.shape_index:
+                shape = next(iter(shape.tuple_shapes[index : index + 1]), shape)
+            tensor = _tensor(shape)
+            text = tensor.dtype and f"{tensor.dtype}{shapes_text([tensor.shape])}"
+            return Value(
+                name, offset, size_bytes, text, Origin(found.op_type, found.scope, found.source_line)
+            )
+
+        return allocations_of(self._assignment, value_of)
 
     def describe(self, name: str, kernel: str | None) -> Instruction | None:
         if kernel and (name not in self._by_name or self._by_name[name][1].opcode in _HOLDS_OTHERS):

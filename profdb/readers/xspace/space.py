@@ -1,5 +1,6 @@
 """From an XSpace's bytes to its profile."""
 
+import numpy as np
 from google.protobuf.message import DecodeError
 
 from profdb.model.devices import Hardware, device_rows
@@ -7,10 +8,11 @@ from profdb.model.errors import ReadError
 from profdb.model.profile import PS_PER_NS, Profile, epoch_clock
 from profdb.model.ranks import rank_host, rank_named
 from profdb.model.tables import Row
-from profdb.model.timeline import Label, Role
+from profdb.model.timeline import Label, Role, Timeline
 from profdb.readers.shared import messages
 from profdb.readers.shared.source import Source
 from profdb.readers.shared.wire import WireError
+from profdb.readers.shared.xla_buffers import Allocation, holder_rows, peak_rows
 from profdb.readers.xspace.events import Gathered
 from profdb.readers.xspace.hardware import hardware_of, setting_rows
 from profdb.readers.xspace.hlo import Programs
@@ -20,7 +22,7 @@ from profdb.readers.xspace.planes import Space, as_number
 
 
 def read_space(source: Source, profile: Profile) -> None:
-    gathered, hardware = _gather(source, profile)
+    gathered, hardware, plan = _gather(source, profile)
     if not len(gathered):
         source.report("warning", "no_events", "has no events. Did any work run while the profiler was on?")
         return
@@ -28,12 +30,24 @@ def read_space(source: Source, profile: Profile) -> None:
     Linker(gathered, timeline).link()
     profile.add("devices", device_rows(timeline, hardware))
     profile.memory = memory_events(gathered, timeline)
+    if plan:
+        _add_plan(profile, timeline, *plan)
     profile.framework = profile.framework or _framework(timeline.labels)
     if (origin := gathered.origin_ns) is not None:
         profile.clock = epoch_clock(origin, origin + int(timeline.start_ps.max()) // PS_PER_NS)
 
 
-def _gather(source: Source, profile: Profile) -> tuple[Gathered, dict[str, Hardware]]:
+def _add_plan(profile: Profile, timeline: Timeline, program: str, allocations: list[Allocation]) -> None:
+    """Every device that runs a program holds the same, so the first stands for all."""
+    is_its = np.array([label.program == program and label.op is not None for label in timeline.labels])
+    device = timeline.tracks[timeline.track[is_its[timeline.label].argmax()]].device
+    profile.add("memory_peaks", peak_rows(allocations, device))
+    profile.add("allocations", holder_rows(allocations, device))
+
+
+def _gather(
+    source: Source, profile: Profile
+) -> tuple[Gathered, dict[str, Hardware], tuple[str, list[Allocation]] | None]:
     """Everything that needs the file's bytes, so that they can go before the events are related."""
     content = source.read()
     try:
@@ -42,7 +56,8 @@ def _gather(source: Source, profile: Profile) -> tuple[Gathered, dict[str, Hardw
             raise ReadError("is no XSpace: it has no planes.")
         environment, metadata = space.plane("Task Environment"), space.plane("/host:metadata")
         start_ns = as_number(environment.stats.get("profile_start_time")) if environment else None
-        gathered = Gathered(space.planes, Programs(metadata, source), int(start_ns) if start_ns else None)
+        programs = Programs(metadata, source)
+        gathered = Gathered(space.planes, programs, int(start_ns) if start_ns else None)
     except (WireError, DecodeError) as error:
         raise messages.undecodable(content, source) from error
     for code, reports in (("tracer_error", space.errors), ("tracer_warning", space.warnings)):
@@ -57,7 +72,8 @@ def _gather(source: Source, profile: Profile) -> tuple[Gathered, dict[str, Hardw
     profile.framework = "jax" if metadata and "jax_version" in metadata.stats else None
     profile.describe(setting_rows(space.planes))
     profile.add("instructions", _instructions(gathered.labels.items))
-    return gathered, {plane.device: hardware_of(plane) for plane in space.planes if plane.device}
+    hardware = {plane.device: hardware_of(plane) for plane in space.planes if plane.device}
+    return gathered, hardware, programs.largest_plan()
 
 
 def _instructions(labels: list[Label]) -> list[Row]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from profdb.model.annotations import optimizers_in
 from profdb.model.arrays import Codes
 from profdb.model.devices import Hardware, device_rows
 from profdb.model.profile import Profile, Richness, digest, epoch_clock, settings
@@ -15,7 +16,6 @@ from profdb.readers.chrome.kineto.labels import (
     LEGACY_HOST,
     Labeller,
     is_host_work,
-    optimizers_named,
     step_number,
 )
 from profdb.readers.chrome.kineto.memory import add_memory
@@ -91,7 +91,7 @@ def _profile(trace: Trace, job: dict[str, Any], host: str | None, source: Source
     profile.identity = digest((profile.clock, trace.origin_us, len(timeline), int(timeline.start_ps.sum())))
     profile.add("devices", device_rows(timeline, _hardware(trace, timeline)))
     stated = {name: text(trace.header(name)) for name in _SETTINGS}
-    profile.describe(settings(stated | {"optimizer": optimizers_named(trace)} | job))
+    profile.describe(settings(stated | {"optimizer": optimizers_in(kind.name for kind in trace.kinds)} | job))
     return profile
 
 

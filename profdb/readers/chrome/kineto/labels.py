@@ -2,6 +2,7 @@
 
 import re
 
+from profdb.model.annotations import annotation_label, annotation_phase, op_label
 from profdb.model.categories import COPY
 from profdb.model.collectives import collective_kind
 from profdb.model.compiling import is_compiling
@@ -25,20 +26,6 @@ _DEVICE_SPANS = (DEVICE_SPAN, "cuda_sync", "cuda_profiler_range")
 LEGACY_HOST, _LEGACY_DEVICE = "CPU functions", "CUDA functions"
 _HOST_WORK = ("cpu_op", "operator", "user_annotation", "")
 _STEP = re.compile(r"ProfilerStep#(\d{1,18})")
-_BACKWARD_OP = re.compile(r"autograd::engine::|torch::autograd::|.*Backward\d*$")
-_ONLY_ALLOCATES = re.compile(r"aten::(empty|new_empty|resize_|_?alloc)")
-_UPDATE = re.compile(r"Optimizer\.(step|zero_grad)#")
-# Annotations that name a part of the step, and no part of the model.
-_PHASES = {
-    "forward": re.compile(r"(forward|fwd)( ?pass)?|\w*DataParallel\.forward", re.IGNORECASE),
-    "backward": re.compile(r"(backward|bwd)( ?pass)?|loss\.backward", re.IGNORECASE),
-    "optimizer": re.compile(r"(optimizer|optim|opt)([ .]?step)?|zero grad", re.IGNORECASE),
-}
-_PLUMBING = re.compile(
-    r"FSDP::|FullyShardedDataParallel\.|Torch-Compiled Region|CompiledFunction|TorchDynamo |## Call |"
-    r"torch\.distributed\.|Pregraph |nn\.Module: (DistributedDataParallel|OptimizedModule|FullySharded)|"
-    r"\[pl]\[profile]|(train(ing)?[_ ]?)?(step|iter(ation)?|batch)[_ #]*\d*$"
-)
 
 
 def is_device_work(kind: Kind) -> bool:
@@ -55,16 +42,6 @@ def is_runtime(kind: Kind) -> bool:
 
 def is_host_work(kind: Kind) -> bool:
     return kind.is_span and kind.cat.lower() in _HOST_WORK and kind.pid != _LEGACY_DEVICE
-
-
-def optimizers_named(trace: Trace) -> str:
-    """The classes whose `step` ran, such as `AdamW`."""
-    names = {
-        kind.name.partition("#")[2][:80].removesuffix(".step")
-        for kind in trace.kinds
-        if kind.name.startswith("Optimizer.step#")
-    }
-    return ", ".join(sorted(names)[:10])
 
 
 def is_host_collective(kind: Kind) -> bool:
@@ -108,7 +85,7 @@ class Labeller:
         if is_runtime(kind):
             return Label(name, Role.RUNTIME, op=name, op_type=name, category="runtime")
         if kind.cat == "python_function":
-            return _annotation(name) if name.startswith("nn.Module: ") else Label(name, Role.FRAME)
+            return annotation_label(name) if name.startswith("nn.Module: ") else Label(name, Role.FRAME)
         if is_legacy_device_op(kind) and not (self._is_annotation(kind) or _STEP.fullmatch(name)):
             return Label(name, Role.OP, op=name, op_type=name)
         if not is_host_work(kind) or step_number(kind) is not None:
@@ -116,36 +93,11 @@ class Labeller:
         if is_compiling(name):
             return compiling(name)
         if self._is_annotation(kind) and not is_host_collective(kind):
-            return _annotation(name)
-        return Label(
-            name,
-            Role.OP,
-            op=name,
-            op_type=name,
-            phase="backward" if _BACKWARD_OP.match(name) else None,
-            only_allocates=_ONLY_ALLOCATES.match(name) is not None,
-        )
+            return annotation_label(name)
+        return op_label(name)
 
     def _is_annotation(self, kind: Kind) -> bool:
         if self._marks_annotations:
             return kind.cat == "user_annotation"
         name = kind.name
-        return bool(
-            _UPDATE.match(name) or _phase(name) or name.startswith(("enumerate(", "##", "nn.Module: "))
-        )
-
-
-def _annotation(name: str) -> Label:
-    if phase := _phase(name):
-        return Label(name, Role.SCOPE, phase=phase)
-    if _PLUMBING.match(name):
-        return Label(name, Role.SCOPE)
-    scope = name.removeprefix("nn.Module: ").strip("# ") or None
-    return Label(name, Role.SCOPE, scope=scope, is_module=name.startswith("nn.Module: "))
-
-
-def _phase(name: str) -> str | None:
-    if _UPDATE.match(name):
-        return "optimizer"
-    words = name.strip("# ").replace("_", " ")
-    return next((phase for phase, pattern in _PHASES.items() if pattern.fullmatch(words)), None)
+        return bool(annotation_phase(name) or name.startswith(("enumerate(", "##", "nn.Module: ")))

@@ -12,8 +12,8 @@ from profdb.model.arrays import Codes
 from profdb.model.tables import Ints
 from profdb.model.tensors import Tensor, dtype_named, signature
 from profdb.model.timeline import Label, Role
+from profdb.model.torch_costs import Call, cost_of, needs_settings
 from profdb.readers.chrome.arguments import integer, parsed
-from profdb.readers.chrome.kineto.costs import Call, cost_of, needs_settings
 from profdb.readers.chrome.trace import Trace
 
 _NOTHING = msgspec.Raw(b"null")

@@ -1,5 +1,6 @@
 """The labels of kernels, runtime calls, and NVTX or ROCTx ranges."""
 
+import json
 import re
 from functools import lru_cache
 from typing import NamedTuple
@@ -7,7 +8,10 @@ from typing import NamedTuple
 from profdb.model.annotations import annotation_label, annotation_phase, is_op_name, op_label
 from profdb.model.categories import COMMUNICATION, COPY
 from profdb.model.collectives import Collective, collective_kind
-from profdb.model.timeline import NONE, Label, Role
+from profdb.model.compiling import is_compiling
+from profdb.model.tensors import Tensor, signature
+from profdb.model.timeline import NONE, Label, Role, compiling
+from profdb.model.torch_costs import Call, cost_of
 from profdb.readers.shared.names import opcode
 
 # What `emit_nvtx` appends to an op's name.
@@ -68,7 +72,7 @@ class RangeNames:
         """The label, and the number by which autograd ties a backward op to its forward op."""
         if notes := _NOTES.search(text):
             self.framework = "pytorch"
-            return _recorded(text[: notes.start()], notes[1] is not None), int(notes[1] or NONE)
+            return _recorded(text[: notes.start()], notes[1] is not None, notes[2]), int(notes[1] or NONE)
         if xla := _XLA.fullmatch(text):
             return self._compiled(text, xla[1], _XLA_FACT.split(xla[2]), thread), NONE
         return plain_range_label(text), NONE
@@ -94,6 +98,8 @@ def plain_range_label(name: str) -> Label:
         return call_label(name)
     if name.startswith("aten::"):
         return op_label(name)
+    if is_compiling(name):
+        return compiling(name)
     if step_name(name):
         return Label(name, Role.SCOPE)
     # People often add the step's number to the name of a phase.
@@ -103,7 +109,7 @@ def plain_range_label(name: str) -> Label:
 
 
 @lru_cache(2**14)
-def _recorded(name: str, has_sequence: bool) -> Label:
+def _recorded(name: str, has_sequence: bool, sizes: str | None) -> Label:
     if not (has_sequence or is_op_name(name)):
         return plain_range_label(name)
     label = op_label(name)
@@ -111,4 +117,21 @@ def _recorded(name: str, has_sequence: bool) -> Label:
         backends_kind = re.fullmatch(r"\w+::?_*(\w[^:]*?)_*", name[:200])
         sends = Collective(backends_kind and backends_kind[1], only_enqueues=True)
         return label._replace(category=COMMUNICATION, collective=sends)
-    return label._replace(differentiable=has_sequence and not label.phase)
+    label = label._replace(differentiable=has_sequence and not label.phase)
+    return _with_shapes(label, sizes) if sizes else label
+
+
+def _with_shapes(label: Label, sizes: str) -> Label:
+    """`record_shapes=True` gives sizes and no types, so there are flops and no bytes."""
+    try:
+        listed = json.loads(sizes[:10_000])
+    except (ValueError, RecursionError):
+        return label
+    arguments = [
+        Tensor(tuple(each)) if isinstance(each, list) and {type(size) for size in each} == {int} else None
+        for each in listed
+    ]
+    tensors = list(filter(None, arguments))
+    return label._replace(
+        signature=signature(tensors), costs=cost_of(label.name, Call(arguments, tensors)).amounts
+    )

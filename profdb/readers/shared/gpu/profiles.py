@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from profdb.model.annotations import optimizers_in
 from profdb.model.arrays import follow
 from profdb.model.devices import Hardware, device_rows
 from profdb.model.errors import ReadError
@@ -50,7 +51,8 @@ def profiles_of(recording: Recording, facts: Facts, source: Source) -> Iterator[
             profile = Profile(facts.richness, facts.framework, name if rank is None else rank_host(rank))
             profile.timeline, profile.clock, profile.rank = timeline, capture.clock, rank
             profile.add("devices", device_rows(timeline, facts.hardware))
-            profile.describe(settings(facts.settings))
+            optimizers = optimizers_in(label.name for label in timeline.labels)
+            profile.describe(settings(facts.settings | {"optimizer": optimizers}))
             yield profile
             del profile, timeline
 
