@@ -1,7 +1,18 @@
 -- The rows of `step_breakdown`, and one with no step for each device of a capture that has no steps.
-with own_side as (
-    select *
+with joined as (
+    -- A long capture without steps is stored in stretches.
+    select
+        run, host, device, source, side, step,
+        min(start_ps) as start_ps,
+        bool_and(is_whole) as is_whole,
+        sum(columns(lambda name: name <> 'start_ps' and (name like '%_ps' or name = 'kernels')))::bigint
     from stored.step_breakdown
+    group by run, host, device, source, side, step
+),
+
+own_side as (
+    select *
+    from joined
     -- A host that only serves the accelerators, or a file that holds no steps where others do, is left out.
     qualify (side, step is null) = min((side, step is null)) over (partition by run)
 )

@@ -32,7 +32,7 @@ in_turn as (
     select
         *,
         row_number() over (
-            partition by run, step, collective, group_name, shared_bytes, host, device order by source, sequence
+            partition by run, step, collective, group_name, shared_bytes, host, device order by source, start_ps
         ) as turn
     from recorded_by_all
 ),

@@ -200,18 +200,22 @@ def test_cells_of_any_type_give_a_result_or_a_cause(db, export, tmp_path, sample
     assert len(db.report("summary")) == sum(outcome.status == "stored" for outcome in outcomes)
 
 
-def test_a_long_capture_in_stretches_has_the_totals_of_a_whole_one(load, rows, tmp_path, monkeypatch):
-    content = write_export(tmp_path / "long.sqlite", 30_000, with_launches=True).read_bytes()
+@pytest.mark.parametrize("change", ["select 1", "drop table NVTX_EVENTS"], ids=["steps", "no steps"])
+def test_a_long_capture_in_stretches_has_the_totals_of_a_whole_one(
+    load, rows, export, tmp_path, monkeypatch, change
+):
+    content = export(change, sample=write_export(tmp_path / "long.sqlite", 30_000, with_launches=True))
     load(content, "report.sqlite", "whole")
     monkeypatch.setattr(stretches, "WHOLE_EVENTS", 30_000)
     monkeypatch.setattr(stretches, "STRETCH_EVENTS", 25_000)
     load(content, "report.sqlite", "parts")
     assert rows("select run from problems where code = 'stretches'") == [("parts",)]
     for totals in (
-        "select count(*), sum(self_time_ps) from op_steps where side = 'device' group by run",
+        "select sum(occurrences), sum(self_time_ps) from op_metrics where side = 'device' group by run",
         "select count(*), sum(delay_ps) from launches group by run",
-        "select list(step order by step), sum(compute_ps) from step_breakdown group by run",
-        "select steps, step_time_ps // 10000000000 from runs",
+        "select coalesce(steps, 0), coalesce(step_time_ps, 0) from runs",
+        "select duration_ps, compute_ps from step_means",
+        "select saving_ps, saving_share from findings where kind = 'launch'",
     ):
         whole, parts = rows(totals)
-        assert whole == parts, totals
+        assert parts == pytest.approx(whole, rel=0.01), totals

@@ -7,7 +7,7 @@ from profdb.model.tables import Ints, Mask
 from profdb.model.timeline import Label, Role
 from profdb.readers.shared.gpu.recording import Columns
 
-WHOLE_EVENTS, STRETCH_EVENTS = 2_500_000, 1_000_000
+WHOLE_EVENTS, STRETCH_EVENTS = 1_500_000, 500_000
 
 
 def unmarked_step_starts(events: Columns, labels: list[Label], own: Mask) -> Ints:
