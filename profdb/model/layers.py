@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from itertools import accumulate, takewhile
 
@@ -23,9 +23,10 @@ def levels(layer: str) -> list[str]:
     return layer.split("/", limits.LAYER_DEPTH)
 
 
-def enclosing(layer: str) -> Iterator[str]:
+@lru_cache(2**16)
+def enclosing(layer: str) -> tuple[str, ...]:
     """From the outermost layer down to this one."""
-    return accumulate(levels(layer), lambda path, name: f"{path}/{name}")
+    return tuple(accumulate(levels(layer), lambda path, name: f"{path}/{name}"))
 
 
 def lies_in(layer: str, outer: str) -> bool:

@@ -14,6 +14,7 @@ BENCHMARKS = {
     "nsight": nsight.large_export,
     "critical-path": critical_paths.beside_hta,
     "many-runs": many_runs.large_stores,
+    "check": many_runs.check,
     "page": many_runs.page,
     "recording": recording.overhead,
     "simulation": lambda _: simulation.main(),

@@ -6,7 +6,7 @@ import random
 from profdb.store.layout import new_file_name, partition_name
 from profdb.store.store import Store
 from tests.benchmarks.measuring import PROFDB, medians, once, show
-from tests.builders import kineto, save
+from tests.builders import ROOT, kineto, save
 
 LAYERS = {f"model/block_{block}/{part}": 1000 for block in range(24) for part in ("attention", "ffn")}
 OPS = {f"aten::op_{number}": 1 / 41 for number in range(41)}
@@ -70,6 +70,19 @@ def large_stores(folder):
     multiply(folder / "many", 10)
     among, alone = medians(command("many", *report), command("alone", *report))
     show("One-run report among 10,000 runs", among, "the run alone", alone)
+
+
+def check(folder):
+    """Against the ten unchanged runs of a real Llama, each stored twice."""
+    history, store = ROOT.parent / "shared" / "models" / "llama", ["--store", folder / "store"]
+    once([PROFDB, "ingest", history / "base-*", history / "narrower", "--no-events", *store])
+    for run in sorted(history.glob("base-*")):
+        once([PROFDB, "ingest", run, "--run", f"{run.name}-again", "--no-events", *store])
+    report, judged = medians(
+        [PROFDB, "report", "top-ops", "--run", "narrower", *store],
+        [PROFDB, "check", "narrower", "--baseline", "base-*", *store],
+    )
+    show("`check` against 20 runs of a Llama", judged, "a one-run report", report)
 
 
 def page(folder):

@@ -7,18 +7,31 @@ from profdb.compare.naming import Unit, unit_of
 from profdb.compare.samples import Item
 from profdb.query.session import Session
 
-_CALLS = """
+_CREATE_CALLS = """
+    create table run_calls as
     select
         run, program, op, op_type, kernel, category, layer, phase, shapes, dtypes,
-        calls / divisor, recomputed_calls / divisor, call_ps, cost,
-        if($per_step, calls / least(c.steps, divisor) / (divisor / devices), 0),
-        c.steps < divisor
+        calls / divisor as calls, recomputed_calls / divisor as recomputed_calls, cost,
+        if($per_step, c.calls / least(c.steps, divisor) / (divisor / devices), 0) as slack,
+        c.steps < divisor as has_gaps,
+        call_ps
     from (from _calls where not $plain union all from _plain_calls where $plain) as c
     join (
         select run, coalesce(devices, 1) as devices, if($per_step, device_steps, coalesce(devices, 1)) as divisor
         from runs left join (from _divisors where side = $side) using (run)
     ) using (run)
     where side = $side and (is_in_step or not $per_step) and divisor > 0
+"""
+# Most runs of a baseline do the same work, so one stands for all, with the median of their times.
+_CREATE_STAND_INS = """
+    create table stand_ins as
+    select run, min(run) over (partition by run = $candidate, digest) as stand_in
+    from (select run, sum(hash(*columns(* exclude (run, call_ps)))) as digest from run_calls group by run)
+"""
+_CALLS = """
+    select stand_in, * exclude (run, stand_in, call_ps), median(call_ps)
+    from run_calls join stand_ins using (run)
+    group by all
     order by all
 """
 
@@ -85,11 +98,15 @@ def has_shapes_table(session: Session, run: str) -> bool:
 
 
 def load_work(session: Session, runs: list[str], side: str, per_step: bool, plain: bool) -> list[Work]:
-    """At one level of detail: shapes are kept only if every run has recorded them."""
-    rows = session.narrowed(runs).query(_CALLS, {"plain": plain, "side": side, "per_step": per_step}).rows
-    has_shapes = len({row[0] for row in rows if row[8]}) == len(runs)
-    works: dict[str, Work] = {run: defaultdict(dict) for run in runs}
-    for run, *identity, shapes, dtypes, count, recomputed, call_ps, cost, slack, has_gaps in rows:
+    """The candidate comes last. Shapes are kept only if every run has them. Equal work is one object."""
+    own = session.narrowed(runs)
+    own.query(_CREATE_CALLS, {"plain": plain, "side": side, "per_step": per_step})
+    own.query(_CREATE_STAND_INS, {"candidate": runs[-1]})
+    rows, stand_ins = own.query(_CALLS).rows, dict(own.query("from stand_ins").rows)
+    with_shapes = {row[0] for row in rows if row[8]}
+    has_shapes = all(stand_ins.get(run) in with_shapes for run in runs)
+    works: dict[str | None, Work] = defaultdict(lambda: defaultdict(dict))
+    for run, *identity, shapes, dtypes, count, recomputed, cost, slack, has_gaps, call_ps in rows:
         item = Item(*identity)
         if (unit := unit_of(item)).kind not in ("compute", "collective"):
             continue
@@ -102,7 +119,8 @@ def load_work(session: Session, runs: list[str], side: str, per_step: bool, plai
             count, recomputed, call_ps, cost or 0, slack * is_periodic, item.phase != "backward", product
         )
         add(works[run][unit], form, calls)
-    return [dict(works[run]) for run in runs]
+    finished = {run: dict(work) for run, work in works.items()}
+    return [finished.get(stand_ins.get(run), {}) for run in runs]
 
 
 def add(forms: Forms, form: Form, calls: Calls) -> None:

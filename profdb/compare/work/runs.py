@@ -18,11 +18,16 @@ def compare_work(
     translations, found = {}, WorkDiff()
     for runs in filter(None, ([run for run in baseline if run not in detailed], detailed)):
         *olds, new = load_work(session, [*runs, candidate], side, per_step, plain=runs is not detailed)
+        done = {key: translated(old, new) for key, old in {id(old): old for old in olds}.items()}
         works = {}
         for run, old in zip(runs, olds, strict=True):
-            works[run], translations[run] = translated(old, new)
+            works[run], translations[run] = done[id(old)]
             translations[run].hides_compilation = has_table and runs is not detailed
         if new and any(olds):
-            found = diff_work({run: work for run, work in works.items() if work} | {candidate: new})
+            # Where all agree, two runs say as much as twenty.
+            judging = [run for run in runs if works[run]][-2 if len(done) == 1 else 0 :]
+            found = diff_work({run: works[run] for run in judging} | {candidate: new})
+            if found.sizes and len(done) == 1:
+                found.sizes = dict.fromkeys(runs, found.sizes[judging[-1]]) | found.sizes
             found.is_detailed = runs is detailed
     return translations, found

@@ -28,7 +28,7 @@ class Translation:
     def unit(self, old: Unit) -> Unit:
         if not self.layers:
             return old
-        known = next((path for path in reversed(list(enclosing(old.layer))) if path in self.layers), "")
+        known = next((path for path in reversed(enclosing(old.layer)) if path in self.layers), "")
         return old._replace(layer=self.layers[known] + old.layer[len(known) :])
 
     def amounts(self, units: Codes[Unit], old: Floats, new: Floats) -> Floats:
