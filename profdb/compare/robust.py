@@ -35,7 +35,7 @@ def _periodic(excess: Floats, reach: float, stalls: Floats) -> Ints | None:
         costs = excess[steps]
         # Two stalls are common on a busy machine. They must be equal, and the other steps calm.
         is_calm = np.delete(stalls, steps).max(initial=0) < 0.3 * stalls[steps].min()
-        is_alike = len(steps) > 2 or (is_calm and costs.max() < 1.15 * costs.min())
+        is_alike = len(steps) > 2 or (is_calm and stalls[steps].max() < 1.1 * stalls[steps].min())
         if 1 < period <= len(excess) / 2 and is_alike and (costs > 2 * reach).mean() >= 0.9:
             return steps
     return None

@@ -21,8 +21,6 @@ class Presentation:
 
     # Lines above the table.
     notes: list[str] = field(default_factory=list)
-    # Those of the notes that limit what the result means. A command writes them to standard error.
-    warnings: list[str] = field(default_factory=list)
     # What to say in place of no rows.
     empty: str = "No rows."
     # The column whose values become headings.
@@ -41,6 +39,8 @@ class Presentation:
     is_verdict: bool = False
     # What to run next.
     commands: list[str] = field(default_factory=list)
+    # Those of the notes that limit what the result means. A command writes them to standard error.
+    warnings: list[str] = field(default_factory=list)
 
 
 class Result:
