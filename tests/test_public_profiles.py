@@ -8,6 +8,7 @@ from functools import partial
 import pytest
 
 import profdb
+from tests.benchmarks.real_models import score
 
 AREAS = [
     *("misreads", "shapes", "explain"),
@@ -57,3 +58,11 @@ def test_planted_regressions_are_caught_with_few_false_alarms(shared, tmp_path):
         false_alarms += [(name, run) for run in good if not db.check(run, good).passed]
         unchanged += len(good)
     assert len(false_alarms) <= unchanged / 20, false_alarms
+
+
+@pytest.mark.parametrize(
+    "model", ["flax", *(pytest.param(each, marks=pytest.mark.slow) for each in ("llama", "llama-ragged"))]
+)
+def test_changes_to_real_models_are_explained_without_false_alarms(shared, tmp_path, model):
+    tally = score(shared / "models" / model, tmp_path / "store")
+    assert (tally["explained"], tally["alarms"]) == (tally["changes"], 0)

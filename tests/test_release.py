@@ -204,6 +204,14 @@ def test_a_method_keeps_its_arguments(name):
     assert all(new.default is not new.empty for new in now.values() if new.name not in before)
 
 
+def test_the_releases_runs_remain_a_baseline(released, db, tmp_path):
+    shutil.copytree(released.path, db.path)
+    for run, night in (("same", "night-08"), ("wider", "night-09")):
+        db.ingest(shutil.copytree(SAMPLES.parent / "history" / night, tmp_path / run))
+    assert db.check("same", "night-0[1-8]").passed
+    assert db.check("wider", "night-0[1-8]").column("name")[0].startswith("block_1")
+
+
 def test_the_calls_work(store):
     db, tiny, least = profdb.open(store.path), {"model": "tiny-lm"}, {"min_effect": 0.1, "min_share": 0.01}
     diff = db.diff("night-08", "night-09", by="layer", depth=2, metric="time", tags=tiny, **least)

@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import critical_paths, many_runs, nsight, peers, recording, simulation
+from tests.benchmarks import critical_paths, many_runs, nsight, peers, real_models, recording, simulation
 
 BENCHMARKS = {
     "query": peers.simple_query,
@@ -17,6 +17,7 @@ BENCHMARKS = {
     "check": many_runs.check,
     "page": many_runs.page,
     "recording": recording.overhead,
+    "models": real_models.table,
     "simulation": lambda _: simulation.main(),
 }
 

@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import shutil
@@ -8,6 +9,7 @@ import pandas
 import pytest
 
 import profdb
+from profdb.store.folder import Folder
 from tests.builders import allocation_log
 from tests.conftest import COMMAND
 
@@ -43,6 +45,37 @@ def test_a_lost_manifest_is_rebuilt(stored, db, cli, harm):
     assert all("--rebuild" in cli(*words).err for words in (["runs"], ["vacuum"], ["tag", "001", "a=b"]))
     assert cli("vacuum", "--rebuild").status == 0
     assert (db.query(TOTAL).rows, db.runs("001").column("tags")) == (BOTH, [{"keep": "me"}])
+
+
+def test_a_copy_without_its_private_folder_is_rebuilt_from_its_files(stored, db, cli):
+    shutil.rmtree(db.path / "_private")
+    os.truncate(db.path / "manifest", 40)
+    assert cli("vacuum", "--rebuild").status == 0
+    assert db.query(TOTAL).rows == BOTH
+
+
+def test_a_store_copied_over_another_loses_no_run(stored, db, cli, tmp_path):
+    other = profdb.open(tmp_path / "other")
+    other.ingest(tmp_path / "runs" / "second")
+    shutil.copytree(other.path, db.path, dirs_exist_ok=True)
+    files = set(db.path.rglob("*.parquet"))
+    assert "--rebuild" in "".join(cli("vacuum")[1:])
+    assert set(db.path.rglob("*.parquet")) == files
+    cli("vacuum", "--rebuild")
+    assert db.query(TOTAL).rows == [*BOTH, ("second", 2)]
+
+
+def test_remove_frees_space_on_a_full_disk(stored, db, monkeypatch):
+    write = Folder.write
+
+    def write_if_there_is_room(*arguments):
+        if len(list(db.path.glob("allocations/*/*.parquet"))) > 1:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        write(*arguments)
+
+    monkeypatch.setattr(Folder, "write", write_if_there_is_room)
+    db.remove("001")
+    assert db.query(TOTAL).rows == BOTH[1:]
 
 
 def test_a_newer_store_and_a_foreign_folder_are_refused(stored, db, tmp_path):
