@@ -22,6 +22,8 @@ class Workers(NamedTuple):
     window: int
     # What a future raises when its worker has died.
     deaths: tuple[type[BaseException], ...] = ()
+    # Whether tasks run in this process.
+    is_here: bool = False
 
 
 def results_in_order(tasks: Iterable[Task], workers: Workers) -> Iterator[FileResult]:
@@ -55,7 +57,7 @@ def in_process() -> Iterator[Workers]:
         future.set_result(run_task(task))
         return future
 
-    yield Workers(submit, 1)
+    yield Workers(submit, 1, is_here=True)
 
 
 @contextmanager

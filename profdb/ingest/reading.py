@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
+from functools import partial
 from pathlib import Path
 
 from profdb.ingest import executors
@@ -58,6 +59,19 @@ def read_runs(
     # Archives are unpacked only as the workers come to them, and cleared once their run is read.
     ahead, planned = itertools.tee(_planned(each, request, staging) for each in waiting)
     tasks = (task for plan, _ in ahead if isinstance(plan, Plan) for task in _tasks(plan, request, staging))
+    reached = 0
+
+    def within(size_bytes: int, fraction: float) -> None:
+        nonlocal reached
+        if (now := done + int(size_bytes * fraction)) > reached:
+            progress(reached := now, total)
+
+    if workers.is_here:
+        # The size of an archive's member is no part of the total.
+        tasks = (
+            task if task.file.archive else task._replace(on_progress=partial(within, task.file.size_bytes))
+            for task in tasks
+        )
     results = results_in_order(tasks, workers)
     with ThreadPoolExecutor(4) as threads:
         for each, (plan, unpacked) in zip(waiting, planned, strict=True):

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -27,6 +27,8 @@ from profdb.store import parquet
 
 # Stands for the format of a file that the profiler made from another file of the run.
 DERIVED = "derived"
+# About how much of a large file's time has passed after each stage.
+_READ, _NESTED, _ROLLED_UP = 0.55, 0.7, 0.9
 # The tables of all a run's files meet in one process, so only small ones can.
 _STAGED_FROM_BYTES, _STAGED_FROM_EVENTS = 10**6, 10**4
 
@@ -44,6 +46,8 @@ class Task(NamedTuple):
     is_split: bool
     # The derived files that belong to this one.
     companions: tuple[File, ...] = ()
+    # Takes the part that is done. It cannot leave this process.
+    on_progress: Callable[[float], None] | None = None
 
     def result(self) -> FileResult:
         return FileResult(self.file, " + ".join(self.formats) or (None if self.file.fault else DERIVED))
@@ -79,6 +83,11 @@ class _Reading:
     def __init__(self, task: Task, source: Source, threads: Executor) -> None:
         self._task, self._source, self._threads = task, source, threads
         self._next_event_id = task.ordinal << 32
+        source.on_progress = lambda fraction: self._advance(_READ * fraction)
+
+    def _advance(self, fraction: float) -> None:
+        if self._task.on_progress and not self._source.is_small:
+            self._task.on_progress(fraction)
 
     def fill(self, result: FileResult) -> None:
         """A log with two kinds of report is read if one of them can be."""
@@ -118,6 +127,7 @@ class _Reading:
             # The reader's buffers are free by now, but Arrow would keep them from numpy.
             pa.default_memory_pool().release_unused()
         rollup = Rollup(profile, self._source, re.compile(task.input_pattern))
+        self._advance(_NESTED)
 
         def keep(name: str, table: pa.Table) -> None:
             if name in SUMMARIZED or table.get_total_buffer_size() < _STAGED_FROM_BYTES:
@@ -128,6 +138,7 @@ class _Reading:
         def add_totals() -> None:
             tables = {name: conform(name, table, defaults) for name, table in rollup.tables().items()}
             part.traced_steps = traced_steps(tables)
+            self._advance(_ROLLED_UP)
             for name, table in tables.items():
                 if task.keeps_events or name not in TIMELINE_TABLES:
                     keep(name, table)

@@ -17,6 +17,11 @@ Item = TypeVar("Item", bound=Hashable)
 BLOCK = 2**16
 
 
+def blocks(length: int, times: int = 1) -> Iterator[slice]:
+    """At least one, even if it is empty."""
+    return (slice(at, at + times * BLOCK) for at in range(0, max(length, 1), times * BLOCK))
+
+
 def by_blocks(function: Callable[..., Ints], *columns: Ints) -> Ints:
     """For a function whose every row depends on only that row of the columns."""
     first = function(*(column[:BLOCK] for column in columns))
@@ -96,8 +101,8 @@ def _hashed(column: Ints) -> Ints:
 def sum_by(groups: Ints, values: Ints, length: int) -> Ints:
     """Exact sums, which `bincount` is not: it adds floats."""
     totals = np.zeros(length, np.int64)
-    for at in range(0, len(groups), BLOCK):
-        np.add.at(totals, groups[at : at + BLOCK], values[at : at + BLOCK].astype(np.int64, copy=False))
+    for part in blocks(len(groups)):
+        np.add.at(totals, groups[part], values[part].astype(np.int64, copy=False))
     return totals
 
 

@@ -15,9 +15,9 @@ from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.ops import op_names
 from profdb.ingest.rollup.stretches import EARLIEST, Stretches, last_to_end
 from profdb.model.activities import ACTIVITY_NAMES, Activity
-from profdb.model.arrays import follow, group, members, sum_by
+from profdb.model.arrays import blocks, follow, group, members, sum_by
 from profdb.model.profile import PS_PER_US
-from profdb.model.tables import Ints, Mask, coded, with_columns
+from profdb.model.tables import MISSING, Ints, Mask, coded, text_codes, with_columns
 from profdb.model.timeline import NONE, no_links
 
 # Work that starts this soon after it could have did not wait for another stream, or for a collective's thread.
@@ -28,30 +28,43 @@ _NAMES = ["op", "layer", "phase"]
 def critical_path_table(events: Events, places: Attribution, work: DeviceWork, host: Host) -> pa.Table:
     before, by_host = _predecessors(events, work, host)
     path = _walk(before, int(work.stretches.end_ps.argmax()))
-    start, end, owner = work.stretches.take(path)
-    end = np.minimum(end, np.append(start[1:], end[-1]))
-    names, name = op_names(events, places, owner)
-
-    # Before each piece of work, the host has the time until the launch, and the work itself waits from then on.
-    since = np.append(min(work.steps.start_ps[0], start[0]), end[:-1])
-    launch, by_host = work.launch[path], by_host[path]
-    handed_ps = np.where(
-        by_host, np.where(launch >= 0, np.maximum(work.launched_ps[path], since), start), since
-    )
-    last_ps = max(work.steps.end_ps[-1], end[-1])
-    on_host, _ = host.during(
-        np.append(since, end[-1]), np.append(handed_ps, last_ps), np.append(launch, NONE)
-    )
-    blames, blame = host.blame(on_host.owner, np.zeros(len(on_host.owner), np.bool_))
+    start, end = work.stretches.start_ps[path], work.stretches.end_ps[path]
+    np.minimum(end[:-1], start[1:], out=end[:-1])
     has_launches = (work.launch >= 0).any()
-    waiting = np.where(by_host, Activity.LAUNCH, Activity.QUEUED if has_launches else Activity.UNKNOWN)
-    return pa.concat_tables(
-        [
-            _rows(work, Stretches(start, end, name), work.activity[path], names, work.side),
-            _rows(work, Stretches(handed_ps, start, name), waiting, names, work.side),
+    tables = []
+    for part in blocks(len(path), 4):
+        own = path[part]
+        names, name = op_names(events, places, work.stretches.owner[own])
+        running = Stretches(start[part], end[part], name)
+        # Before each piece of work, the host has the time until the launch, and the work waits from then on.
+        earlier_ps = end[part.start - 1] if part.start else min(work.steps.start_ps[0], start[0])
+        since, launch = np.append(earlier_ps, running.end_ps[:-1]), work.launch[own]
+        launched_ps = np.where(launch >= 0, np.maximum(work.launched_ps[own], since), running.start_ps)
+        handed_ps = np.where(by_host[own], launched_ps, since)
+        # After the last work, the host has the rest of the step.
+        last_ps = max(work.steps.end_ps[-1], end[-1]) if part.stop >= len(path) else running.end_ps[-1]
+        on_host = host.during(
+            np.append(since, running.end_ps[-1]), np.append(handed_ps, last_ps), np.append(launch, NONE)
+        )
+        blames, blame = host.blame(on_host.owner, np.zeros(len(on_host.owner), np.bool_))
+        waiting = np.where(
+            by_host[own], Activity.LAUNCH, Activity.QUEUED if has_launches else Activity.UNKNOWN
+        )
+        tables += [
+            _rows(work, running, work.activity[own], names, work.side),
+            _rows(work, Stretches(handed_ps, running.start_ps, name), waiting, names, work.side),
             _rows(work, on_host._replace(owner=blame), host.activity[on_host.owner], blames, "host"),
         ]
-    )
+    return pa.concat_tables(tables) if len(tables) == 3 else _added_up(pa.concat_tables(tables))
+
+
+def _added_up(rows: pa.Table) -> pa.Table:
+    """A step can have rows in two parts of the path."""
+    rows = rows.unify_dictionaries().combine_chunks()
+    keys = [text_codes(rows[name])[0] for name in (*_NAMES, "side", "activity")]
+    row, first = group(rows["step"].fill_null(MISSING).to_numpy(), *keys)
+    duration_ps = sum_by(row, rows["duration_ps"].to_numpy(), len(first))
+    return with_columns(rows.take(first), {"duration_ps": duration_ps})
 
 
 def _predecessors(events: Events, work: DeviceWork, host: Host) -> tuple[Ints, Mask]:

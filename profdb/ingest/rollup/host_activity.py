@@ -14,9 +14,9 @@ from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.steps import HOST, Steps
 from profdb.ingest.rollup.stretches import EARLIEST, Schedule, Stretches, innermost, joined, run_starts
 from profdb.model.activities import Activity, activity_of_call, blocks_its_launch, users_line
-from profdb.model.arrays import Codes, follow, group, members, nearest_from
+from profdb.model.arrays import Codes, blocks, follow, group, members, nearest_from
 from profdb.model.tables import Ints, Mask, from_columns
-from profdb.model.timeline import FETCH, NONE, Label, Role, TrackKind
+from profdb.model.timeline import FETCH, NONE, Label, Role, TrackKind, no_links
 
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 _CALL_ROLES = (Role.OP, Role.RUNTIME, Role.PROGRAM)
@@ -43,33 +43,41 @@ class Host:
         self._own = self._own_activities(works)
         self._is_call = events.with_role(*_CALL_ROLES)
         is_driving = self._driving_events(steps, works)
-        chosen = np.flatnonzero(is_driving)
+        chosen = np.flatnonzero(is_driving).astype(np.int32)
         # The extra last slot is for NONE: no thread is in any event.
         self.activity = np.zeros(len(events) + 1, np.int8)
         self.activity[chosen] = self._activities(chosen)
         self.activity[NONE] = Activity.PYTHON if len(chosen) else Activity.UNKNOWN
         self._threads = innermost(events, is_driving)
+        self._schedules: dict[int, Schedule] = {}
 
     def start_ps(self, calls: Ints) -> Ints:
         return follow(self._events.start_ps, calls)
 
-    def during(self, start_ps: Ints, end_ps: Ints, launch: Ints) -> tuple[Stretches, Ints]:
-        """The pieces of these intervals, in order, and the interval of each.
+    def during(self, start_ps: Ints, end_ps: Ints, launch: Ints) -> Stretches:
+        """The pieces of these intervals, in order.
 
         The thread of each one's launch decides while it is in a call. Otherwise the busiest thread does.
         """
-        parts, intervals = [], []
+        parts = blocks(len(start_ps))
+        return joined([self._during(start_ps[its], end_ps[its], launch[its]) for its in parts]).in_order()
+
+    def _during(self, start_ps: Ints, end_ps: Ints, launch: Ints) -> Stretches:
+        parts = []
         for thread, its in members(follow(self._events.timeline.track, launch)):
-            own, interval = Schedule.of(self._threads.get(thread, joined([]))).cut(start_ps[its], end_ps[its])
+            if thread not in self._threads:
+                shared, _ = self._busiest.cut(start_ps[its], end_ps[its])
+                parts.append(shared)
+                continue
+            if thread not in self._schedules:
+                self._schedules[thread] = Schedule.of(self._threads[thread])
+            own, _ = self._schedules[thread].cut(start_ps[its], end_ps[its])
             decides = self.activity[own.owner] > Activity.PYTHON
             shared, piece = self._busiest.cut(own.start_ps[~decides], own.end_ps[~decides])
             own_owner = own.owner[~decides][piece]
             is_busier = (self.activity[shared.owner] > Activity.PYTHON) | (own_owner < 0)
             parts += [own.take(decides), shared._replace(owner=np.where(is_busier, shared.owner, own_owner))]
-            intervals += [its[interval[decides]], its[interval[~decides][piece]]]
-        pieces = joined(parts)
-        order = np.argsort(pieces.start_ps, kind="stable")
-        return pieces.take(order), np.concatenate([launch[:0], *intervals])[order]
+        return joined(parts).in_order()
 
     @cached_property
     def syncs(self) -> Stretches:
@@ -199,10 +207,10 @@ class Host:
         events, own = self._events, self._own
 
         def around(wanted: Mask) -> Ints:
-            return nearest_from(chosen, events.parent, wanted) if wanted.any() else np.full(len(chosen), NONE)
+            return nearest_from(chosen, events.parent, wanted) if wanted.any() else no_links(len(chosen))
 
-        in_call = (around(self._is_call | (own == Activity.HOST)) >= 0) | (around(events.cause >= 0) >= 0)
-        activity = np.where(in_call, Activity.HOST, Activity.PYTHON)
+        activity = np.full(len(chosen), Activity.PYTHON, np.int8)
+        activity[around(self._is_call | (own == Activity.HOST) | (events.cause >= 0)) >= 0] = Activity.HOST
         wait = around(np.isin(own, _WAITS))
         activity[wait >= 0] = own[wait[wait >= 0]]
         for wanted in (Activity.INPUT, Activity.COMPILE):
@@ -237,9 +245,10 @@ class Host:
             lasting = np.maximum.accumulate(
                 np.where(end == np.maximum.accumulate(end), np.arange(len(end)), 0)
             )
-            begun = np.searchsorted(start, edges, side="right") - 1
-            covered = (begun >= 0) & (end[lasting[begun]] > edges)
-            owner[covered] = its_owner[lasting[begun[covered]]]
+            for part in blocks(len(edges)):
+                begun = np.searchsorted(start, edges[part], side="right") - 1
+                covered = (begun >= 0) & (end[lasting[begun]] > edges[part])
+                owner[part][covered] = its_owner[lasting[begun[covered]]]
         changes = run_starts(owner)
         return Schedule(edges[changes], owner[changes])
 

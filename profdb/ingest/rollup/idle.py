@@ -98,13 +98,15 @@ def _by_cause(work: DeviceWork, host: Host) -> tuple[Stretches, Ints]:
     is_launched = (host.start_ps(launch) <= start) & (launched_ps - start < STALL_PS)
     is_queued = np.where(launch >= 0, is_launched, is_older)
     handed_ps = np.where(is_queued, start, np.where(launch >= 0, launched_ps, end))
-    before, _ = host.during(start, handed_ps, launch)
+    before = host.during(start, handed_ps, launch)
     cause = host.activity[before.owner]
     if work.side == "device" and not len(linked):
         is_plain = (cause == Activity.INPUT) | (cause == Activity.COMPILE)
         before, cause = before._replace(owner=np.where(is_plain, before.owner, NONE)), cause * is_plain
     # Once the work is handed over, only its own launch can be to blame.
     waits = np.flatnonzero(handed_ps < end)
+    if not len(waits):
+        return before, cause
     after = Stretches(handed_ps[waits], end[waits], launch[waits])
     of_launch = np.where(host.activity[after.owner] == Activity.SYNC, Activity.SYNC, Activity.HOST)
     pieces = joined([before, after])

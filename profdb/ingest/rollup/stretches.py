@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from profdb.ingest.rollup.nesting import Events
-from profdb.model.arrays import members, nearest_from
+from profdb.model.arrays import blocks, members, nearest_from
 from profdb.model.tables import Ints, Mask
 from profdb.model.timeline import NONE, TrackKind
 
@@ -22,7 +22,8 @@ class Stretches(NamedTuple):
         return Stretches(*(column[chosen] for column in self))
 
     def in_order(self) -> "Stretches":
-        return self.take(np.argsort(self.start_ps, kind="stable"))
+        is_in_order = (self.start_ps[1:] >= self.start_ps[:-1]).all()
+        return self if is_in_order else self.take(np.argsort(self.start_ps, kind="stable"))
 
 
 def joined(parts: list[Stretches]) -> Stretches:
@@ -50,12 +51,21 @@ class Schedule(NamedTuple):
 
     def cut(self, start_ps: Ints, end_ps: Ints) -> tuple[Stretches, Ints]:
         """The pieces of these intervals, and the interval of each piece."""
+        if len(parts := list(blocks(len(start_ps)))) == 1:
+            return self._cut(start_ps, end_ps)
+        pieces, intervals = zip(*(self._cut(start_ps[part], end_ps[part]) for part in parts), strict=True)
+        for part, own in zip(parts, intervals, strict=True):
+            own += part.start
+        return joined(list(pieces)), np.concatenate(intervals)
+
+    def _cut(self, start_ps: Ints, end_ps: Ints) -> tuple[Stretches, Ints]:
         first = np.searchsorted(self.edges, start_ps, side="right") - 1
         counts = np.where(end_ps > start_ps, np.searchsorted(self.edges, end_ps) - first, 0)
         interval = np.repeat(np.arange(len(first)), counts)
         slot = np.arange(len(interval)) + np.repeat(first - (np.cumsum(counts) - counts), counts)
         start = np.maximum(start_ps[interval], self.edges[slot])
-        end = np.minimum(end_ps[interval], np.append(self.edges[1:], LATEST)[slot])
+        until = np.where(slot < len(self.edges) - 1, self.edges.take(slot + 1, mode="clip"), LATEST)
+        end = np.minimum(end_ps[interval], until)
         return Stretches(start, end, self.owner[slot]), interval
 
 

@@ -8,11 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from profdb.model.arrays import group
 from profdb.model.tables import MISSING, Ints
 from profdb.model.timeline import PackedArgs
 from profdb.readers.shared.spill import Spill
 
 Wanted = TypeVar("Wanted")
+_ASCII = "".join(map(chr, range(1, 128)))
+_MOST_REMEMBERED = 10**5
 
 
 def packed(array: bytes, lengths: Ints, spill: Spill | None) -> PackedArgs:
@@ -50,6 +53,23 @@ def parsed(
             own, texts = own[found.to_numpy(zero_copy_only=False)], texts.filter(found)
         objects = pc.binary_join(pa.ListArray.from_arrays([0, len(texts)], texts), "},{")[0].as_buffer()
         yield own, decoder.decode(b"".join((b"[{", objects, b"}]")))[: len(own)]
+
+
+def first_with_same_lists(args: list[PackedArgs], events: Ints, label: Ints) -> Ints:
+    """For each of these events, an early one with its label whose arguments hold the same lists; else itself.
+
+    Counters such as ids stand before the first list and after the last.
+    """
+    found, earlier = [events[:0]], dict[tuple[int, bytes], int]()
+    for own, texts in _texts(args, events):
+        lists = pc.ascii_rtrim(pc.ascii_ltrim(texts, _ASCII.replace("[", "")), _ASCII.replace("]", ""))
+        case, first = group(label[own], lists.dictionary_encode().indices.to_numpy())
+        if len(earlier) > _MOST_REMEMBERED:
+            earlier.clear()
+        keys = zip(label[own[first]].tolist(), lists.take(first).view(pa.binary()).to_pylist(), strict=True)
+        firsts = np.array(list(map(earlier.setdefault, keys, own[first].tolist())))
+        found.append(np.where(pc.binary_length(lists).to_numpy() > 0, firsts[case], own))
+    return np.concatenate(found)
 
 
 def _texts(args: list[PackedArgs], events: Ints) -> Iterator[tuple[Ints, pa.Array]]:

@@ -40,6 +40,8 @@ class Source:
         # By name, the files beside this one that its reader lists in `derived_names`.
         self.companions: dict[str, Source] = {}
         self._open_raw, self._local = open_raw, local
+        # Readers of large formats call it with the part that they have done.
+        self.on_progress: Callable[[float], None] = lambda fraction: None
         self._packing_is_cut = False
 
     @cached_property
@@ -79,7 +81,9 @@ class Source:
         if problem not in self.problems:
             self.problems.append(problem)
 
-    def blocks(self, size: int = BLOCK_BYTES, *, most_bytes: int | None = None) -> Iterator[bytes]:
+    def blocks(
+        self, size: int = BLOCK_BYTES, *, most_bytes: int | None = None, is_progress: bool = False
+    ) -> Iterator[bytes]:
         unpacked, most_bytes, is_packed = 0, most_bytes or limits.UNPACKED_BYTES, False
         try:
             with self._open_raw() as raw:
@@ -90,6 +94,8 @@ class Source:
                         unpacked += len(block)
                         if unpacked > most_bytes:
                             raise too_large(most_bytes)
+                        if is_progress:
+                            self.on_progress(raw.tell() / max(self.size_bytes, 1))
                         yield block
         except (ReadError, MemoryError):
             raise
@@ -100,7 +106,7 @@ class Source:
             raise ReadError(f"cannot be read: {os_cause(error)}.", "unreadable") from error
 
     def text_blocks(self) -> Iterator[str]:
-        blocks: Iterator[str] = webencodings.iter_decode(self.blocks(), "utf-8")[0]
+        blocks: Iterator[str] = webencodings.iter_decode(self.blocks(is_progress=True), "utf-8")[0]
         return blocks
 
     def line_blocks(self) -> Iterator[str]:

@@ -36,7 +36,13 @@ class _ComingArgs(PackedArgs):
 
 
 class Gathered:
-    def __init__(self, planes: list[Plane], programs: Programs, start_ns: int | None) -> None:
+    def __init__(
+        self,
+        planes: list[Plane],
+        programs: Programs,
+        start_ns: int | None,
+        on_progress: Callable[[float], None],
+    ) -> None:
         self.tracks: list[Track] = []
         self.lines: list[Line] = []
         self.labels: Codes[Label] = Codes()
@@ -57,6 +63,7 @@ class Gathered:
                 label_of = self._labeller(plane, programs)
                 for batch in _read_ahead(plane, its, threads):
                     self._add(batch, label_of)
+                    on_progress(len(self) / length)
 
     def __len__(self) -> int:
         return self._length

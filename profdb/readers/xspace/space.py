@@ -57,7 +57,8 @@ def _gather(
         environment, metadata = space.plane("Task Environment"), space.plane("/host:metadata")
         start_ns = as_number(environment.stats.get("profile_start_time")) if environment else None
         programs = Programs(metadata, source)
-        gathered = Gathered(space.planes, programs, int(start_ns) if start_ns else None)
+        origin_ns = int(start_ns) if start_ns else None
+        gathered = Gathered(space.planes, programs, origin_ns, source.on_progress)
     except (WireError, DecodeError) as error:
         raise messages.undecodable(content, source) from error
     for code, reports in (("tracer_error", space.errors), ("tracer_warning", space.warnings)):

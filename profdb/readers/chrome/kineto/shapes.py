@@ -13,7 +13,7 @@ from profdb.model.tables import Ints
 from profdb.model.tensors import Tensor, dtype_named, signature
 from profdb.model.timeline import Label, Role
 from profdb.model.torch_costs import Call, cost_of, needs_settings
-from profdb.readers.chrome.arguments import integer, parsed
+from profdb.readers.chrome.arguments import first_with_same_lists, integer, parsed
 from profdb.readers.chrome.trace import Trace
 
 _NOTHING = msgspec.Raw(b"null")
@@ -37,9 +37,10 @@ def add_shapes(trace: Trace, labels: Codes[Label], label: Ints) -> None:
     has_settings = [needs_settings(each.name) for each in labels.items]
     known: dict[tuple[int, bytes, bytes, bytes], int] = {}
     convolutions: dict[int, Call] = {}
-    for events, recorded in parsed(
-        trace.args, np.flatnonzero(is_op[label]), _Recorded, having="Input [Dd]ims|kernel_flop"
-    ):
+    ops = np.flatnonzero(is_op[label])
+    # Most calls repeat an earlier one, and need no parsing.
+    alike = first_with_same_lists(trace.args, ops, label)
+    for events, recorded in parsed(trace.args, ops[alike == ops], _Recorded, "Input [Dd]ims|kernel_flop"):
         codes = []
         for code, each in zip(label[events].tolist(), recorded, strict=True):
             dims = each.old_dims if each.dims is _NOTHING else each.dims
@@ -53,6 +54,7 @@ def add_shapes(trace: Trace, labels: Codes[Label], label: Ints) -> None:
                     convolutions[shaped] = call
             codes.append(shaped)
         label[events] = codes
+    label[ops] = label[alike]
     if convolutions:
         _complete_old_convolutions(trace, labels, label, convolutions)
 
