@@ -15,6 +15,7 @@ from profdb.ingest.files import File, failure
 from profdb.ingest.parts import FileResult, Part, Staged
 from profdb.ingest.places import Place, places_of
 from profdb.ingest.rollup import Rollup
+from profdb.ingest.startup import release_freed_memory
 from profdb.ingest.summary import SUMMARIZED, traced_steps
 from profdb.model.errors import ReadError
 from profdb.model.profile import Profile, digest
@@ -144,8 +145,9 @@ class _Reading:
                     keep(name, table)
 
         if rollup.is_huge:
+            release_freed_memory()
             add_totals()
-            pa.default_memory_pool().release_unused()
+            release_freed_memory()
         writing, length = [], len(profile.timeline or ())
         for shard in rollup.event_shards(self._next_event_id) if task.keeps_events else ():
             batches = (conform("events", rows, defaults) for rows in shard)

@@ -85,6 +85,27 @@ def check(folder):
     show("`check` against 20 runs of a Llama", judged, "a one-run report", report)
 
 
+def many_ranks(folder):
+    trace = json.loads((SAMPLES / "synthetic-gpus" / "rank0.pt.trace.json").read_bytes())
+    for rank in range(512):
+        trace["distributedInfo"] |= {"rank": rank, "world_size": 512}
+        save(folder / "run" / f"rank{rank}.pt.trace.json", json.dumps(trace))
+    store, alone = folder / "store", folder / "alone"
+    all_ranks, one, html = medians(
+        [PROFDB, "ingest", folder / "run", "--jobs", 1, "--store", store],
+        [PROFDB, "ingest", folder / "run" / "rank0.pt.trace.json", "--store", alone],
+        [PROFDB, "html", "-o", folder / "page.html", "--store", store],
+        rounds=3,
+        fresh=[store, alone],
+    )
+    show("One run of 512 small ranks, one job", all_ranks, "one rank", one)
+    show("The page for that run", html, "its ingest", all_ranks)
+    files = len(list(store.rglob("*.parquet")))
+    print(
+        f"A rank takes {(all_ranks.cpu_seconds - one.cpu_seconds) / 511:.3f} s of CPU. The run has {files} files."
+    )
+
+
 def page(folder):
     write_runs(folder / "runs", 200)
     store = ["--store", folder / "store"]

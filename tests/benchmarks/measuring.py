@@ -13,10 +13,11 @@ PROFDB = Path(sys.executable).with_name("profdb")
 
 class Cost(NamedTuple):
     seconds: float
+    cpu_seconds: float
     megabytes: float
 
     def __str__(self):
-        return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
+        return f"{self.seconds:.2f} s, {self.cpu_seconds:.2f} s of CPU, {self.megabytes:,.0f} MB"
 
 
 def once(words):
@@ -25,7 +26,8 @@ def once(words):
     # A small process in between, since a child's peak starts from its parent's size.
     code = "import resource as r, subprocess as s, sys, time; t = time.perf_counter()"
     code += "; s.run(sys.argv[1:], check=True, stdout=s.DEVNULL)"
-    code += "; print(time.perf_counter() - t, r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6)"
+    code += "; u = r.getrusage(r.RUSAGE_CHILDREN)"
+    code += "; print(time.perf_counter() - t, u.ru_utime + u.ru_stime, u.ru_maxrss * 1024 / 1e6)"
     done = subprocess.run(
         [sys.executable, "-c", code, *map(str, words)], env=environment, capture_output=True, text=True
     )
@@ -45,7 +47,7 @@ def medians(*commands, rounds=5, fresh=()):
 
 
 def show(what, ours, beside, theirs):
-    ratios = f"{ours.seconds / theirs.seconds:.2f} | {ours.megabytes / theirs.megabytes:.2f}"
+    ratios = " | ".join(f"{own / other:.2f}" for own, other in zip(ours, theirs, strict=True))
     print(f"| {what} | {ours} | {beside} | {theirs} | {ratios} |", flush=True)
 
 

@@ -238,7 +238,7 @@ class Host:
         stretches = stretches.in_order()
         edges = np.sort(np.concatenate(([EARLIEST], stretches.start_ps, stretches.end_ps)))
         edges = edges[run_starts(edges)]
-        owner = np.full(len(edges), NONE)
+        owner = np.full(len(edges), NONE, np.int32)
         for _, its in members(self.activity[stretches.owner]):
             start, end, its_owner = stretches.take(its)
             # Of those that have begun, the one that ends last.

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from profdb.ingest.startup import release_freed_memory
 from profdb.model.arrays import Codes, follow, members, nearest_from, sum_by
 from profdb.model.tables import Ints, Mask
 from profdb.model.threads import helpers
@@ -43,6 +44,11 @@ class Events:
 
     def helpers(self) -> Executor:
         return helpers(2 if len(self) > 10**4 and not self.is_huge else 0)
+
+    def release_memory(self) -> None:
+        """Between two stages."""
+        if self.is_huge:
+            release_freed_memory()
 
     def unit(self, events: Ints) -> Ints:
         return self._unit_of_track[self.timeline.track[events]]

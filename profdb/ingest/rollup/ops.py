@@ -33,6 +33,7 @@ class _Work(NamedTuple):
 def op_tables(events: Events, places: Attribution, steps: Steps) -> dict[str, pa.Table]:
     ops = _Work(events.ops, events.duration_ps[events.ops], events.op_self_ps, places.costs)
     work = _Work(*(np.concatenate(pair) for pair in zip(ops, _time_between_ops(events, steps), strict=True)))
+    del ops
     if not len(work.event):
         return {}
     identities, row = _identify(events, places, work.event)

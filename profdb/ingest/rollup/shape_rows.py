@@ -53,7 +53,7 @@ def _calls(events: Events) -> tuple[Ints, Ints, Ints]:
     ops, label = events.ops, events.label[events.ops]
     kernels = np.flatnonzero(events.role[ops] == Role.KERNEL.value)
     if not len(kernels):
-        return np.arange(len(ops)), np.arange(len(ops)), label
+        return (itself := np.arange(len(ops))), itself, label
     names = np.unique([f"{each.program}/{each.op or ''}" for each in events.labels], return_inverse=True)[1]
     track = events.timeline.track[ops[kernels]]
     kernels = kernels[np.lexsort((events.start_ps[ops[kernels]], track))]

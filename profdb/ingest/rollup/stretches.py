@@ -41,7 +41,7 @@ class Schedule(NamedTuple):
     def of(cls, stretches: Stretches) -> "Schedule":
         """From stretches that are in order and do not overlap. NONE owns the time around them."""
         edges = np.append(EARLIEST, np.column_stack((stretches.start_ps, stretches.end_ps)))
-        owner = np.full(len(edges), NONE)
+        owner = np.full(len(edges), NONE, np.int32)
         owner[1::2] = stretches.owner
         lasts = np.append(edges[1:] > edges[:-1], True)
         return cls(edges[lasts], owner[lasts])

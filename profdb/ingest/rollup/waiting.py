@@ -22,23 +22,31 @@ from profdb.model.timeline import Role
 def waiting_tables(
     events: Events, places: Attribution, steps: Steps, step_rows: pa.Table
 ) -> dict[str, pa.Table]:
+    events.release_memory()
     if not (works := device_works(events, places, step_rows)):
         return {}
     host = Host(events, places, steps, works)
     parts = defaultdict(list)
     for work in works:
-        idle = Idle(work, host)
-        tables = {
-            "step_breakdown": with_columns(_breakdown(events, steps, work, idle), {"side": work.side}),
-            "idle_steps": with_columns(idle.step_table(), {"side": work.side}),
-            "critical_path": critical_path_table(events, places, work, host),
-        }
-        if work.side == "device":
-            tables |= {"idle_gaps": idle.gap_table(), "host_syncs": _syncs(work, host, idle)}
+        events.release_memory()
+        tables = _idle_tables(events, steps, work, host)
+        events.release_memory()
+        tables["critical_path"] = critical_path_table(events, places, work, host)
         for name, table in tables.items():
             parts[name].append(with_columns(table, {"device": work.device}))
     launches = {"launches": _launches(events, places, steps)} if works[0].side == "device" else {}
     return {name: pa.concat_tables(its) for name, its in parts.items()} | launches
+
+
+def _idle_tables(events: Events, steps: Steps, work: DeviceWork, host: Host) -> dict[str, pa.Table]:
+    idle = Idle(work, host)
+    tables = {
+        "step_breakdown": with_columns(_breakdown(events, steps, work, idle), {"side": work.side}),
+        "idle_steps": with_columns(idle.step_table(), {"side": work.side}),
+    }
+    if work.side == "device":
+        tables |= {"idle_gaps": idle.gap_table(), "host_syncs": _syncs(work, host, idle)}
+    return tables
 
 
 def _breakdown(events: Events, steps: Steps, work: DeviceWork, idle: Idle) -> pa.Table:
