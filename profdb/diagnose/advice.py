@@ -20,6 +20,7 @@ _FACTS = """
             from problems where code in ('tracer_error', 'tracer_warning', 'capped', 'cut', 'overwritten')
         ) as lacks_events,
         exists (from stored.op_shapes where shapes is not null) as has_shapes,
+        (select [min(duration_ps), max(duration_ps)] from step_means) as step_range_ps,
         (select min(marked_by) from stored.steps) as marked_by,
         exists (from stored.steps where input_wait_ps is not null) as marks_input
     from _run_means
@@ -83,6 +84,12 @@ def _limits(facts: dict[str, Any], missing_ranks: int) -> list[str]:
         notes.append(f"No steps are marked, so each run of the main {facts['marked_by']} counts as one.")
     if facts["warm_up_ps"]:
         notes.append(f"The first step took {time_text(facts['warm_up_ps'])}, and is left out as warm-up.")
+    shortest_ps, longest_ps = facts["step_range_ps"]
+    if longest_ps > 2 * shortest_ps:
+        notes.append(
+            f"The devices' own figures range from {time_text(shortest_ps)} to {time_text(longest_ps)}, "
+            "so their mean says little. The view `step_means` has each."
+        )
     if facts["lacks_events"]:
         notes.append("The capture lacks events, so some idle time may be work. See `profdb report problems`.")
     unseen = {

@@ -16,7 +16,10 @@ select
     concat(
         format('Collectives run with no compute beside them for {} {}', time_text(saving_ps), per_step),
         if(seen > 1, ', even on the device that has least of that.', '.'),
-        if(seen = 1 or seen < ranks, ' Part of it can be a wait for ranks that the run has no profile of.', '')
+        if(
+            seen = 1 or seen < ranks or run in (select run from problems where code = 'missing_ranks'),
+            ' Part of it can be a wait for ranks that the run has no profile of.', ''
+        )
     ) as evidence,
     case
         when framework = 'jax' then 'Shard so that less is exchanged, or give each device a larger batch.'

@@ -40,7 +40,7 @@ from places
 join _run_means as m using (run)
 join runs using (run)
 -- Without an accelerator, time in the runtime or in autograd is mostly a wait for threads that the capture hides.
-where (chip <> 'CPU' or (cause = 'python' and m.steps is not null and name not ilike '%backward%'))
+where (chip <> 'CPU' or (cause = 'python' and m.steps is not null and concat(op, "call") not ilike '%backward%'))
     -- A busy machine stalls a thread now and then, anywhere. What comes back, or is long, is the program's own.
     and (2 * stalled_steps > coalesce(m.steps, -1) or (stall_ps >= 0.1 * duration_ps and stall_ps * m.steps >= 50e9))
 qualify row_number() over (partition by run order by stall_ps desc, name) <= 2

@@ -15,7 +15,7 @@ select
         when activity = 'input' then 'Look at this rank''s share of the data, its storage and its loader''s cores.'
         when coalesce(op, "call", layer, source_line) is not null
             then 'Look there for what this rank alone does, and move it to a background thread or do it less often.'
-        else 'Look for logging, checkpoints or evaluation on this rank alone. `profdb report idle --by device` compares ranks.'
+        else 'Look for logging, checkpoints or evaluation on this rank alone. Annotate them, and this finding names the one.'
     end as advice
 from _awaited_ranks
 join _run_means using (run)

@@ -71,6 +71,14 @@ def test_a_real_table_gives_its_total_shapes_flops_and_memory(load, rows):
     ]
 
 
+def test_a_table_from_before_2020_gives_host_times_and_says_what_it_leaves_out(load, rows):
+    titles = "Name  Self CPU total %  Self CPU total  CPU total %  CPU total  CPU time avg  CUDA total %  CUDA total"
+    row = "mm    100.00%  4.000ms  100.00%  4.000ms  2.000ms  100.00%  9.000ms  4.500ms  2"
+    load(f"{titles}  CUDA time avg  Number of Calls\n{row}\nSelf CPU time total: 4.000ms\n", "job.out")
+    assert rows("select side, op, self_time_ps from op_metrics") == [("host", "mm", 4 * MS)]
+    assert rows("select code from problems") == [("skipped",)]
+
+
 def test_a_cut_table_says_so_and_a_wrapped_one_is_refused(load, rows):
     load(LOG[: LOG.index("aten::pow")], "job.log")
     assert ("cut",) in rows("select code from problems")
@@ -94,13 +102,18 @@ def test_a_kernel_summary_gives_its_totals(load, rows, name, content):
     assert rows(KERNELS) == [(24, 4200)]
 
 
-def test_copies_and_calls_are_kept_apart_and_ranges_are_no_work(load, rows):
+@pytest.mark.parametrize("copies", [("Count", "Operation"), ("Operations", "Name")], ids=["2024", "2020"])
+def test_copies_and_calls_are_kept_apart_and_ranges_are_no_work(load, rows, copies):
     def summary(counted, named, name):
         return f"Time (%),Total Time (ns),{counted},Avg (ns),{named}\n100.0,7000,7,1000.0,{name}\n\n"
 
-    others = [("Count", "Operation", "[CUDA memcpy Host-to-Device]"), ("Num Calls", "Name", "cudaMalloc")]
+    others = [(*copies, "[CUDA memcpy Host-to-Device]"), ("Num Calls", "Name", "cudaMalloc")]
     load(
-        STATS_CSV + "".join(summary(*each) for each in [*others, ("Instances", "Range", ":forward")]),
+        STATS_CSV
+        + "".join(
+            summary(*each)
+            for each in [*others, ("Instances", "Range", ":forward"), ("Instances", "Name", "MPI_Send")]
+        ),
         "all.csv",
     )
     assert rows("select side, op, self_time_ps from op_metrics where occurrences = 7 order by 1") == [

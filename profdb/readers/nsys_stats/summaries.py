@@ -45,9 +45,9 @@ def profiles_of(tables: list[Table], source: Source) -> Iterator[Profile]:
 def _kind(table: Table) -> str | None:
     """By the titles, since CSV has no heading. Ranges and the system's calls are no work of their own."""
     counted, named = table.titles[2], table.titles[-1]
-    if named == "Operation":
+    if named == "Operation" or counted == "Operations":
         return _COPIES
-    if named == "Name" and counted == "Instances":
+    if named == "Name" and counted == "Instances" and not table.entries[0].name.startswith("MPI_"):
         return _KERNELS
     return _CALLS if named == "Name" and _CUDA_CALL.match(table.entries[0].name) else None
 

@@ -70,7 +70,8 @@ class Recording:
 
     def take_columns(self) -> Columns:
         columns, self._columns = self._columns, []
-        return Columns(*(np.frombuffer(column, column.typecode) for column in columns))
+        # By size, since numpy's fast loops do not take `long long` for its own 64-bit integer.
+        return Columns(*(np.frombuffer(column, f"i{column.itemsize}") for column in columns))
 
 
 def codes_of(codes: Codes[Any], item_of: Callable[..., Hashable], *keys: Ints) -> Ints:
