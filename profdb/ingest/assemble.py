@@ -25,6 +25,7 @@ _COUNTED = {
     "allocations": "allocation",
     "embedding_tables": "embedding table",
 }
+_SMALL_ROWS, _MOST_SMALL_FILES = 20_000, 16
 # A file that fails so may be readable next time, without having changed.
 _PASSING_FAULTS = ("unreadable", "unsettled", "worker_died")
 
@@ -62,8 +63,8 @@ def assemble(
         run.paths, run.listing_digest, options, sources, readers.VERSION, readers.plug_in_versions()
     )
     files = defaultdict(list, {name: [layout.new_file_name()] for name in tables})
-    for staged in (each for part in parts for each in part.staged):
-        files[staged.table].append(staged.name)
+    for name, staged in _staged_files(parts, staging, threads).items():
+        files[name] += staged
     record = RunRecord(summary, dict(files), origin, plan.config_tags or {}).with_users(
         plan.stored, request.tags, request.date
     )
@@ -76,6 +77,20 @@ def assemble(
     found = _found(parts, used, summary)
     detail = f"read again by newer readers: {found}" if plan.is_update else found
     return Outcome(run.name, "stored", detail, run.as_typed(problems)), record
+
+
+def _staged_files(parts: list[Part], staging: Path, threads: Executor) -> dict[str, list[str]]:
+    """By table. Each file costs a query an opening, and a bucket a request, so many small ones become one."""
+    by_table = defaultdict(list)
+    for staged in (each for part in parts for each in part.staged):
+        by_table[staged.table].append(staged)
+
+    def names(table: str) -> list[str]:
+        small = [each.name for each in by_table[table] if each.rows < _SMALL_ROWS]
+        large = [each.name for each in by_table[table] if each.rows >= _SMALL_ROWS]
+        return large + ([parquet.join(staging, small)] if len(small) > _MOST_SMALL_FILES else small)
+
+    return dict(zip(by_table, threads.map(names, by_table), strict=True))
 
 
 def _joined_tables(parts: list[Part], **listed: list[Row]) -> dict[str, pa.Table]:

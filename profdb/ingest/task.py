@@ -31,7 +31,7 @@ DERIVED = "derived"
 # About how much of a large file's time has passed after each stage.
 _READ, _NESTED, _ROLLED_UP = 0.55, 0.7, 0.9
 # The tables of all a run's files meet in one process, so only small ones can.
-_STAGED_FROM_BYTES, _STAGED_FROM_EVENTS = 10**6, 10**4
+_STAGED_FROM_BYTES, _STAGED_FROM_EVENTS = 250_000, 1000
 
 
 class Task(NamedTuple):

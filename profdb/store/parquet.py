@@ -1,5 +1,6 @@
 """Writing and reading the store's Parquet files."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ from profdb.store.layout import new_file_name
 
 # Most integers rise from row to row. These do not, and compress better as they are.
 _JUMPING = ("duration_ps", "self_time_ps")
+_JOINED_ROWS = 2**16
 _ENTRY_KEY = b"profdb.entry"
 UNREADABLE = (OSError, ValueError, pa.ArrowException)
 
@@ -60,6 +62,26 @@ def writer(folder: Path, first: pa.Table, name: str | None = None, entry: bytes 
         if entry:
             out.add_key_value_metadata({_ENTRY_KEY: entry})
     sync(path)
+
+
+def join(folder: Path, names: list[str]) -> str:
+    """Replace small files of one table by a new one. Returns its name."""
+    batches = _batches([folder / name for name in names])
+    with writer(folder, first := next(batches)) as file:
+        for batch in itertools.chain([first], batches):
+            file.write(batch)
+    for name in names:
+        (folder / name).unlink()
+    return file.name
+
+
+def _batches(paths: list[Path]) -> Iterator[pa.Table]:
+    tables, rows = [], 0
+    for path in paths:
+        tables.append(read(path))
+        if (rows := rows + len(tables[-1])) >= _JOINED_ROWS or path == paths[-1]:
+            yield pa.concat_tables(tables)
+            tables, rows = [], 0
 
 
 def read(path: Path) -> pa.Table:

@@ -15,6 +15,8 @@ BENCHMARKS = {
     "critical-path": critical_paths.beside_hta,
     "many-runs": many_runs.large_stores,
     "check": many_runs.check,
+    "many-ranks": many_runs.many_ranks,
+    "installed": peers.installed_size,
     "page": many_runs.page,
     "recording": recording.overhead,
     "models": real_models.table,

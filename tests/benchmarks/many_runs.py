@@ -1,12 +1,13 @@
 """Stores of many runs, each with about 2,000 op rows."""
 
+import json
 import os
 import random
 
 from profdb.store.layout import new_file_name, partition_name
 from profdb.store.store import Store
 from tests.benchmarks.measuring import PROFDB, medians, once, show
-from tests.builders import ROOT, kineto, save
+from tests.builders import ROOT, SAMPLES, kineto, save
 
 LAYERS = {f"model/block_{block}/{part}": 1000 for block in range(24) for part in ("attention", "ffn")}
 OPS = {f"aten::op_{number}": 1 / 41 for number in range(41)}

@@ -32,6 +32,15 @@ def simple_query(folder):
     show("A simple query", ours, "`import duckdb`", theirs)
 
 
+def installed_size(folder):
+    sizes = []
+    for name, wanted in (("ours", [ROOT]), ("engines", ["duckdb", "pyarrow", "numpy"])):
+        subprocess.run([sys.executable, "-m", "venv", folder / name], check=True)
+        subprocess.run([folder / name / "bin" / "pip", "install", "-q", *wanted], check=True)
+        sizes.append(megabytes(folder / name / "lib"))
+    print(f"Installed: {sizes[0]:.0f} MB, beside {sizes[1]:.0f} MB for DuckDB, PyArrow and NumPy alone")
+
+
 def allocation_log(folder):
     chance, log, store = random.Random(0), folder / "gpu_0_outputs.txt", folder / "store"
     with log.open("w") as file:

@@ -31,15 +31,16 @@ def test_a_huge_timelines_way_gives_the_same_rows(db, samples, monkeypatch, path
         assert db.query(sql).rows == samples.query(sql, runs=outcome.run).rows != []
 
 
-def test_small_ranks_share_one_file_for_each_table(load, db, rows):
-    whole = json.loads(kineto.training({"a": 100}, gpu="H100"))
-    jobs = ({"distributedInfo": {"rank": rank, "world_size": 6}} for rank in range(6))
+@pytest.mark.parametrize("steps", [5, 80])
+def test_small_ranks_share_one_file_for_each_table(load, db, rows, steps):
+    whole = json.loads(kineto.training({"a": 100}, steps, gpu="H100"))
+    jobs = ({"distributedInfo": {"rank": rank, "world_size": 17}} for rank in range(17))
     load({f"{rank}.json": json.dumps(job | whole) for rank, job in enumerate(jobs)})
     assert {len(list(table.iterdir())) for table in db.path.glob("*/run=run")} == {1}
     kernels = (
         "select count(distinct host), count(args ->> 'correlation') from events where name = 'mm_kernel'"
     )
-    assert rows(kernels) == [(6, 30)]
+    assert rows(kernels) == [(17, 17 * steps)]
 
 
 def test_progress_moves_within_a_file(tmp_path):
