@@ -39,7 +39,7 @@ class _Inputs(NamedTuple):
     """By run, for all series."""
 
     figures: dict[str, RunFigures]
-    digests: dict[str, int]
+    digests: dict[str, float]
 
 
 def changes(

@@ -3,22 +3,22 @@
 from collections import Counter
 
 from profdb.compare.naming import Unit, overlap, units_of
-from profdb.compare.samples import Sample
 from profdb.compare.scope import Compared
 from profdb.model.errors import ProfdbError
 from profdb.model.schema import OTHER
-from profdb.model.tables import Ints
+from profdb.model.tables import Floats, Ints
 from profdb.query.session import Session
 
 _SAME_CALLS = 0.9
 
 
-def calls_by_op(sample: Sample, units: list[Unit], unit_of_item: Ints) -> Counter[str]:
-    calls = Counter[str]()
-    for code, count in zip(unit_of_item[sample.items].tolist(), sample.calls.round().tolist(), strict=True):
+def calls_by_op(calls: Floats, codes: Ints, units: list[Unit]) -> Counter[str]:
+    """`codes` has the unit of each count."""
+    by_op = Counter[str]()
+    for code, count in zip(codes.tolist(), calls.round().tolist(), strict=True):
         if units[code].op != OTHER:
-            calls[units[code].op] += int(count)
-    return calls
+            by_op[units[code].op] += int(count)
+    return by_op
 
 
 def have_same_calls(one: Counter[str], other: Counter[str]) -> bool:
@@ -55,6 +55,6 @@ def require_comparable(session: Session, compared: Compared, run: str, baseline:
         shared = (amounts > 0) & (others > 0)
         lost, gained = (each[~shared].sum() / each.sum() for each in (others, amounts))
         if (lost > 0.9 or min(lost, gained) > 0.5) and not have_same_calls(
-            *(calls_by_op(each, units, unit_of_item) for each in (own_sample, sample))
+            *(calls_by_op(each.calls, unit_of_item[each.items], units) for each in (own_sample, sample))
         ):
             raise ProfdbError(f"{cannot}: most of their ops differ, as in another model. Narrow --baseline.")

@@ -62,16 +62,20 @@ def agreed(amounts: Floats, reference: Floats, votes: Floats) -> Drift | None:
     if voting.sum() < _LEAST_VOTERS or votes[voting].max() > 0.6 * votes[voting].sum():
         return None
     ratios, votes = np.log(amounts[voting] / reference[voting]), votes[voting]
+    order = np.argsort(ratios)
+    ratios, votes = ratios[order], votes[order]
     guesses = _quantiles(ratios, votes, [0.4, 0.5, 0.6])
     support = np.exp(-0.5 * ((ratios - guesses[:, None]) / _AGREEMENT) ** 2) @ votes
     guess = guesses[(support / (1 + (guesses / _USUAL_DRIFT) ** 2)).argmax()]
     near = np.abs(ratios - guess) <= 3 * _AGREEMENT
     ratios, votes = ratios[near], votes[near]
     middle = _quantiles(ratios, votes, np.linspace(0.35, 0.65, 7).tolist()).mean()
+    order = np.argsort(deviations := np.abs(ratios - middle), kind="stable")
     return Drift(
-        float(np.exp(middle)), float(MAD_TO_SD * _quantiles(np.abs(ratios - middle), votes, [0.5])[0])
+        float(np.exp(middle)), float(MAD_TO_SD * _quantiles(deviations[order], votes[order], [0.5])[0])
     )
 
 
-def _quantiles(values: Floats, weights: Floats, levels: list[float]) -> Floats:
-    return np.asarray(np.quantile(values, levels, weights=weights, method="inverted_cdf"), np.float64)
+def _quantiles(rising: Floats, weights: Floats, levels: list[float]) -> Floats:
+    sums = np.cumsum(weights)
+    return rising[np.searchsorted(sums, sums[-1] * np.array(levels))]

@@ -19,7 +19,7 @@ _STEPS = """
 """
 _STEP_ITEMS = """
     select distinct item, program, op, coalesce(op_type, op), kernel, category, layer, phase
-    from _step_amounts where side = $side
+    from _step_amounts where side = $side and list_contains($runs, run)
 """
 _STEP_AMOUNTS = """
     select hash(run), item, step, greatest(self_time_ps, 0)::double, occurrences::double
@@ -36,7 +36,10 @@ _DIVISORS = """
     select run, coalesce(any_value(devices), count(distinct (host, device))), any_value(device_steps)
     from chosen left join _divisors using (run, side) group by run
 """
-_TOTAL_ITEMS = "select distinct item, program, op, op_type, kernel, category, layer, phase from chosen"
+_TOTAL_ITEMS = """
+    select distinct item, program, op, op_type, kernel, category, layer, phase
+    from chosen where list_contains($runs, run)
+"""
 _TOTAL_AMOUNTS = (
     "select hash(run), item, 0, greatest(amount, 0)::double, coalesce(occurrences, 0)::double from chosen"
 )
@@ -138,15 +141,18 @@ class Samples:
             yield Sample(rows.run, rows.items, amounts[:, None], calls, devices)
 
     def _fetch(self, session: Session, names: str, amounts: str, params: dict[str, Any]) -> Iterator[_Rows]:
-        for key, *identity in session.query(names, params).rows:
-            if key not in self._codes:
-                self._codes[key] = len(self.items)
-                self.items.append(Item(*identity))
         run, key, *values = (
             column.to_numpy() for column in session.query(amounts, params).to_arrow().columns
         )
         names_by_hash = dict(session.query("select hash(run), run from runs").rows)
         item, first = distinct(key)
+        # Most runs repeat the ops of an earlier one, so a few have all the names.
+        is_new = [each not in self._codes for each in key[first].tolist()]
+        if naming := [names_by_hash[each] for each in np.unique(run[first[is_new]]).tolist()]:
+            for its_key, *identity in session.query(names, params | {"runs": naming}).rows:
+                if its_key not in self._codes:
+                    self._codes[its_key] = len(self.items)
+                    self.items.append(Item(*identity))
         item = np.array([self._codes[each] for each in key[first].tolist()], np.int64)[item]
         for its_hash, positions in members(run):
             items, row = np.unique(item[positions], return_inverse=True)

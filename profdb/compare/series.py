@@ -1,6 +1,6 @@
 """Sorting a store's runs into histories: one model on one kind of hardware."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -26,7 +26,7 @@ class _Run(NamedTuple):
     amounts: Floats
     least: Floats
     devices: int
-    calls: Counter[str]
+    calls: Floats
 
 
 @dataclass
@@ -59,7 +59,7 @@ def find_series(session: Session, metric: Metric, by: str | None) -> list[Series
         summary, tag = record.summary, record.tags.get(by or _MODEL_TAG)
         hardware = f"{run.devices} × {summary.device_type}" if run.devices > 1 else summary.device_type
         alike = by_setting[tag, summary.framework, hardware, summary.side, summary.steps is None]
-        likeness = [_likeness(run, series.members[-1]) for series in alike]
+        likeness = [_likeness(run, series.members[-1], units) for series in alike]
         if max(likeness, default=0) < 1:
             title = ", ".join(filter(None, (tag, summary.framework, hardware, f"from {name}")))
             alike.append(Series(title, units, [run]))
@@ -80,16 +80,19 @@ def _read(session: Session, metric: Metric) -> tuple[list[Unit], dict[str, _Run]
             unit_of_item = np.append(unit_of_item, [units(unit_of(item)) for item in new])
         present, amounts = sample.by(unit_of_item)
         if amounts.any():
-            usual, calls = robust.steady(amounts).mean(axis=1), calls_by_op(sample, units.items, unit_of_item)
+            usual = robust.steady(amounts).mean(axis=1)
+            calls = np.bincount(unit_of_item[sample.items], sample.calls)[present]
             runs[sample.run] = _Run(sample.run, present, usual, amounts.min(axis=1), sample.devices, calls)
     return units.items, runs
 
 
-def _likeness(one: _Run, other: _Run) -> float:
+def _likeness(one: _Run, other: _Run, units: list[Unit]) -> float:
     """At least 1 where two runs share most of their ops, by count or by amount, or make the same calls."""
     _, own, theirs = np.intersect1d(one.units, other.units, assume_unique=True, return_indices=True)
     by_count = len(own) / (len(one.units) + len(other.units) - len(own))
     by_amount = min(
         one.amounts[own].sum() / one.amounts.sum(), other.amounts[theirs].sum() / other.amounts.sum()
     )
-    return float(max(by_count / _SAME_OPS, by_amount / _SAME_TIME, have_same_calls(one.calls, other.calls)))
+    if (likeness := float(max(by_count / _SAME_OPS, by_amount / _SAME_TIME))) >= 1:
+        return likeness
+    return float(have_same_calls(*(calls_by_op(each.calls, each.units, units) for each in (one, other))))

@@ -9,23 +9,26 @@ from profdb.query.session import Session
 
 # Calls that only some steps make depend on which steps were captured.
 _DIGESTS = """
-    with by_form as (
-        select run, op, layer, shapes, dtypes, sum(calls) / any_value(device_steps) as calls
-        from _calls join _divisors using (run, side) semi join runs using (run, side)
-        where is_in_step
-        group by all
+    with sizes as (
+        select run, side, device_steps, device_steps // devices as run_steps
+        from _divisors semi join runs using (run, side)
     )
 
-    select run, bit_xor(hash(op, layer, shapes, dtypes, calls)) from by_form where calls = round(calls) group by run
+    select
+        run,
+        sum((hash(op, layer, coalesce(shape_pattern, shapes), dtypes) >> 40)::bigint * calls) / max(device_steps)
+    from stored.op_shapes join sizes using (run, side)
+    where steps > 0 and (shape_pattern is not null or (steps >= run_steps and calls % steps = 0))
+    group by run
 """
 
 
-def work_digests(session: Session) -> dict[str, int]:
+def work_digests(session: Session) -> dict[str, float]:
     """Equal for runs that do the same work under the same names."""
     return dict(session.query(_DIGESTS).rows)
 
 
-def work_edges(session: Session, series: Series, digests: dict[str, int], min_runs: int) -> list[int]:
+def work_edges(session: Session, series: Series, digests: dict[str, float], min_runs: int) -> list[int]:
     """The positions of the runs with which other work, or other names, began."""
     by_work = _lasting_changes([digests.get(run) for run in series.runs], min_runs)
     by_names = _lasting_changes([member.units.tobytes() for member in series.members], min_runs)
