@@ -25,8 +25,10 @@ if TYPE_CHECKING:
     from profdb.compare.diff import Diff
     from profdb.ingest.recording import Recording
     from profdb.query.session import Session
+    from profdb.web.server import Server
 
 PathLike = str | os.PathLike[str]
+HOST, PORT, QUERY_SECONDS = "127.0.0.1", 8470, 10
 
 
 class Database:
@@ -304,6 +306,24 @@ class Database:
         with written(Path(path)) as draft:
             draft.write_text(page_text(content), "utf-8")
         return Path(path)
+
+    def serve(
+        self,
+        runs: Runs = None,
+        *,
+        tags: Tags = None,
+        host: str = HOST,
+        port: int = PORT,
+        allowed_hosts: str | Iterable[str] = (),
+        query_seconds: float = QUERY_SECONDS,
+    ) -> "Server":
+        """Serve the live page in the background. The result has its `url`, and `wait()` and `close()`."""
+        from profdb.web.live import LiveStore
+        from profdb.web.server import Server
+
+        live = LiveStore(self._store, runs if runs is None or isinstance(runs, str) else list(runs), tags)
+        names = [allowed_hosts] if isinstance(allowed_hosts, str) else allowed_hosts
+        return Server(live, host, port, names, query_seconds)
 
     def export(
         self,

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from profdb.cli import comparing, diagnosing, reading, recording, sharing, storing
+from profdb.cli import comparing, diagnosing, reading, recording, serving, sharing, storing
 from profdb.cli.options import Store
 from profdb.cli.output import Regression, say
 from profdb.ingest.startup import collect_rarely, do_without_pandas, keep_freed_memory
@@ -21,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (recording, storing, reading, diagnosing, comparing, sharing):
+for commands in (recording, storing, reading, diagnosing, comparing, serving, sharing):
     app.add_typer(commands.app)
 
 

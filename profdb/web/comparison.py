@@ -1,59 +1,100 @@
-"""A diff as the page draws it: its largest changes, and the layers as a tree."""
+"""A diff as the page draws it: its rows by each grouping, the parts of the step's change, and the layers as a tree."""
+
+import shlex
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
 
 from profdb.compare import scope
 from profdb.compare.comparison import Comparison
-from profdb.compare.diff import diff_of
-from profdb.compare.thresholds import Thresholds
+from profdb.compare.diff import Diff, diff_of
+from profdb.compare.thresholds import DIFF_MIN_SHARE, Thresholds
+from profdb.model.errors import ProfdbError
+from profdb.model.layers import levels
 from profdb.model.tables import Row
+from profdb.query.selection import diff_sides, select_runs
 from profdb.query.session import Session
+from profdb.web.tables import table
 
-_BARS, _NODES = 14, 400
+_GROUPINGS = ("layer", "op", "kernel", "shape", "category")
+_ROWS, _NODES, _LEVELS = 500, 400, 6
+_THRESHOLDS = Thresholds(min_share=DIFF_MIN_SHARE)
 
 
-def comparison(session: Session, base: str, new: str) -> Row:
-    pair = session.narrowed([base, new])
-    compared = Comparison(pair, scope.load(pair, None), [base], new, Thresholds())
-    by_op, by_layer = (diff_of(pair, compared, [new], by, None, Thresholds()) for by in ("op", "layer"))
-    has_layers = any(not name.startswith("(") for name in by_layer.column("name"))
-    parts = by_layer if has_layers else diff_of(pair, compared, [new], "category", None, Thresholds())
-    unit = by_op.columns[2].removeprefix("base_")
-    ops, rows = (
-        [{name.removesuffix(f"_{unit}"): value for name, value in row.items()} for row in each]
-        for each in (by_op, parts)
+class _Remembering(Session):
+    """Every grouping asks for the same headline."""
+
+    def __init__(self, session: Session, runs: list[str]) -> None:
+        super().__init__(session.store, select_runs(session.records, runs))
+        self._answer = cache(super().dicts)
+
+    def dicts(self, sql: str, **params: Any) -> list[dict[str, Any]]:
+        return super().dicts(sql, **params) if params else self._answer(sql)
+
+
+def comparison(session: Session, base: str, new: str, metric: str | None = None) -> Row:
+    """A side is a run, or all runs that match a glob or `KEY=VALUE`."""
+    earlier, later = diff_sides(session.records, base, new, None, group=True)
+    both = _Remembering(session, [*earlier, *later])
+    layered, plain = (
+        Comparison(both, scope.load(both, metric, by_layer), earlier, later[-1], _THRESHOLDS)
+        for by_layer in (True, False)
     )
+
+    def diff(by: str, depth: int | None = None) -> Diff:
+        return diff_of(both, layered if by == "layer" else plain, later, by, depth, _THRESHOLDS)
+
+    flags = ["--group"] * (len(earlier) + len(later) > 2) + (["--metric", metric] if metric else [])
+    groupings: dict[str, Row] = {}
+    for by in _GROUPINGS:
+        try:
+            groupings[by] = _grouping(diff(by), ["profdb", "diff", base, new, *flags, "--by", by])
+        except ProfdbError as error:
+            groupings[by] = table([]) | {"empty": str(error)}
+    layers = groupings["layer"]["columns"].get("name", [])
+    has_layers = any(not name.startswith("(") for name in layers)
+    depth = max((len(levels(name)) for name in layers), default=0)
+    unit = layered.compared.metric.unit
     return {
-        "base": base,
-        "new": new,
         "unit": unit,
-        "notes": parts.notes,
-        "part": "layer" if has_layers else "category",
-        "parts": _largest(rows),
-        "ops": _largest(ops),
-        "tree": _tree(rows),
+        "by": "layer" if has_layers else "op",
+        "groupings": groupings,
+        "tree": _tree(partial(diff, "layer"), depth, unit) if has_layers else None,
     }
 
 
-def _largest(rows: list[Row]) -> list[Row]:
-    return sorted(sorted(rows, key=lambda row: -abs(row["net"]))[:_BARS], key=lambda row: -row["net"])
+def _grouping(diff: Diff, command: list[str]) -> Row:
+    return table(list(diff), _ROWS) | {
+        # The indented ones are the parts.
+        "notes": [note for note in diff.notes if not note.startswith(" ")],
+        "parts": list(diff.parts),
+        "step_delta_ps": sum(diff.parts.column("delta_ps")),
+        "command": shlex.join(command),
+    }
 
 
-def _tree(rows: list[Row]) -> Row:
-    """A node is as wide as the larger of its two runs, so that what was removed shows too."""
-    sums: dict[tuple[str, ...], list[float]] = {}
-    for row in rows:
-        names = tuple(row["name"].split("/"))
-        amounts = max(row["base"], row["new"]), row["base"], row["new"], row["net"]
-        for depth in range(len(names) + 1):
-            sums[names[:depth]] = [
-                a + b for a, b in zip(sums.get(names[:depth], [0] * 4), amounts, strict=True)
-            ]
-    kept = sorted(sums, key=lambda names: (-sums[names][0], len(names)))[:_NODES]
-    position = {names: at for at, names in enumerate(kept)}
+def _tree(diff_at: Callable[[int], Diff], depth: int, unit: str) -> Row:
+    """Each level is the diff at that depth. A node is as wide as its larger side, so what was removed shows too."""
+    nodes: dict[tuple[str, ...], Row] = {}
+    for level in range(1, min(depth, _LEVELS) + 1):
+        for row in diff_at(level):
+            # At a greater depth, a layer's row has only its own ops.
+            nodes.setdefault(tuple(levels(row["name"])), row)
+    sizes = {names: max(row[f"base_{unit}"], row[f"new_{unit}"]) for names, row in nodes.items()}
+    sizes[()] = sum(size for names, size in sizes.items() if len(names) == 1)
+    position: dict[tuple[str, ...], int] = {(): 0}
+    for names in sorted(sorted(nodes, key=lambda names: (-sizes[names], len(names)))[:_NODES], key=len):
+        if names[:-1] in position:
+            position[names] = len(position)
+    columns = ("verdict", f"base_{unit}", f"new_{unit}", f"net_{unit}", "net_change", "why")
     return {
-        "name": [names[-1] if names else "all" for names in kept],
-        "parent": [position[names[:-1]] if names else None for names in kept],
+        "name": [names[-1] if names else "all" for names in position],
+        "parent": [position[names[:-1]] if names else None for names in position],
+        "size": [sizes[names] for names in position],
         **{
-            name: [sums[names][at] for names in kept]
-            for at, name in enumerate(("size", "base", "new", "net"))
+            column.removesuffix(f"_{unit}"): [nodes[names][column] if names else None for names in position]
+            for column in columns
         },
+        "left_out": len(sizes) - len(position),
+        "ends_at": _LEVELS if depth > _LEVELS else None,
     }

@@ -1,54 +1,54 @@
-"""What the HTML page shows, gathered from the views, reports and comparisons that the CLI uses."""
+"""What a page holds from the start: a live one its runs, and a file all that it will show."""
 
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any
 
-from profdb.compare.changes import shifts_of
-from profdb.compare.metrics import TIME
-from profdb.compare.series import Series, find_series
-from profdb.compare.thresholds import MIN_RUNS, Thresholds
 from profdb.model.errors import ProfdbError
 from profdb.model.tables import Row
 from profdb.query.session import Session
+from profdb.store.manifest import RunRecord
 from profdb.web.comparison import comparison
-from profdb.web.history import histories, run_rows
-from profdb.web.runs import run_details
+from profdb.web.history import histories
+from profdb.web.runs import run_details, run_figures, run_list, run_reports
+from profdb.web.search import names
 
-_DETAILED_RUNS = 250
-_COMPARED_SHIFTS = 4
+_DETAILED_RUNS, _COMPARED_SHIFTS, _NAMES_OF_A_KIND = 250, 6, 2000
 
 
-def gather(session: Session, pair: tuple[str, str] | None) -> dict[str, Any]:
-    names = list(session.records)
-    detailed = list(dict.fromkeys([*(pair or ()), *reversed(names)]))[:_DETAILED_RUNS]
-    # DuckDB plans a query on one core, and most of the time goes to planning.
+def outline(records: Mapping[str, RunRecord]) -> Row:
+    return {"runs": run_list(records), "reports": run_reports()}
+
+
+def gather(session: Session, pair: tuple[str, str] | None) -> Row:
+    runs = list(session.records)
+    detailed = list(dict.fromkeys([*(pair or ()), *reversed(runs)]))[:_DETAILED_RUNS]
     with ThreadPoolExecutor(2) as threads:
-        runs = threads.submit(run_rows, session.narrowed(names))
-        details = threads.submit(lambda: run_details(session, detailed, runs.result()))
-        series = find_series(session, TIME, None) if len(names) > 1 else []
-        series.sort(key=lambda each: -len(each.members))
-        shifts = list(shifts_of(session, series, TIME, MIN_RUNS, Thresholds()))
-        comparisons = [comparison(session, *pair)] if pair else []
-        for base, new in [] if pair else _telling_pairs(names, series, shifts):
+        details = threads.submit(run_details, session.narrowed(detailed))
+        figures = threads.submit(run_figures, session.narrowed(runs))
+        index = threads.submit(names, session.narrowed(detailed), None, _NAMES_OF_A_KIND)
+        all_series = histories(session)
+        asked = [{"base": pair[0], "new": pair[1]}] if pair else []
+        comparisons = [sides | comparison(session, **sides) for sides in asked]
+        for sides in _telling_pairs(runs, all_series):
             # Nobody asked for these, so a pair that has nothing in common is left out.
             with suppress(ProfdbError):
-                comparisons.append(comparison(session, base, new))
-    return {
-        "runs": runs.result(),
-        "histories": histories(names, series, shifts) if len(names) > 2 or not pair else [],
-        "details": details.result(),
+                comparisons += [] if sides in asked else [sides | comparison(session, **sides)]
+    return outline(session.records) | {
+        "opens_with_comparison": bool(pair),
+        "figures": figures.result(),
+        "histories": all_series,
+        "details": list(details.result().items()),
+        "names": index.result(),
         "comparisons": comparisons,
-        "first": next((each["new"] for each in comparisons if each["new"] in detailed), names[-1]),
     }
 
 
-def _telling_pairs(names: list[str], series: list[Series], shifts: list[Row]) -> list[tuple[str, str]]:
-    """Across the latest shifts, and the last two runs of the longest history."""
-    if len(names) == 2:
-        return [(names[0], names[1])]
-    earlier = {run: before for each in series for before, run in zip(each.runs, each.runs[1:], strict=False)}
-    later = [shift["run"] for shift in reversed(shifts[-_COMPARED_SHIFTS:])] + [
-        each.runs[-1] for each in series[:1]
-    ]
-    return [(earlier[run], run) for run in dict.fromkeys(later) if run in earlier]
+def _telling_pairs(runs: list[str], all_series: list[Row]) -> list[Row]:
+    """Across the latest shifts, and the last two runs of the longest series."""
+    shifts = sorted(
+        (shift for each in all_series for shift in each["shifts"]), key=lambda row: row["started_at"]
+    )
+    pairs = [shift["diff"] for shift in reversed(shifts[-_COMPARED_SHIFTS:])]
+    last = runs if len(runs) == 2 else all_series[0]["runs"][-2:] if all_series else None
+    return pairs + ([{"base": last[0], "new": last[1]}] if last else [])

@@ -1,10 +1,13 @@
-"""The runs' headline figures, and each history's layers and shifts."""
+"""Each series of runs, with its layers and its shifts."""
 
 from collections import defaultdict
 
 import numpy as np
 
-from profdb.compare.series import Series
+from profdb.compare.changes import shifts_of
+from profdb.compare.metrics import MEMORY, TIME, Metric
+from profdb.compare.series import Series, find_series
+from profdb.compare.thresholds import MIN_RUNS, Thresholds
 from profdb.model.schema import OTHER
 from profdb.model.tables import Floats, Row
 from profdb.query.session import Session
@@ -13,28 +16,48 @@ from profdb.query.session import Session
 _NAMED_LAYERS = 7
 
 
-def run_rows(session: Session) -> list[Row]:
-    return session.dicts(
-        """select s.*, strftime(started_at, '%Y-%m-%d %H:%M') as started_at, framework, steps,
-            map_entries(tags) as tags
-        from run_summaries as s join runs using (run) order by runs.started_at, run"""
-    )
+def histories(session: Session) -> list[Row]:
+    """The longest first. Runs without times are followed by their memory."""
+    if len(session.records) < 2:
+        return []
+    timed, sized = (_histories(session, metric) for metric in (TIME, MEMORY))
+    holding = {run: history for history in timed for run in history["runs"]}
+    for shift in (shift for history in sized for shift in history["shifts"]):
+        history = holding.get(shift["run"])
+        if history and all(other["run"] != shift["run"] for other in history["shifts"]):
+            history["shifts"].append(shift)
+    for history in timed:
+        history["shifts"].sort(key=lambda shift: (shift["started_at"], shift["run"]))
+    untimed = [history for history in sized if not holding.keys() >= set(history["runs"])]
+    return sorted(timed + untimed, key=lambda history: -len(history["runs"]))
 
 
-def histories(names: list[str], all_series: list[Series], shifts: list[Row]) -> list[Row]:
-    found: list[Row] = [
+def _histories(session: Session, metric: Metric) -> list[Row]:
+    all_series = [series for series in find_series(session, metric, None) if len(series.members) > 1]
+    shifts = list(shifts_of(session, all_series, metric, MIN_RUNS, Thresholds()))
+    return [
         {
             "title": series.title,
             "runs": series.runs,
+            "unit": metric.unit,
+            "is_searched": len(series.members) >= 2 * MIN_RUNS,
             "layers": _layers(series),
-            "shifts": [shift for shift in shifts if shift["series"] == series.title],
+            "shifts": [
+                shift | {"diff": _across(session, series, shift)}
+                for shift in shifts
+                if shift["series"] == series.title
+            ],
         }
         for series in all_series
-        if len(series.members) > 1
     ]
-    if len(names) > 1 and not (found and len(found[0]["runs"]) == len(names)):
-        found.append({"title": "all runs", "runs": names, "layers": [], "shifts": shifts, "mixed": True})
-    return found
+
+
+def _across(session: Session, series: Series, shift: Row) -> Row:
+    """The comparison that shows a shift."""
+    base, new = series.runs[series.runs.index(shift["run"]) - 1], shift["run"]
+    has_sizes = all("allocations" in session.records[run].files for run in (base, new))
+    is_memory = shift.get("base_ps") is None and has_sizes
+    return {"base": base, "new": new} | ({"metric": MEMORY.name} if is_memory else {})
 
 
 def _layers(series: Series) -> list[Row]:
@@ -54,4 +77,4 @@ def _layers(series: Series) -> list[Row]:
     if rest := by_size[_NAMED_LAYERS:]:
         sums[OTHER] = np.sum([sums[name] for name in rest], axis=0)
         shown.append(OTHER)
-    return [{"name": name, "time_ps": sums[name].round().astype(np.int64).tolist()} for name in shown]
+    return [{"name": name, "amounts": sums[name].round().astype(np.int64).tolist()} for name in shown]

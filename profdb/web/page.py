@@ -1,28 +1,41 @@
-"""The HTML page: one file that holds its data, its style and its scripts."""
+"""The page as one text that holds its data, its style and its scripts."""
 
+from functools import cache
 from importlib.resources import files
-from typing import Any
 
 import jinja2
 import msgspec
 
+from profdb.model.tables import Row
+
 _CHARTS = ("drawing", "scales", "chart", "series", "legends", "plot", "signed-bars", "icicle")
+_VIEWS = ("history", "run", "run-charts", "comparison", "search", "console")
 # They share one scope, and each uses only those before it while it loads.
 _SCRIPTS = (
-    *("format", "elements", "table"),
+    *("format", "address", "data", "elements", "table"),
     *(f"charts/{name}" for name in _CHARTS),
-    *("history", "run", "run-charts", "comparison", "main"),
+    *(f"views/{name}" for name in _VIEWS),
+    "main",
 )
 
+as_json = msgspec.json.Encoder(decimal_format="number").encode
 
-def page_text(content: dict[str, Any]) -> str:
-    folder = files("profdb.web") / "assets"
-    template: jinja2.Template = jinja2.Template((folder / "page.html").read_text("utf-8"), autoescape=True)
-    data = msgspec.json.Encoder(decimal_format="number").encode(content).decode()
-    return template.render(
-        content,
+
+def page_text(content: Row) -> str:
+    """With a `version` of the store, the page asks its server for whatever it lacks."""
+    return _template().render(
+        is_live="version" in content,
         # Without a `<`, no name can end the script element that holds it.
-        data=data.replace("<", "\\u003c"),
-        style=(folder / "page.css").read_text("utf-8"),
-        script="\n".join((folder / f"{name}.js").read_text("utf-8") for name in _SCRIPTS),
+        data=as_json(content).decode().replace("<", "\\u003c"),
+        style=_asset("page.css"),
+        script="\n".join(_asset(f"{name}.js") for name in _SCRIPTS),
     )
+
+
+@cache
+def _template() -> jinja2.Template:
+    return jinja2.Environment(autoescape=True).from_string(_asset("page.html"))
+
+
+def _asset(name: str) -> str:
+    return (files("profdb.web") / "assets" / name).read_text("utf-8")

@@ -1,93 +1,98 @@
-"""What the page shows of each run. The more runs there are, the fewer points each one gets."""
+"""What the page shows of each run. The more runs there are, the fewer rows each one gets."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
+from profdb.diagnose.advice import advise
+from profdb.model.errors import ProfdbError
 from profdb.model.tables import Row
-from profdb.query.reports import run_report
+from profdb.query.coverage import layer_notes, predates_waiting
 from profdb.query.session import Session
-from profdb.web.findings import findings
+from profdb.store.manifest import RunRecord
+from profdb.web.tables import by_run, described, report_named, report_rows, table
 from profdb.web.trees import op_trees
 
-_POINTS_IN_ALL = 20_000
-
-_MEMORY = """
-    with fullest as (
-        select run, host, source, device, allocator from memory_peaks
-        qualify row_number() over (
-            partition by run order by device = 'CPU', peak_bytes desc, host, device, allocator
-        ) = 1
-    ),
-    own as (
-        select *, (time_ps / (max(time_ps) over (partition by run) + 1) * $bins)::int as bin
-        from memory_usage as u join fullest as f using (run, source, device, allocator)
-        where u.host is not distinct from f.host
-    ),
-    -- The highest and lowest point of each stretch keep the curve's shape and its peak. The earliest wins a tie.
-    extremes as (
-        select run, unnest([
-            {time_ps: arg_max(time_ps, (in_use_bytes, -time_ps)), in_use_bytes: max(in_use_bytes)},
-            {time_ps: arg_min(time_ps, (in_use_bytes, time_ps)), in_use_bytes: min(in_use_bytes)}
-        ], max_depth := 2)
-        from own group by run, bin
-    )
-    select distinct * from extremes order by run, time_ps, in_use_bytes
-"""
-_STEP_DIFFS = """
-    select run, stage, step, round(weighted_avg(step_diff, occurrences), 2) as step_diff
-    from host_op_step_diffs group by run, stage, step
-    qualify dense_rank() over (partition by run order by step) <= $steps order by run, stage, step
-"""
+_POINTS_IN_ALL, _ROWS_IN_ALL, _MOST_ROWS = 20_000, 2_000, 200
+# Those in a group read the same views, and so share a session.
+_OF_OPS = ("layers", "top-ops", "kernels", "shapes", "roofline", "wasted")
+_OF_STEPS = ("breakdown", "ranks", "steps", "step-diffs", "problems")
+_OF_MEMORY = ("memory-peak", "memory-parts", "memory-curve", "allocations")
+_PREDATES = "An earlier profdb stored this run. Run `profdb ingest` on its paths again."
 
 
-def run_details(session: Session, runs: list[str], summaries: list[Row]) -> list[Row]:
-    points = min(max(_POINTS_IN_ALL // len(runs), 80), 1500)
-    with ThreadPoolExecutor(1) as thread:
-        trees = thread.submit(op_trees, session.narrowed(runs), points)
-        details = list(_details(session.narrowed(runs), {row["run"]: row for row in summaries}, points))
-    return [each | {"trees": trees.result().get(each["run"], [])} for each in details]
-
-
-def _details(session: Session, summaries: dict[str, Row], points: int) -> Iterator[Row]:
-    def report(name: str, **options: Any) -> dict[str, list[Row]]:
-        return _by_run(run_report(session, name, options))
-
-    ops, holders = report("top-ops", limit=12), report("memory-peak", limit=8)
-    allocations = report("allocations", limit=8)
-    charted = {
-        "roofline": report("roofline", limit=min(points // 4, 100)),
-        "steps": report("steps", limit=points),
-        "step_diffs": _by_run(session.query(_STEP_DIFFS, {"steps": points // 2})),
-        "memory": _by_run(session.query(_MEMORY, {"bins": points // 2})),
-    }
-    judged = {
-        name: report(name) for name in ("input", "stragglers", "host-ops", "allocator-waste", "problems")
-    }
-    ranks = report("communication")
-    for run in session.records:
-        yield {
+def run_list(records: Mapping[str, RunRecord]) -> list[Row]:
+    """From the manifest alone, so that the first screen waits for no query."""
+    return [
+        {
             "run": run,
-            "findings": findings(
-                summaries[run], ops[run], {name: rows[run] for name, rows in judged.items()}
-            ),
-            "ops": _columns(ops[run]),
-            "holders": _columns(holders[run]),
-            "allocations": _columns(allocations[run]),
-            "ranks": _columns(ranks[run][:points]),
-            **{name: _columns(rows[run]) for name, rows in charted.items()},
+            "started_at": record.started_at[:16].replace("T", " "),
+            "framework": record.summary.framework,
+            "device_type": record.summary.device_type,
+            "steps": record.summary.steps,
+            "step_time_ps": record.summary.step_time_ps,
+            "tags": list(record.tags.items()),
         }
+        for run, record in records.items()
+    ]
 
 
-def _by_run(rows: Iterable[Row]) -> dict[str, list[Row]]:
-    by_run = defaultdict(list)
-    for row in rows:
-        by_run[row.pop("run")].append(row)
-    return by_run
+def run_figures(session: Session) -> Row:
+    return table(report_rows(session, "figures"))
 
 
-def _columns(rows: list[Row]) -> dict[str, list[Any]] | None:
-    """Without the columns that have no value."""
-    columns = {name: [row[name] for row in rows] for name in (rows[0] if rows else ())}
-    return {name: values for name, values in columns.items() if values.count(None) < len(values)} or None
+def run_reports() -> dict[str, Row]:
+    return {name: described(name) for name in ("figures", "findings", *_OF_OPS, *_OF_STEPS, *_OF_MEMORY)}
+
+
+def run_details(session: Session) -> dict[str, Row]:
+    runs = list(session.records)
+    points = min(max(_POINTS_IN_ALL // len(runs), 80), 1500)
+    rows = min(max(_ROWS_IN_ALL // len(runs), 12), _MOST_ROWS)
+    # DuckDB plans a query on one core, and most of the time goes to planning.
+    with ThreadPoolExecutor(4) as threads:
+        findings = threads.submit(_findings, session.narrowed(runs))
+        trees = threads.submit(op_trees, session.narrowed(runs), points)
+        groups = [
+            threads.submit(_tables, session.narrowed(runs), names, rows, points)
+            for names in (_OF_OPS, _OF_STEPS, _OF_MEMORY)
+        ]
+    tables = {name: each for group in groups for name, each in group.result().items()}
+    details = {}
+    for run, record in session.records.items():
+        own = {name: each[run] for name, each in tables.items()}
+        details[run] = own | {"findings": findings.result()[run], "trees": trees.result().get(run, [])}
+        if predates_waiting(record):
+            own["breakdown"]["empty"] = _PREDATES
+        if len(runs) == 1:
+            own["layers"]["notes"] = layer_notes(session)
+    return details
+
+
+def _tables(session: Session, names: tuple[str, ...], rows: int, points: int) -> dict[str, dict[str, Row]]:
+    tables = {}
+    for name in names:
+        most = points if name == "steps" else rows
+        # One row more than is kept tells whether the table was cut.
+        options = {"limit": most + 1, "stretches": points // 2, "steps": points // 2}
+        known = report_named(name).options
+        found = by_run(report_rows(session, name, **{key: options[key] for key in options.keys() & known}))
+        tables[name] = {run: table(found[run], most if "limit" in known else None) for run in session.records}
+    return tables
+
+
+def _findings(session: Session) -> dict[str, Row]:
+    """`advise` also says what it could not judge, but takes one run at a time."""
+    if len(session.records) == 1:
+        (run,) = session.records
+        try:
+            advice = advise(session, run)
+        except ProfdbError as error:
+            return {run: table([]) | {"empty": str(error)}}
+        return {run: table(list(advice)) | {"notes": advice.notes}}
+    found = by_run(report_rows(session, "findings"))
+    no_timeline = report_named("breakdown").directives["empty"]
+    tables = {run: table(found[run]) for run in session.records}
+    for run, record in session.records.items():
+        if "step_breakdown" not in record.files:
+            tables[run]["empty"] = _PREDATES if predates_waiting(record) else no_timeline
+    return tables

@@ -8,8 +8,9 @@ from profdb.query.session import Session
 # A parent is never smaller than its child, so the largest nodes form a tree.
 _NODES = """
     select
-        run, tree, names, total_time_ps, requested_bytes, round(flops_utilization, 3) as flops_utilization,
-        round(coalesce(time_fraction, requested_bytes / max(requested_bytes) over one), 6) as fraction
+        run, tree, names, total_time_ps, requested_bytes, flops_utilization,
+        coalesce(time_fraction, requested_bytes / max(requested_bytes) over one) as fraction,
+        count(*) filter (coalesce(time_fraction, if(runs.side is null, requested_bytes, 0)) > 0) over one as nodes
     from op_tree as t
     join runs using (run)
     where t.side = coalesce(runs.side, t.side) and tree <> 'program'
@@ -41,7 +42,7 @@ def _telling(trees: dict[str, list[Row]]) -> list[str]:
         for node in trees["scope"][1:30]
         if node["names"]
     )
-    model = ["layer", "scope"] if is_split else ["scope"]
+    model = ["layer", "scope"] if is_split else ["scope", "layer"]
     order = [*model, "category"] if in_layers >= 0.3 else ["category", *model]
     return [name for name in order if top(name).keys() - {"(unknown)"}]
 
@@ -54,6 +55,7 @@ def _flat(tree: str, nodes: list[Row]) -> Row:
     measures = ("fraction", "total_time_ps", "requested_bytes", "flops_utilization")
     return {
         "tree": tree,
+        "left_out": nodes[0]["nodes"] - len(nodes),
         "name": [node["names"][-1] if node["names"] else "all" for node in nodes],
         "parent": [position.get(tuple(node["names"][:-1]), 0) if node["names"] else None for node in nodes],
         **{name: [node[name] for node in nodes] for name in measures if any(node[name] for node in nodes)},

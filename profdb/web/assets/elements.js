@@ -1,42 +1,61 @@
-// Sections, cards and menus. Names only ever become text nodes.
+// Cards, links and menus. Names only ever become text nodes.
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children.filter((child) => child != null && child !== false));
+  made.append(...children.filter(Boolean));
   return made;
 }
 
-const soft = (text) => element("span", { className: "soft" }, text);
+const soft = (...texts) => element("span", { className: "soft" }, ...texts);
 const cards = (parent) => parent.appendChild(element("div", { className: "cards" }));
+const link = (text, view, choices) => element("a", { href: urlOf(view, choices) }, text);
+const paragraph = (...texts) => element("p", {}, ...texts);
+const aside = (...texts) => element("p", { className: "soft" }, ...texts);
+const list = (items) => element("ul", {}, ...items.map((item) => element("li", {}, ...[item].flat())));
+const runLink = (run) => link(run, "run", { run });
 
-function card(parent, title, hint, size = "", control = null) {
-  const head = element("div", { className: "card-head" }, element("h3", {}, title), hint && soft(hint), control);
+// What stands between backticks is a command.
+const prose = (text) => text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? element("code", {}, part) : part));
+
+function card(parent, title, hint, size = "", ...controls) {
+  const tools = element("span", { className: "tools" }, ...controls);
+  const head = element("div", { className: "card-head" }, element("h3", {}, title), hint && soft(hint), tools);
   const body = element("div", {});
   parent.append(element("div", { className: `card ${size}` }, head, body));
   return body;
 }
 
-function notice(parent, title, text, warns) {
+function notice(parent, title, warns, ...content) {
   const className = `card finding ${warns ? "warns" : ""}`;
-  parent.append(element("div", { className }, element("b", {}, title), text));
+  return parent.appendChild(element("div", { className }, element("b", {}, title), ...content));
 }
 
-function menu(name, texts, chosen, choose) {
-  const options = texts.map((text) => element("option", {}, shortened(text, 90)));
-  const select = element("select", { ariaLabel: name, onchange: () => choose(select.selectedIndex) }, ...options);
-  select.selectedIndex = chosen;
+// `options` are pairs of a value and its text.
+function menu(name, options, value, choose) {
+  const select = element("select", { ariaLabel: name, onchange: () => choose(select.value) });
+  return filled(select, options, value);
+}
+
+function filled(select, options, value) {
+  select.replaceChildren(...options.map(([value, text]) => element("option", { value }, shortened(text, 90))));
+  select.value = value;
   return select;
 }
 
-// Empties a section for a new drawing. Once that is made, the focus returns to the control of the same name.
-function section(id, title, ...controls) {
-  const found = document.getElementById(id);
-  const nameOf = (control) => control.ariaLabel ?? control.textContent;
-  if (found.contains(document.activeElement)) {
-    const name = nameOf(document.activeElement);
-    const successor = () => [...found.querySelectorAll("select, input, button, [tabindex]")].find((each) => nameOf(each) === name);
-    queueMicrotask(() => successor()?.focus({ preventScroll: true }));
-  }
-  found.replaceChildren(element("div", { className: "heading" }, element("h2", {}, title), ...controls));
-  return found;
+const runOptions = () => DATA.runs.map(({ run }) => [run, run]);
+
+function field(title, name, value, placeholder) {
+  const input = element("input", { name, value: value ?? "", placeholder, ariaLabel: title, spellcheck: false, autocapitalize: "off" });
+  input.setAttribute("list", "run-names");
+  return element("label", {}, soft(title), input);
+}
+
+// Its named controls become the choices of a view.
+function form(view, ...controls) {
+  const made = element("form", {}, ...controls);
+  made.onsubmit = (event) => {
+    event.preventDefault();
+    go(view, Object.fromEntries(new FormData(made)));
+  };
+  return made;
 }

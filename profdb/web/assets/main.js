@@ -1,6 +1,136 @@
-const DATA = JSON.parse(document.getElementById("data").textContent);
-const RUNS = new Map(DATA.runs.map((run) => [run.run, run]));
+// Shows the view that the URL names.
+//
+// A view has a `title`, perhaps `controls()` for its heading, `load()` for its figures, and `draw(parent, figures, heading)`.
+// Its `preview(parent)` is what to show while a server works those out.
 
-if (DATA.histories.length) showHistory(0);
-showRun(DATA.first);
-if (DATA.comparisons.length) showComparison(0);
+const VIEWS = { history: HISTORY, run: RUN, comparison: COMPARISON, search: SEARCH, trend: TREND, sql: CONSOLE };
+const WATCH_EVERY_MS = 3000;
+const TYPING_PAUSE_MS = 250;
+const FOCUSABLE = "a, button, input, select, summary, textarea, [tabindex]";
+
+const [main, heading, content, searchBox] = ["main", "#heading", "#content", "#search"].map((selector) => document.querySelector(selector));
+let [showings, lastFocus, scrollTimer, typingTimer] = [0, null, null, null];
+
+function currentView() {
+  if (Object.hasOwn(VIEWS, address().view)) return address().view;
+  return DATA.opens_with_comparison ? "comparison" : DATA.runs.length === 1 ? "run" : "history";
+}
+
+async function show() {
+  const [showing, name] = [++showings, currentView()];
+  const view = VIEWS[name];
+  const isAnother = main.dataset.view !== name;
+  clearTimeout(scrollTimer);
+  main.dataset.view = name;
+  main.ariaBusy = "true";
+  content.classList.toggle("outdated", !isAnother);
+  lastFocus = null;
+  drawHeader();
+  if (isAnother) scrollTo(0, 0);
+  redraw(heading, () => heading.append(element("h2", { tabIndex: -1 }, view.title), ...((DATA.runs.length && view.controls?.()) || []).filter(Boolean)));
+  if (isAnother) redraw(content, () => IS_LIVE && (view.preview ?? sayWorking)(content));
+  const draw = await drawingOf(view);
+  if (showing !== showings) return;
+  redraw(content, draw);
+  main.ariaBusy = null;
+  content.classList.remove("outdated");
+  if (lastFocus && document.activeElement === document.body) heading.firstChild.focus({ preventScroll: true });
+  if (history.state) scrollTo(0, history.state.scrolled);
+  else [...content.querySelectorAll("[data-at]")].find((each) => each.dataset.at === chosen("at"))?.scrollIntoView();
+}
+
+const sayWorking = (parent) => parent.append(aside("Working it out…"));
+
+async function drawingOf(view) {
+  try {
+    if (!DATA.runs.length) unavailable("The store has no runs yet. They appear here when `profdb ingest PATH` has stored them.");
+    const figures = await view.load();
+    return () => view.draw(content, figures, heading);
+  } catch (error) {
+    if (!(error instanceof Unavailable)) throw error;
+    return () => content.append(element("p", { className: "card problem", role: "alert" }, ...prose(error.message)));
+  }
+}
+
+// The focus returns to the control of the same name, as soon as there is one again.
+function redraw(parent, draw) {
+  const nameOf = (control) => `${control.tagName} ${control.ariaLabel ?? control.textContent}`;
+  const namesakes = (name) => [...main.querySelectorAll(FOCUSABLE)].filter((each) => nameOf(each) === name);
+  const focused = document.activeElement;
+  if (parent.contains(focused)) lastFocus = { name: nameOf(focused), place: namesakes(nameOf(focused)).indexOf(focused), caret: focused.selectionStart };
+  parent.replaceChildren();
+  draw();
+  if (!lastFocus || document.activeElement !== document.body) return;
+  const successor = namesakes(lastFocus.name)[lastFocus.place];
+  successor?.focus({ preventScroll: true });
+  if (lastFocus.caret != null) successor?.setSelectionRange(lastFocus.caret, lastFocus.caret);
+}
+
+function drawHeader() {
+  const title = DATA.runs.length === 1 ? DATA.runs[0].run : counted(DATA.runs.length, "run");
+  const subject = { run: chosen("run"), comparison: chosen("base") && sidesTitle(chosenSides()), search: chosen("for") }[currentView()];
+  document.querySelector("h1 span").textContent = shortened(title, 60);
+  document.title = `${subject || title} · profdb`;
+  for (const tab of document.querySelectorAll("nav a")) {
+    tab.ariaCurrent = tab.hash === `#${currentView()}` ? "page" : null;
+    tab.hidden = DATA.runs.length === 1 && ["#history", "#comparison"].includes(tab.hash);
+  }
+  if (document.activeElement !== searchBox) searchBox.value = chosen("for") ?? "";
+  document.getElementById("run-names")?.replaceChildren(...DATA.runs.map(({ run }) => element("option", { value: run })));
+}
+
+// The letters of one search are one step for Back.
+function search() {
+  clearTimeout(typingTimer);
+  const choices = { for: searchBox.value.trim() };
+  if (currentView() === "search") location.replace(urlOf("search", choices));
+  else if (choices.for) go("search", choices);
+}
+
+// A view of all runs is drawn again. One of a run or a pair stays as it is, since someone is reading it.
+async function watch() {
+  const hadRuns = DATA.runs.length > 0;
+  try {
+    if (document.hidden || !(await caughtUp())) return;
+    drawHeader();
+    if (hadRuns && currentView() === "run") filled(heading.querySelector("select"), runOptions(), heading.querySelector("select").value);
+    if (hadRuns && !["history", "search", "trend"].includes(currentView())) return;
+    const showing = showings;
+    await drawingOf(VIEWS[currentView()]);
+    if (showing === showings) show();
+  } catch (error) {
+    if (!(error instanceof Unavailable)) throw error;
+  } finally {
+    setTimeout(watch, WATCH_EVERY_MS);
+  }
+}
+
+// The browser would restore the place before the view is drawn.
+history.scrollRestoration = "manual";
+const keepPlace = () => main.ariaBusy || history.replaceState({ scrolled: scrollY }, "");
+onscroll = () => {
+  clearTimeout(scrollTimer);
+  scrollTimer = setTimeout(keepPlace, 100);
+};
+addEventListener("click", keepPlace, { capture: true });
+// A link to where the page already is changes no URL.
+onclick = (event) => {
+  if (event.target.closest("a")?.hash !== location.hash) return;
+  event.preventDefault();
+  history.replaceState(null, "");
+  show();
+};
+onhashchange = show;
+onkeydown = (event) => {
+  if (event.key !== "/" || event.target.matches("input, textarea, select")) return;
+  event.preventDefault();
+  searchBox.select();
+  searchBox.focus();
+};
+searchBox.oninput = () => {
+  clearTimeout(typingTimer);
+  typingTimer = setTimeout(search, TYPING_PAUSE_MS);
+};
+searchBox.addEventListener("keydown", (event) => event.key === "Enter" && search());
+show();
+if (IS_LIVE) setTimeout(watch, WATCH_EVERY_MS);

@@ -2,34 +2,48 @@
 //
 // `names`, `parents` and `sizes` have one entry for each node, and a parent comes before its children.
 // `colour`, `figure` and `tip` take a node's position. A `ramp` explains the colours.
+// `leftOut` counts the nodes that the tree was cut by. The URL keeps the top node's path as `node`.
 
 const MOST_LEVELS = 6;
 const LEVEL_HEIGHT = 50;
 
-function icicle(parent, { title, names, parents, sizes, colour, figure, tip, ramp }) {
+function icicle(parent, { title, names, parents, sizes, colour, figure, tip, ramp, leftOut }) {
   const children = names.map(() => []);
-  const depths = [];
+  const [depths, paths] = [[], []];
   parents.forEach((above, at) => {
     depths[at] = above == null ? 0 : depths[above] + 1;
+    paths[at] = above == null ? "" : `${paths[above]}${names[at]}/`;
     children[above]?.push(at);
   });
   children.forEach((siblings) => siblings.sort((a, b) => sizes[b] - sizes[a]));
-  const levels = Math.min(extent(depths)[1] + 1, MOST_LEVELS);
-  let top = 0;
+  const allLevels = extent(depths)[1] + 1;
+  const levels = Math.min(allLevels, MOST_LEVELS);
+  let top = paths.findLastIndex((path) => `${chosen("node") ?? ""}/`.startsWith(path));
 
   const trail = element("span", { className: "trail" });
   parent.append(element("div", { className: "legend" }, trail, ramp && rampLegend(ramp)));
   const view = chart(parent, title, levels * LEVEL_HEIGHT, draw);
+  const cuts = [
+    allLevels > levels && `${levels} of ${allLevels} levels show at once, and zooming in shows the others.`,
+    leftOut > 0 && `The smallest ${counted(leftOut, "node")} ${leftOut > 1 ? "are" : "is"} left out.`,
+  ];
+  if (cuts.some(Boolean)) parent.append(aside(cuts.filter(Boolean).join(" ")));
+  drawTrail();
 
   function zoom(node) {
     top = node;
+    remember({ node: paths[top].slice(0, -1) });
+    drawTrail();
+    view.redraw();
+    view.focus();
+  }
+
+  function drawTrail() {
     const steps = [];
     for (let above = parents[top]; above != null; above = parents[above]) {
       steps.unshift(element("button", { title: names[above], onclick: () => zoom(above) }, shortened(names[above], 30)));
     }
     trail.replaceChildren(...steps);
-    view.redraw();
-    view.focus();
   }
 
   function draw(width) {

@@ -3,7 +3,7 @@
 // The axes `x` and `y` (see scales.js) may have a `title`, and x a `span`. A linear y shows zero, and what it `reaches`.
 // A series has a `form` (see series.js), a `colour`, `ys`, and `xs` unless x has names. With a `name` it is in the legend,
 // and with `tip(at)` its points are marks. `choose(at)` answers a click on one.
-// A marker is a dashed line at `x`, with a `text` that may be shortened, a `figure` that may not, and `tip()`.
+// A marker is a dashed line at `x`, with a `text` that may be shortened, a `figure` that may not, `tip()` and `choose()`.
 
 const MARKER_LANES = 3;
 
@@ -137,5 +137,5 @@ function markerShape({ pixel, text, start, lane }, top, bottom) {
 }
 
 function markerMark({ marker, pixel }, top) {
-  return { x: pixel - 3, y: top - LINE_HEIGHT, width: 6, height: LINE_HEIGHT, key: marker, tip: marker.tip };
+  return { x: pixel - 3, y: top - LINE_HEIGHT, width: 6, height: LINE_HEIGHT, key: marker, tip: marker.tip, choose: marker.choose };
 }

@@ -33,7 +33,7 @@ function ticks(axis, [low, high], most) {
 }
 
 function evenTicks(axis, low, high, most) {
-  const finest = Math.max((high - low) / Math.max(most, 2), axis.whole || UNITS[axis.unit] ? 1 : 0);
+  const finest = Math.max((high - low) / Math.max(most, 2), axis.whole || SCALES[axis.unit] ? 1 : 0);
   const decade = 10 ** Math.floor(Math.log10(finest));
   const step = decade * [1, 2, 5, 10].find((digit) => digit * decade >= finest);
   return counting(Math.ceil(low / step), Math.floor(high / step)).map((count) => count * step);

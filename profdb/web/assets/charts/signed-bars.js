@@ -1,10 +1,12 @@
-// One bar for each `{ name, value, colour, tip }`, to the left or right of zero.
+// One bar for each `{ name, value, colour, tip }`, to the left or right of zero, or of where it starts `from`.
+// A bar may have its own `figure`. In a waterfall, each bar `isJoined` to the next.
 
-function signedBars(parent, { title, unit, bars }) {
+function signedBars(parent, { title, unit, bars, isJoined }) {
   const rowHeight = 28;
   const bottom = rowHeight * bars.length;
-  const span = padded({}, [0, ...bars.map((bar) => bar.value)], 0.03);
-  const figures = bars.map((bar) => signedText(bar.value, unit));
+  const endOf = ({ from = 0, value }) => from + value;
+  const span = padded({}, [0, ...bars.map(endOf)], 0.03);
+  const figures = bars.map((bar) => bar.figure ?? signedText(bar.value, unit));
 
   chart(parent, title, bottom + 22, (width) => {
     // Where there is no room beside the bars, each name goes above its own.
@@ -16,14 +18,20 @@ function signedBars(parent, { title, unit, bars }) {
     const [nameX, nameAnchor] = isNarrow ? [0, "start"] : [left - 8, "end"];
     const x = scale({}, span, [left, right]);
     const along = ticks({ unit }, span, (right - left) / 60);
-    const barShape = ({ value, colour }, at) => {
-      const [from, to] = extent([x.pixel(0), x.pixel(value)]);
-      return shape("rect", { class: "solid", x: from, y: at * rowHeight + barTop, width: to - from, height: barHeight, colour });
+    const barShape = (bar, at) => {
+      const [from, to] = extent([x.pixel(bar.from ?? 0), x.pixel(endOf(bar))]);
+      const box = { x: from, y: at * rowHeight + barTop, width: Math.max(to - from, 1), height: barHeight };
+      return shape("rect", { class: "solid", ...box, colour: bar.colour });
+    };
+    const joint = (bar, at) => {
+      const ends = upright(x.pixel(endOf(bar)), at * rowHeight + barTop, (at + 1) * rowHeight + barTop + barHeight);
+      return shape("line", { class: "axis", ...ends });
     };
     return {
       shapes: [
         ...along.map(({ value }) => gridLine(value, upright(x.pixel(value), 0, bottom))),
         group("x-ticks", bottomLabels(along, x, bottom + 13, width)),
+        ...(isJoined ? bars.slice(0, -1).map(joint) : []),
         group("series", bars.map(barShape)),
         group("names", names.map((name, at) => label(name, nameX, at * rowHeight + textMiddle, nameAnchor))),
         group("figures", figures.map((figure, at) => label(figure, width, at * rowHeight + textMiddle, "end"))),

@@ -1,0 +1,77 @@
+"""The SQL console. Each query gets a process of its own, since only a process can be stopped whatever it does."""
+
+import json
+import math
+import os
+import signal
+import subprocess
+import sys
+from typing import Any
+
+from profdb.model.errors import ProfdbError, QueryError
+from profdb.model.tables import Row
+from profdb.query.confined import ConfinedSession
+from profdb.query.coverage import coverage_notes
+from profdb.render.cells import cell_formatter, is_number
+from profdb.store.store import Store, place_of
+
+_MOST_ROWS, _LONGEST_TEXT = 1000, 2000
+# A script's numbers hold no larger integer exactly.
+_LARGEST_EXACT = 2**53
+
+
+def answer(store: Store, runs: list[str], sql: str, seconds: float) -> Row:
+    asked = {"place": store.location, "runs": runs, "sql": sql, "seconds": seconds}
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", __name__],
+        input=json.dumps(asked).encode(),
+        capture_output=True,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+    )
+    if done.returncode == -signal.SIGALRM:
+        raise QueryError(
+            f"The query was stopped after {seconds:g} s. Choose fewer runs, or use `profdb query`, which has no limit."
+        )
+    if done.returncode:
+        cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise QueryError(f"The query failed: {cause or f'its process ended with status {done.returncode}'}.")
+    found: Row = json.loads(done.stdout)
+    if "error" in found:
+        raise QueryError(found["error"])
+    return found
+
+
+def _rows(place: str, runs: list[str], sql: str, seconds: float) -> Row:
+    # The signal ends this process even if the server has gone.
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    store = Store.at(place_of(place))
+    with store.snapshot() as stored:
+        session = ConfinedSession(store, {run: stored[run] for run in runs if run in stored})
+        result = session.select(sql, _MOST_ROWS + 1)
+    rows = [[_cell(*each) for each in zip(result.columns, row, strict=True)] for row in result.rows]
+    return {
+        "names": result.columns,
+        "rows": rows[:_MOST_ROWS],
+        "is_cut": len(rows) > _MOST_ROWS,
+        "notes": coverage_notes(session),
+    }
+
+
+def _cell(column: str, value: Any) -> float | str | None:
+    if value is None:
+        return None
+    if (
+        is_number(value)
+        and math.isfinite(value)
+        and (isinstance(value, float) or abs(value) < _LARGEST_EXACT)
+    ):
+        return value if isinstance(value, int) else float(value)
+    text = value if isinstance(value, str) else cell_formatter(column)(value)
+    return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
+
+
+if __name__ == "__main__":
+    try:
+        print(json.dumps(_rows(**json.load(sys.stdin))))
+    except ProfdbError as error:
+        print(json.dumps({"error": str(error)}))

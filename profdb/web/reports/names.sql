@@ -1,0 +1,43 @@
+-- The layers, ops and kernels whose names match, each with its figures in the latest run that has it.
+-- option pattern: A regular expression, in which case does not matter.
+-- option limit = 100: Rows for each kind.
+with costs as materialized (
+    select run, op, kernel, layer_name, for_ops, for_layers, self_time_ps, requested_bytes
+    from op_costs
+    where side = main_side
+),
+
+layers as (
+    select run, string_split(layer_name, '/') as names, sum(self_time_ps) as time_ps, sum(requested_bytes) as bytes
+    from costs
+    where for_layers
+    group by run, layer_name
+),
+
+named as (
+    select run, 'layer' as kind, array_to_string(names[:depth], '/') as name, time_ps, bytes
+    from (select *, unnest(range(1, least(len(names), 64) + 1)) as depth from layers)
+    union all
+    select run, 'op', op, self_time_ps, requested_bytes from costs where for_ops
+    union all
+    select run, 'kernel', kernel, self_time_ps, null from costs where kernel is not null
+),
+
+by_run as (
+    select kind, name, run, sum(time_ps)::bigint as time_ps, sum(bytes)::bigint as requested_bytes
+    from named
+    where regexp_matches(name, coalesce({{ pattern }}::varchar, ''), 'is')
+    group by all
+),
+
+latest as (
+    select kind, name, time_ps, requested_bytes, run as latest_run, count(*) over (partition by kind, name) as runs
+    from by_run
+    join runs using (run)
+    qualify row_number() over (partition by kind, name order by started_at desc, run desc) = 1
+)
+
+select *
+from latest
+qualify row_number() over (partition by kind order by time_ps desc, requested_bytes desc, name) <= {{ limit }}
+order by kind, time_ps desc, requested_bytes desc, name

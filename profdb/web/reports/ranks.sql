@@ -1,0 +1,9 @@
+-- Each device's mean step, and how long the others wait for it over the capture.
+-- empty: This run has one device, so there are no ranks to set side by side.
+select
+    s.run, s.host, s.device, m.compute_ps, m.exposed_communication_ps, copy_ps, idle_ps, late_ps, late_fraction,
+    is_straggler,
+    if(is_straggler, 'It spends ' || time_text(extra_ps) || ' a step more than the others ' || doing || '.', null) as doing
+from stragglers as s
+left join step_means as m on (m.run, m.host, m.device) is not distinct from (s.run, s.host, s.device)
+order by s.run, length(s.host), s.host, length(s.device), s.device

@@ -1,0 +1,247 @@
+"""The page as one file, driven in headless Chromium."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from profdb.model.units import change_text, percent_text, time_text
+from tests.builders import kineto, save
+from tests.web.browsing import (
+    DESKTOP,
+    FLAWS,
+    PHONE,
+    TYPED,
+    assert_shows,
+    card,
+    chart,
+    click,
+    column,
+    middle,
+    opened,
+    press,
+    settle,
+    table,
+    texts,
+    tip,
+    visit,
+)
+
+REPORTS = {
+    "Layers": "layers",
+    "Ops": "top-ops",
+    "Kernels": "kernels",
+    "Shapes": "shapes",
+    "Time wasted against the peak": "wasted",
+}
+
+
+def search(page, text):
+    page.get_by_label("Search", exact=True).select_text()
+    page.keyboard.type(text)
+    press(page, "Enter")
+    settle(page)
+    return texts(page, "h3")
+
+
+@pytest.mark.parametrize("device", [DESKTOP, PHONE], ids=["desktop", "phone"])
+def test_every_sample_draws_with_readable_labels(browser, samples, sample_page, device):
+    def assert_readable(name):
+        assert page.evaluate(FLAWS) == [], name
+        assert page.evaluate("document.documentElement.scrollWidth") == device["viewport"]["width"], name
+
+    with opened(browser, sample_page, device=device) as page:
+        assert texts(chart(page, "Step time"), ".marker text")[0].startswith("block_1/ffn +")
+        assert texts(chart(page, "Peak memory"), ".marker text") == ["block_1/ffn"]
+        assert len(table(page, "Runs")) == 12
+        visit(page, "history", series="all runs")
+        assert len(table(page, "Runs")) == len(samples.runs())
+        visit(page, "comparison")
+        assert_readable("comparison")
+        drawn = set()
+        for run in samples.runs().column("run"):
+            if not re.match("night-0", run):
+                visit(page, "run", run=run)
+                assert_readable(run)
+                assert texts(page, "h3")[0] == "Findings"
+                drawn.update(texts(page, "h3"))
+        assert drawn >= set(page.evaluate("SECTIONS.map((each) => each.title)"))
+
+
+def test_a_shift_opens_its_comparison_with_the_commands_figures(browser, samples, sample_page):
+    (shift,) = samples.changes("night-*")
+    with opened(browser, sample_page) as page:
+        for words in (shift["why"], shift["tags"], change_text(shift["change"]), time_text(shift["new_ps"])):
+            expect(page.locator(".shift")).to_contain_text(words)
+        page.locator(".shift b").click()
+        settle(page)
+        for by in ("op", "shape", "layer"):
+            click(page, by)
+            diff = samples.diff("night-08", "night-09", by=by)
+            assert_shows(page, f"Changes by {by}", diff)
+            assert texts(page, "#content li") == [note for note in diff.notes[1:] if note[0] != " "]
+        assert texts(page, ".remark")[0] == diff.column("why")[0]
+
+        waterfall = chart(page, "The step's change")
+        zero, last = (
+            middle(each)[0]
+            for each in (waterfall.get_by_text("0", exact=True), waterfall.locator(".axis").last)
+        )
+        *parts, whole = (bar.bounding_box() for bar in waterfall.locator(".series rect").all())
+        reached = zero
+        for delta, box in zip(diff.parts.column("delta_ps"), parts, strict=True):
+            assert box["x"] + box["width"] * (delta < 0) == pytest.approx(reached, abs=2.5)
+            reached = box["x"] + box["width"] * (delta > 0)
+        assert reached == pytest.approx(last, abs=2.5)
+        assert whole["width"] == pytest.approx(abs(reached - zero), abs=2.5)
+
+        (block,) = (
+            row
+            for row in samples.diff("night-08", "night-09", by="layer", depth=1)
+            if row["name"] == "block_1"
+        )
+        nodes = texts(chart(page, "Hierarchy by change"), ".node")
+        assert f"block_1{change_text(block['net_change'])}" in nodes
+
+        click(page, "kernel")
+        expect(card(page, "Changes by kernel")).to_contain_text("These runs have no kernels")
+
+
+def test_a_run_shows_the_commands_figures(browser, samples, sample_page):
+    run = "synthetic-gpus"
+    with opened(browser, sample_page, f"#run?run={run}") as page:
+        for title, report in REPORTS.items():
+            assert_shows(page, title, samples.report(report, run))
+        advice = samples.advise(run)
+        assert texts(page, ".finding p:not([class])") == advice.column("evidence")
+        compute = texts(chart(page, "Where a step goes"), ".figures text")[0].partition(" · ")[2]
+        assert f"{compute} compute" in advice.notes[0]
+        assert texts(chart(page, "Ranks"), ".marker text") == ["straggler: rank 2"]
+        assert texts(card(page, "Ranks"), ".marked td")[0] == "rank 2"
+
+        roofline = chart(page, "Roofline")
+        assert all(re.fullmatch(r"\d0* [MGTP]flop/s", text) for text in texts(roofline, ".y-ticks text"))
+        page.mouse.move(*middle(roofline.locator(".bubble").first))
+        top = next(iter(samples.report("shapes", run)))
+        assert tip(roofline)[::2] == [
+            f"{top['op_type']} {top['shapes']}",
+            f"{percent_text(top['roof_fraction'])} of the {top['bound_by']} roof",
+        ]
+
+        visit(page, "run", run="night-12")
+        assert_shows(page, "Who holds the peak", samples.report("memory-peak", "night-12"))
+        assert texts(chart(page, "Memory over time"), ".marker text") == ["peak 7.66 MB"]
+        assert re.search(
+            r"The smallest \d+ nodes are left out|levels show at once",
+            card(page, "Op hierarchy").inner_text(),
+        )
+        visit(page, "run", run="allocation-log")
+        expect(page.locator(".missing li", has_text="Who holds the peak")).to_contain_text(
+            "logs have no frees"
+        )
+
+
+def test_the_url_holds_the_view(browser, sample_page):
+    with opened(browser, sample_page) as page:
+        page.get_by_role("button", name="step time").click()
+        slowest_first = column(page, "Runs", "run")
+        assert slowest_first[0] == "night-10"
+        click(page, "night-03")
+        page.get_by_label("Filter Ops").fill("aten::*mm")
+        assert column(page, "Ops", "op") and all(op.endswith("mm") for op in column(page, "Ops", "op"))
+        before = table(page, "Ops")
+        page.reload()
+        settle(page)
+        assert table(page, "Ops") == before
+        page.go_back()
+        settle(page)
+        assert column(page, "Runs", "run") == slowest_first
+        expect(page.get_by_role("link", name="night-03")).to_be_in_viewport()
+
+
+def test_one_search_finds_runs_layers_ops_and_kernels(browser, sample_page):
+    with opened(browser, sample_page) as page:
+        assert search(page, "night-0[1-3]") == ["3 runs"]
+        assert search(page, "256-768") == ["4 runs"]
+        assert search(page, "NCCL*")[-1].endswith("kernel")
+        assert search(page, "(no such") == []
+        expect(page.locator("#content")).to_contain_text("Nothing matches “(no such”")
+        search(page, "block_[01]/ffn")
+        assert sorted(column(page, "layers", "name")) == ["block_0/ffn", "block_1/ffn"]
+        search(page, "aten::gelu")
+        click(page, "aten::gelu")
+        assert column(page, "Ops", "op")[0].startswith("aten::gelu")
+        expect(page.get_by_role("table", name="Ops")).to_be_in_viewport()
+        page.go_back()
+        page.go_back()
+        expect(page.locator("h2")).to_have_text("History")
+
+
+def test_tables_on_a_phone_scroll_sideways_and_keep_their_names(browser, sample_page):
+    with opened(browser, sample_page, device=PHONE) as page:
+        name = page.locator("td").first
+        before = name.bounding_box()
+        assert max(row.bounding_box()["height"] for row in page.locator("tbody tr").all()) < 35
+        assert page.locator(".scroll").evaluate("(table) => (table.scrollBy(300, 0), table.scrollLeft)")
+        assert name.bounding_box() == before
+        visit(page, "run", run="jax")
+        assert min(cell.bounding_box()["width"] for cell in page.locator("td.long").all()) > 120
+
+
+def test_a_file_is_small_and_says_what_needs_a_server(browser, even_page):
+    assert even_page.stat().st_size < 200_000
+    with opened(browser, even_page, "#run") as page:
+        click(page, "SQL of Ops")
+        assert "from op_rates" in page.get_by_label("Query").input_value()
+        for view, choices in (("sql", {}), ("comparison", {"base": "a", "new": "d"}), ("trend", {"op": "x"})):
+            visit(page, view, **choices)
+            expect(page.get_by_role("alert")).to_contain_text("needs profdb serve")
+
+
+def test_a_pair_opens_with_its_comparison(browser, even, tmp_path):
+    with opened(browser, even.html(tmp_path / "page.html", diff=("a", "d"))) as page:
+        assert_shows(page, "Changes by layer", even.diff("a", "d", by="layer"))
+
+
+def test_a_shift_in_memory_alone_shows_and_so_does_its_end(browser, db, tmp_path):
+    for night in range(9):
+        content = kineto.training({"first": 100}, steps=2, peak=10**6 * (1 + (3 <= night < 6)))
+        tags = {"git.commit": str(night) * 40}
+        db.ingest(save(tmp_path / f"{night}.json", content), run=f"n{night}", tags=tags, jobs=1)
+    with db.serve(port=0) as server, opened(browser, server) as page:
+        back, up = texts(page, ".shift")
+    assert "peak memory went from 1.00 MB to 2.00 MB" in up and "2222222222..3333333333" in up
+    assert "The next shift is at n6." in up and "No further shift in 2 runs." in back
+
+
+def test_names_stay_text(browser, db, tmp_path):
+    bold, op, first = "<b>bold &amp;", "<a href=x>op</a>", "</script>?a=b&c#%2F"
+    layers = {bold: 400, "<!--<script>": 100, "k" * 3000: 100, "__proto__": 50}
+    for name, time in ((first, 400), (TYPED, 900)):
+        content = kineto.training(layers | {bold: time}, ops={op: 0.7, "k" * 3000: 0.3}, gpu=TYPED)
+        db.ingest(save(tmp_path / f"{time}.json", content), run=name, tags={TYPED: TYPED}, jobs=1)
+
+    def assert_no_markup():
+        assert page.locator("img, a[href='x'], b:text-is('bold &'), main script").count() == 0
+        assert page.evaluate(FLAWS) == []
+
+    with db.serve(port=0) as server:
+        for place, device in ((db.html(tmp_path / "page.html"), DESKTOP), (server, PHONE)):
+            with opened(browser, place, device=device) as page:
+                assert column(page, "Runs", "run") == [TYPED, first]
+                assert bold in texts(page, ".legend button")
+                assert_no_markup()
+                click(page, first)
+                assert page.title() == f"{first} · profdb"
+                assert column(page, "Ops", "op")[0] == op
+                tree = chart(page, "Op hierarchy")
+                tree.focus()
+                press(page, "ArrowDown", "Enter", "ArrowDown")
+                assert (texts(tree, ".node text")[0], tip(tree)[0]) == (bold, op)
+                assert_no_markup()
+                click(page, "Comparison")
+                assert column(page, "Changes by layer", "name")[0] == bold
+                assert_no_markup()
+                search(page, "<")
+                assert op in column(page, "ops", "name")
+                assert_no_markup()
