@@ -120,7 +120,7 @@ def test_a_run_shows_the_commands_figures(browser, samples, sample_page):
         assert texts(card(page, "Ranks"), ".marked td")[0] == "rank 2"
 
         roofline = chart(page, "Roofline")
-        assert all(re.fullmatch(r"\d0* [MGTP]flop/s", text) for text in texts(roofline, ".y-ticks text"))
+        assert all(re.fullmatch(r"\d+ Tflop/s", text) for text in texts(roofline, ".y-ticks text"))
         page.mouse.move(*middle(roofline.locator(".bubble").first))
         top = next(iter(samples.report("shapes", run)))
         assert tip(roofline)[::2] == [
