@@ -16,6 +16,7 @@ MEMORY_LIMIT = "2GB"
 _READING_NODES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE"}
 # Other table functions open files, run SQL from a text, or write logs.
 _TABLE_FUNCTIONS = {"generate_series", "json_each", "json_tree", "range", "unnest"}
+_NO_FILES = "A query here cannot read files. Select from the views."
 _ONLY_SELECT = (
     "Only a SELECT can run here, and a PIVOT must list its values with IN. `profdb query` runs any SQL."
 )
@@ -34,7 +35,7 @@ class ConfinedSession(Session):
             self._define_named(sql)
             self._connection.execute(
                 f"""set allowed_directories = [{", ".join(map(literal, self._folders))}];
-                set memory_limit = '{MEMORY_LIMIT}'; set temp_directory = '';
+                set memory_limit = '{MEMORY_LIMIT}'; set temp_directory = ''; set threads = 4;
                 set autoload_known_extensions = false; set enable_external_access = false;
                 set lock_configuration = true"""
             )
@@ -58,7 +59,7 @@ class ConfinedSession(Session):
 
     def _explain(self, message: str) -> ProfdbError:
         if message.startswith("Permission Error"):
-            return QueryError("A query here cannot read files. Select from the views.")
+            return QueryError(_NO_FILES)
         if message.startswith("Out of Memory Error"):
             return QueryError(f"The query needs more than {MEMORY_LIMIT} of memory. Choose fewer runs.")
         return super()._explain(message)
@@ -68,6 +69,9 @@ def _checked(node: dict[str, Any]) -> dict[str, Any]:
     kind = node.get("type")
     if kind == "TABLE_FUNCTION" and (name := node["function"]["function_name"]) not in _TABLE_FUNCTIONS:
         raise QueryError(f"{name}() cannot run here. Select from the views.")
+    # Even the store's own, which may hold runs that this session is not for.
+    if kind == "BASE_TABLE" and "/" in "".join(node["qualified_name"]["path"]):
+        raise QueryError(_NO_FILES)
     if isinstance(kind, str) and kind.endswith("_NODE") and kind not in _READING_NODES:
         raise QueryError(_ONLY_SELECT)
     return node

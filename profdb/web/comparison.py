@@ -36,10 +36,14 @@ def comparison(session: Session, base: str, new: str, metric: str | None = None)
     """A side is a run, or all runs that match a glob or `KEY=VALUE`."""
     earlier, later = diff_sides(session.records, base, new, None, group=True)
     both = _Remembering(session, [*earlier, *later])
-    layered, plain = (
-        Comparison(both, scope.load(both, metric, by_layer), earlier, later[-1], _THRESHOLDS)
-        for by_layer in (True, False)
-    )
+
+    def compared(by_layer: bool) -> Comparison:
+        return Comparison(both, scope.load(both, metric, by_layer), earlier, later[-1], _THRESHOLDS)
+
+    layered = compared(by_layer=True)
+    # Only a TfOpStats has other rows for its layers than for its ops.
+    has_own_rows = any("framework_ops" in record.files for record in both.records.values())
+    plain = compared(by_layer=False) if has_own_rows else layered
 
     def diff(by: str, depth: int | None = None) -> Diff:
         return diff_of(both, layered if by == "layer" else plain, later, by, depth, _THRESHOLDS)

@@ -3,9 +3,11 @@
 import json
 import math
 import os
+import resource
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from typing import Any
 
 from profdb.model.errors import ProfdbError, QueryError
@@ -16,6 +18,8 @@ from profdb.render.cells import cell_formatter, is_number
 from profdb.store.store import Store, place_of
 
 _MOST_ROWS, _LONGEST_TEXT = 1000, 2000
+# DuckDB's own limit leaves out single large values.
+_MOST_BYTES = 3 * 2**30
 # A script's numbers hold no larger integer exactly.
 _LARGEST_EXACT = 2**53
 
@@ -26,7 +30,7 @@ def answer(store: Store, runs: list[str], sql: str, seconds: float) -> Row:
         [sys.executable, "-P", "-m", __name__],
         input=json.dumps(asked).encode(),
         capture_output=True,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
     )
     if done.returncode == -signal.SIGALRM:
         raise QueryError(
@@ -47,6 +51,9 @@ def _rows(place: str, runs: list[str], sql: str, seconds: float) -> Row:
     store = Store.at(place_of(place))
     with store.snapshot() as stored:
         session = ConfinedSession(store, {run: stored[run] for run in runs if run in stored})
+        # A lower limit stays.
+        with suppress(ValueError):
+            resource.setrlimit(resource.RLIMIT_DATA, (_MOST_BYTES, _MOST_BYTES))
         result = session.select(sql, _MOST_ROWS + 1)
     rows = [[_cell(*each) for each in zip(result.columns, row, strict=True)] for row in result.rows]
     return {

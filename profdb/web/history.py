@@ -37,7 +37,7 @@ def _histories(session: Session, metric: Metric) -> list[Row]:
     shifts = list(shifts_of(session, all_series, metric, MIN_RUNS, Thresholds()))
     return [
         {
-            "title": series.title,
+            "title": series.title if metric == TIME else f"{series.title}, by {metric.name}",
             "runs": series.runs,
             "unit": metric.unit,
             "is_searched": len(series.members) >= 2 * MIN_RUNS,

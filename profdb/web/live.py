@@ -1,10 +1,12 @@
 """The parts of the page, worked out from the store as it is now."""
 
 import hashlib
+import threading
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import lru_cache
 
-from profdb.model.errors import ProfdbError, unknown
+from profdb.model.errors import unknown
 from profdb.model.tables import Row
 from profdb.model.tags import Tags
 from profdb.query.selection import Runs, select_runs
@@ -41,13 +43,21 @@ _PARTS: dict[str, Callable[[Session, Asked], object]] = {
 }
 
 
+@dataclass
+class _Answer:
+    """Those who ask while it is worked out wait for it."""
+
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    content: bytes | None = None
+
+
 class LiveStore:
     """Each call sees one state of the store. Answers are kept until that changes."""
 
     def __init__(self, store: Store, runs: Runs, tags: Tags) -> None:
         self.store = store
         self._runs, self._tags = runs, tags
-        self._kept_part = lru_cache(_KEPT_ANSWERS)(self._part)
+        self._answer_to = lru_cache(_KEPT_ANSWERS)(lambda *question: _Answer())
 
     def version(self) -> str:
         with self.store.snapshot() as stored:
@@ -64,13 +74,14 @@ class LiveStore:
     def part(self, name: str, asked: dict[str, str]) -> bytes:
         if name not in _PARTS:
             raise unknown("part of the page", name, _PARTS)
-        return self._kept_part(name, frozenset(asked.items()), self.version())
-
-    def _part(self, name: str, asked: frozenset[tuple[str, str]], _version: str) -> bytes:
         with self.store.snapshot() as stored:
-            if not (records := self._chosen(stored)):
-                raise ProfdbError("The store has no runs. Add some with `profdb ingest PATH`.")
-            return as_json(_PARTS[name](Session(self.store, records), dict(asked).get))
+            answer = self._answer_to(name, frozenset(asked.items()), self._version(stored))
+            with answer.lock:
+                if answer.content is None:
+                    answer.content = as_json(
+                        _PARTS[name](Session(self.store, self._chosen(stored)), asked.get)
+                    )
+                return answer.content
 
     def _chosen(self, stored: Manifest) -> dict[str, RunRecord]:
         return select_runs(stored, self._runs, self._tags)

@@ -4,7 +4,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import critical_paths, many_runs, nsight, peers, real_models, recording, simulation
+from tests.benchmarks import (
+    critical_paths,
+    many_runs,
+    nsight,
+    peers,
+    real_models,
+    recording,
+    serving,
+    simulation,
+)
 
 BENCHMARKS = {
     "query": peers.simple_query,
@@ -18,6 +27,8 @@ BENCHMARKS = {
     "many-ranks": many_runs.many_ranks,
     "installed": peers.installed_size,
     "page": many_runs.page,
+    "serve": serving.first_screen,
+    "page-of-ranks": serving.many_ranks,
     "recording": recording.overhead,
     "models": real_models.table,
     "simulation": lambda _: simulation.main(),

@@ -95,6 +95,7 @@ def test_a_query_only_reads_the_views(even, server, tmp_path):
     for sql, message in (
         (f"from read_text('{note}')", "read_text() cannot run here"),
         (f"from '{note}'", "cannot read files"),
+        (f"from '{even.path}/op_metrics/*/*.parquet', op_metrics", "cannot read files"),
         (f"from read_csv('{server.url}')", "read_csv() cannot run here"),
         (f"copy runs to '{out}'", "Only a SELECT"),
         ("with gone as (delete from stored.runs returning run) from gone", "Only a SELECT"),

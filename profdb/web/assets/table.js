@@ -4,7 +4,6 @@
 // `links` gives the URL of a row's cell, by column. `cut` says what is missing, if the rows are not all there are.
 
 const LONG_TEXT = 24;
-const SHOWN_LETTERS = 100;
 const MORE_ROWS = 200;
 
 function table(parent, { id, title, rows, columns, beneath = [], links = {}, first = 10, cut, isMarked, asNamed }) {
@@ -73,7 +72,7 @@ function table(parent, { id, title, rows, columns, beneath = [], links = {}, fir
   function cell(row, column) {
     const text = cellText(column, row[column]);
     const href = links[column]?.(row);
-    const short = shortened(text, SHOWN_LETTERS);
+    const short = shortened(text, innerWidth > 600 ? 120 : 60);
     const content = href ? [element("a", { href }, ...breakable(short))] : breakable(short);
     const made = element("td", { className: text.length > LONG_TEXT ? "long" : numeric.has(column) ? "number" : "" }, ...content);
     if (short !== text) made.title = text;
@@ -82,7 +81,7 @@ function table(parent, { id, title, rows, columns, beneath = [], links = {}, fir
   }
 }
 
-const breakable = (text) => (text.length > LONG_TEXT ? text.split(/(?<=\/)/).flatMap((part) => [part, element("wbr", {})]) : [text]);
+const breakable = (text) => (text.length > LONG_TEXT ? text.split(/(?<=\/|::)/).flatMap((part) => [part, element("wbr", {})]) : [text]);
 
 const NATURAL = new Intl.Collator("en", { numeric: true });
 

@@ -1,5 +1,5 @@
 -- Each device's mean step, and how long the others wait for it over the capture.
--- empty: This run has one device, so there are no ranks to set side by side.
+-- empty: Nothing to set side by side. That takes several accelerators, or several ranks with collectives.
 select
     s.run, s.host, s.device, m.compute_ps, m.exposed_communication_ps, copy_ps, idle_ps, late_ps, late_fraction,
     is_straggler,

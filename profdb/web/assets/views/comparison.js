@@ -79,11 +79,12 @@ function drawChanges(parent, groupings, by, unit) {
     id: "changes",
     title,
     rows,
+    columns: ["name", `net_${unit}`, "net_change", "verdict", `base_${unit}`, `new_${unit}`, `delta_${unit}`, "layer"],
     beneath: ["why"],
     links: { name: ({ name }) => ["layer", "op"].includes(by) && unit === "ps" && trendUrl({ [by]: name }) },
     isMarked: ({ verdict }) => ["slower", "bigger", "added"].includes(verdict),
     first: 15,
-    cut: is_cut && `The page holds only ${counted(rows.length, "row")}, and the command has all.`,
+    cut: is_cut && "Further rows are left out, and the command has them.",
   });
   body.append(aside("From ", element("code", {}, command)));
 }

@@ -120,7 +120,7 @@ function addReport(parent, run, { report, title, draw, size = "wide", ...options
   const rows = rowsOf(found);
   if (!rows.length) return whyEmpty(run, report);
   const body = card(parent, title, DATA.reports[report].description, size, sqlLink(report, title, run.run));
-  const cut = found.is_cut && `The page holds only ${counted(rows.length, "row")} of this table. \`profdb report ${report} --limit N\` has more.`;
+  const cut = found.is_cut && `Further rows are left out, and \`profdb report ${report} --limit N\` has them.`;
   if (draw) draw(body, title, rows, cut);
   else table(body, { id: report, title, rows, cut, ...options });
   body.append(...(found.notes ?? []).map((note) => aside(...prose(note))));

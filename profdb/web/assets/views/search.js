@@ -24,11 +24,11 @@ const SEARCH = {
     }
     const cutKinds = Object.keys(PLACES).filter((kind) => byKind[kind]?.is_cut);
     for (const [kind, place] of Object.entries(PLACES).filter(([kind]) => byKind[kind])) {
-      const follows = IS_LIVE && kind !== "kernel";
-      const rows = rowsOf(byKind[kind]).filter(({ name }) => matches(name)).map((row) => ({ ...row, history: follows ? "trend" : null }));
+      const follows = (name) => kind !== "kernel" && trendUrl({ [kind]: name });
+      const rows = rowsOf(byKind[kind]).filter(({ name }) => matches(name)).map((row) => ({ ...row, history: follows(row.name) ? "trend" : null }));
       const links = {
         name: ({ name, latest_run }) => urlOf("run", { run: latest_run, ...place(name) }),
-        history: ({ name }) => trendUrl({ [kind]: name }),
+        history: ({ name }) => follows(name),
       };
       const hint = "Totals over the capture, in the latest run that has the name.";
       if (rows.length) table(card(body, counted(rows.length, kind), hint, "wide"), { id: kind, title: `${kind}s`, rows, links });
@@ -40,7 +40,8 @@ const SEARCH = {
   },
 };
 
-const trendUrl = (named) => IS_LIVE && DATA.runs.length > 1 && urlOf("trend", named);
+// A name such as `(idle)` stands among the ops, and is none.
+const trendUrl = (named) => IS_LIVE && DATA.runs.length > 1 && !named.op?.startsWith("(") && urlOf("trend", named);
 
 const TREND = {
   title: "Trend",
