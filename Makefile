@@ -34,10 +34,11 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-# Needs Java 17 or later for Spark, and either `weed` or micromamba for the S3 server.
+# Needs Java 17 or later for Spark, and micromamba, unless `weed` and `geckodriver` are installed.
 test-slow: torch .venv/installed-slow
 	command -v weed || test -x .tools/seaweedfs/bin/weed || micromamba create -y -p $(CURDIR)/.tools/seaweedfs -c conda-forge seaweedfs
-	PATH="$(CURDIR)/.tools/seaweedfs/bin:$$PATH" $(BIN)/pytest -q -m slow
+	command -v geckodriver || test -x .tools/firefox/bin/geckodriver || micromamba create -y -p $(CURDIR)/.tools/firefox -c conda-forge firefox geckodriver
+	PATH="$(CURDIR)/.tools/seaweedfs/bin:$$PATH:$(CURDIR)/.tools/firefox/bin" $(BIN)/pytest -q -m slow
 
 fuzz: .venv/installed-dev
 	FUZZ_ROUNDS=$${FUZZ_ROUNDS:-300} $(BIN)/pytest -q -n auto tests/readers/test_fuzz.py

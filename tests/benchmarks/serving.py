@@ -1,6 +1,7 @@
 """The page of a large store, and of a large run."""
 
 import json
+import os
 import re
 import shutil
 import statistics
@@ -34,24 +35,23 @@ def beside_a_report(store):
 
 
 def _opening(browser, store):
-    """From asking a fresh server until Chromium has drawn the chart and the table. The memory is the server's."""
+    """From asking a fresh server until Chromium has the chart and the table. CPU and memory are the server's."""
     page = browser.new_page()
+    is_drawn = (
+        "() => document.querySelector('.series *') && document.querySelector('td') && performance.now()"
+    )
     with subprocess.Popen(
         [PROFDB, "serve", "--port", "0", "--store", store], stderr=subprocess.PIPE
     ) as server:
         try:
             page.goto(re.search(r"http://\S+", server.stderr.readline().decode())[0], wait_until="commit")
-            seconds = (
-                page.wait_for_function(
-                    "() => document.querySelector('.series *') && document.querySelector('td') && performance.now()"
-                ).json_value()
-                / 1000
-            )
+            seconds = page.wait_for_function(is_drawn).json_value() / 1000
             kilobytes = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1]
         finally:
-            server.kill()
+            server.terminate()
+        used = os.wait4(server.pid, 0)[2]
     page.close()
-    return Cost(seconds, int(kilobytes) * 1024 / 1e6)
+    return Cost(seconds, used.ru_utime + used.ru_stime, int(kilobytes) * 1024 / 1e6)
 
 
 def many_ranks(folder):

@@ -12,16 +12,11 @@ expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
-def playwright():
-    with sync_playwright() as playwright:
-        yield playwright
-
-
-@pytest.fixture(scope="module")
-def browser(playwright):
+def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         missing("needs chromium on PATH")
-    return playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
 
 
 @pytest.fixture(scope="session")

@@ -1,50 +1,67 @@
-"""Every view, in Firefox."""
+"""Every view in Firefox. Playwright drives only its own build of it, so this goes through Selenium."""
 
 import shutil
 
 import pytest
 
+from profdb.model.units import time_text
 from tests.conftest import missing
-from tests.web.browsing import FLAWS, assert_shows, chart, click, column, opened, press, settle, spot, tip
+from tests.web.browsing import FLAWS
 
 pytestmark = pytest.mark.slow
 
-# Without names, Firefox reaches nothing but the loopback address.
-OFFLINE = {"network.dns.disabled": True, "network.captive-portal-service.enabled": False}
-# Playwright would ask for these, which the extended support release cannot emulate.
-AS_IT_IS = dict.fromkeys(("color_scheme", "contrast", "forced_colors", "reduced_motion"), "null")
+SETTLE = """const done = arguments[0];
+const frames = (then) => requestAnimationFrame(() => requestAnimationFrame(then));
+const wait = () => frames(() => (document.querySelector("main[aria-busy]") ? wait() : frames(done)));
+wait();"""
 
 
 @pytest.fixture(scope="module")
-def firefox(playwright):
-    if not (path := shutil.which("firefox") or shutil.which("firefox-esr")):
-        missing("needs firefox on PATH")
-    browser = playwright.firefox.launch(
-        channel="moz-firefox", executable_path=path, firefox_user_prefs=OFFLINE
-    )
-    yield browser
-    browser.close()
+def firefox():
+    from selenium import webdriver
+
+    if not (shutil.which("firefox") and shutil.which("geckodriver")):
+        missing("needs firefox and geckodriver on PATH")
+    options = webdriver.FirefoxOptions()
+    options.add_argument("-headless")
+    # Without names, Firefox reaches nothing but the loopback address.
+    options.set_preference("network.dns.disabled", True)
+    with webdriver.Firefox(options, webdriver.FirefoxService(shutil.which("geckodriver"))) as driver:
+        driver.set_script_timeout(120)
+        yield driver
 
 
 @pytest.mark.parametrize("is_live", [False, True], ids=["file", "live"])
 def test_the_page_works_in_firefox(firefox, even, even_page, server, is_live):
-    with opened(firefox, server if is_live else even_page, **AS_IT_IS) as page:
-        trend = chart(page, "Step time")
-        page.mouse.move(*spot(trend, "b", "300 µs"))
-        assert tip(trend)[::2] == ["b", "300.00 µs"]
-        click(page, "b")
-        assert_shows(page, "Ops", even.report("top-ops", "b"))
-        assert page.evaluate(FLAWS) == []
-        click(page, "Comparison")
-        assert_shows(page, "Changes by layer", even.diff("c", "d", by="layer"))
-        page.set_viewport_size({"width": 390, "height": 800})
-        settle(page)
-        assert page.evaluate(FLAWS) == []
-        press(page, "/", "*", "m", "m", "Enter")
-        settle(page)
-        assert column(page, "ops", "name") == ["aten::mm"]
-        page.evaluate("history.back()")
-        page.wait_for_selector("main[data-view=comparison]")
-        if is_live:
-            click(page, "SQL")
-            assert column(page, "Rows", "run") == ["d", "c", "b", "a"]
+    from selenium.webdriver import ActionChains, Keys
+
+    def texts(selector):
+        firefox.execute_async_script(SETTLE)
+        assert firefox.execute_script(f"return ({FLAWS})()") == []
+        assert firefox.execute_script("return document.documentElement.scrollWidth <= innerWidth")
+        return [each.get_property("textContent") for each in firefox.find_elements("css selector", selector)]
+
+    def column(title, number):
+        return texts(f"table[aria-label='{title}'] tr:not(.remark) td:nth-child({number})")
+
+    firefox.set_window_size(1300, 900)
+    firefox.get(server.url if is_live else even_page.as_uri())
+    assert column("Runs", 1) == ["d", "c", "b", "a"]
+    firefox.find_element("css selector", ".chart").send_keys(Keys.ARROW_RIGHT)
+    assert texts(".tooltip div")[::2] == ["b", "300.00 µs"]
+    ActionChains(firefox).send_keys(Keys.ENTER).perform()
+    times = list(map(time_text, even.report("top-ops", "b").column("self_time_ps")))
+    assert column("Ops", 2) == times
+    firefox.refresh()
+    assert column("Ops", 2) == times
+
+    firefox.set_window_size(390, 800)
+    firefox.find_element("link text", "Comparison").click()
+    assert column("Changes by layer", 1) == even.diff("c", "d", by="layer").column("name")
+    ActionChains(firefox).send_keys("/*mm", Keys.ENTER).perform()
+    assert column("ops", 1) == ["aten::mm"]
+    firefox.back()
+    assert texts("h2") == ["Comparison"]
+    if is_live:
+        firefox.find_element("link text", "SQL").click()
+        assert column("Rows", 1) == ["d", "c", "b", "a"]
