@@ -1,1 +1,1 @@
-"""The page: its content, templates and scripts."""
+"""The page: its content, templates and scripts, and its server."""

@@ -11,11 +11,11 @@ function signedBars(parent, { title, unit, bars, isJoined }) {
   chart(parent, title, bottom + 22, (width) => {
     // Where there is no room beside the bars, each name goes above its own.
     const isNarrow = width < 440;
-    const figuresWidth = widest(figures) + 10;
+    const figuresWidth = widest(figures) + 14;
     const names = bars.map((bar) => fitted(bar.name, isNarrow ? width - figuresWidth : 0.48 * width));
-    const [left, right] = isNarrow ? [1, width - 1] : [widest(names) + 10, width - figuresWidth];
+    const [left, right] = isNarrow ? [1, width - 1] : [widest(names) + 12, width - figuresWidth];
     const [textMiddle, barTop, barHeight] = isNarrow ? [9, 17, 8] : [14, 5, 18];
-    const [nameX, nameAnchor] = isNarrow ? [0, "start"] : [left - 8, "end"];
+    const [nameX, nameAnchor] = isNarrow ? [2, "start"] : [left - 8, "end"];
     const x = scale({}, span, [left, right]);
     const along = ticks({ unit }, span, (right - left) / 60);
     const barShape = (bar, at) => {
@@ -34,7 +34,7 @@ function signedBars(parent, { title, unit, bars, isJoined }) {
         ...(isJoined ? bars.slice(0, -1).map(joint) : []),
         group("series", bars.map(barShape)),
         group("names", names.map((name, at) => label(name, nameX, at * rowHeight + textMiddle, nameAnchor))),
-        group("figures", figures.map((figure, at) => label(figure, width, at * rowHeight + textMiddle, "end"))),
+        group("figures", figures.map((figure, at) => label(figure, width - 2, at * rowHeight + textMiddle, "end"))),
       ],
       rows: bars.map(({ tip }, at) => [{ x: 0, y: at * rowHeight, width, height: rowHeight, key: at, tip }]),
     };
