@@ -111,11 +111,13 @@ def test_the_markdown_is_a_comment_for_a_pull_request(history, cli):
 def test_ragged_batches_are_free(db, tmp_path):
     chance = random.Random(0)
 
-    def ragged():
-        return Transformer(lengths=tuple(chance.randrange(20, 45) for _ in range(4)))
+    def ragged(batch=8):
+        return Transformer(batch=batch, lengths=tuple(chance.randrange(20, 45) for _ in range(4)))
 
     store(db, tmp_path, usual(model=ragged) | {"same": ragged(), "wider": ragged().changed(3, width=320)})
+    store(db, tmp_path, {"larger": ragged(batch=12)})
     assert db.check("same", "base-*").passed
+    assert next(iter(db.check("larger", "base-*")))["why"].startswith("batch size 8 → 12")
     assert "[*,64]×[64,256] → [64,320]" in next(iter(db.check("wider", "base-*")))["why"]
 
 

@@ -1,10 +1,11 @@
 """One size of the input that changes everywhere: the batch, the sequence's length, or the image's."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from math import isclose, prod
 
 from profdb.compare.kinds import BATCH, IMAGE, SEQUENCE
+from profdb.compare.work.calls import time_of
 from profdb.compare.work.edits import Edit, Kind, WorkDiff
 from profdb.model.tensors import parse_shapes
 from profdb.model.units import change_text, time_text
@@ -21,6 +22,8 @@ class InputSizeChange:
     is_one_of_several: bool
     edits: list[Edit]
     other_edits: list[Edit]
+    # What grew with it in calls whose free sizes hide that.
+    hidden_ps: float = 0
 
     def explained(self, base_step_ps: float, new_step_ps: float) -> str:
         said = f"{self.name} {self.before} → {self.after}" + ", and other sizes too" * self.is_one_of_several
@@ -44,7 +47,7 @@ def input_size_change(found: WorkDiff) -> InputSizeChange | None:
         if calls.product and calls.is_forward and [*map(len, parse_shapes(form.shapes))][-2:] != [3, 3]
     )
     if not products or sum(edit.base_ps for edit in products) < 0.5 * all_ps:
-        return None
+        return _batch_beside_free_sizes(found)
     by_factor = Counter[float]()
     for edit in products:
         by_factor.update(
@@ -96,6 +99,29 @@ def input_size_change(found: WorkDiff) -> InputSizeChange | None:
         for wanted in (True, False)
     )
     return InputSizeChange(name, before, after, item, items, is_one_of_several, edits, others)
+
+
+def _batch_beside_free_sizes(found: WorkDiff) -> InputSizeChange | None:
+    """Products see the batch times a free length, which is free too. Only the ops that keep both apart show it."""
+    by_pair: dict[tuple[int, int], float] = defaultdict(float)
+    for edit in found.edits:
+        for tensor, axis, before, after in (
+            edit.size_changes() if edit.old and edit.old.form.is_ragged else ()
+        ):
+            by_pair[before, after] += edit.base_ps * (tensor == axis == 0)
+    ragged = [
+        (form, calls) for forms in found.reference.values() for form, calls in forms.items() if form.is_ragged
+    ]
+    before, after = max(by_pair, key=by_pair.__getitem__, default=(0, 0))
+    showing_ps = sum(calls.time_ps for form, calls in ragged if form.shapes.startswith(f"[{before},"))
+    if not by_pair[before, after] > 0.8 * showing_ps > 0.05 * sum(calls.time_ps for _, calls in ragged):
+        return None
+    resized = {
+        edit.unit for edit in found.edits if any(_follows(*pair, before, after) for pair in _pairs(edit))
+    }
+    edits, others = ([edit for edit in found.edits if (edit.unit in resized) == own] for own in (True, False))
+    hidden_ps = sum(time_of(found.reference[unit]) for unit in found.ragged - resized) * (after / before - 1)
+    return InputSizeChange(BATCH, before, after, "sample", before, False, edits, others, hidden_ps)
 
 
 def _pairs(edit: Edit) -> list[tuple[int, int]]:

@@ -35,12 +35,13 @@ def work_causes(found: WorkDiff, thresholds: Thresholds, step_times: tuple[float
         inside.update(dict.fromkeys(enclosing(layer), time_ps))
     whole, edits, causes = own.total(), found.edits, []
     if resized := input_size_change(found):
+        price = _price(resized.edits) + resized.hidden_ps
         measured, priced = (
             step_times[1] / found.drift.factor,
-            step_times[0] * (1 + _price(resized.edits) / whole),
+            step_times[0] * (1 + price / whole),
         )
         why = resized.explained(step_times[0], measured if found.drift.scatter < _QUIET else priced)
-        causes.append(WorkCause(Cause(resized.name, SIZE, why, whole, _price(resized.edits)), resized.edits))
+        causes.append(WorkCause(Cause(resized.name, SIZE, why, whole, price), resized.edits))
         edits = resized.other_edits
 
     def place_of(edit: Edit) -> str:

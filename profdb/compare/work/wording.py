@@ -22,8 +22,14 @@ def headline(edits: list[Edit]) -> Edit:
         if (side := edit.new or edit.old) and side.calls.is_forward
     ]
     return min(
-        forward, key=lambda edit: (len(list(edit.size_changes())), -sign * edit.price_ps), default=dearest
+        forward,
+        key=lambda edit: (not _is_product(edit), len(list(edit.size_changes())), -sign * edit.price_ps),
+        default=dearest,
     )
+
+
+def _is_product(edit: Edit) -> bool:
+    return any(side and side.calls.product for side in (edit.old, edit.new))
 
 
 def explained(edits: list[Edit], found: WorkDiff, places: int = 1) -> str:
@@ -35,8 +41,8 @@ def explained(edits: list[Edit], found: WorkDiff, places: int = 1) -> str:
             by_kind[edit.kind].append(edit)
     gross = {kind: sum(abs(edit.price_ps) for edit in its) for kind, its in by_kind.items()}
     least = _NOTABLE * max([*gross.values(), abs(sum(edit.price_ps for edit in edits))])
-    # Another type is rare and telling, even where the conversions around it cost more.
-    kinds = [kind for kind in gross if gross[kind] >= least or kind == Kind.DTYPES]
+    # Another precision is rare and telling, even where the conversions around it cost more.
+    kinds = [kind for kind in gross if gross[kind] >= least or _changes_precision(headline(by_kind[kind]))]
     kinds.sort(key=lambda kind: (kind == Kind.GONE, -gross[kind]))
     if {Kind.NEW, Kind.GONE} <= {*kinds}:
         # One way of computing replaces another, and other counts of calls are a part of that.
@@ -45,6 +51,12 @@ def explained(edits: list[Edit], found: WorkDiff, places: int = 1) -> str:
     if kinds == [Kind.SHAPES]:
         phrases += _other_sizes(by_kind[Kind.SHAPES], found)
     return "; ".join(phrases[:_MOST_PHRASES])
+
+
+def _changes_precision(edit: Edit) -> bool:
+    return edit.kind == Kind.DTYPES and all(
+        side and "float" in side.form.dtypes for side in (edit.old, edit.new)
+    )
 
 
 def _recomputation(edits: list[Edit], found: WorkDiff, places: int) -> list[str]:
