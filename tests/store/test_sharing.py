@@ -72,7 +72,7 @@ def test_check_can_pass_until_there_is_a_baseline(cli, load, choice):
     load(kineto.training({"a": 1000, "b": 1000, "c": 3000}), run="new", date="2026-02-01")
     words = ["check", "new", *choice, "--allow-no-baseline"]
     assert cli(*words[:-1]).status == 2 and cli("check", "absent", *words[2:]).status == 2
-    assert cli(*words).status == 0 and "no baseline yet" in cli(*words).out
+    assert cli(*words).status == 0 and "no baseline yet" in cli(*words).err
     assert cli(*words, "--budget", "step_time=1ms").status == 1
     load(
         kineto.training(dict.fromkeys("abc", 1000)), run="main-1", tags={"branch": "main"}, date="2026-01-01"
