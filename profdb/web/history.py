@@ -20,8 +20,15 @@ def histories(session: Session) -> list[Row]:
     """The longest first. Runs without times are followed by their memory."""
     if len(session.records) < 2:
         return []
-    timed, sized = (_histories(session, metric) for metric in (TIME, MEMORY))
+    timed = _histories(session, find_series(session, TIME, None), TIME)
     holding = {run: history for history in timed for run in history["runs"]}
+    # Memory is the same in most runs, and the search in time has covered their peaks.
+    by_memory = [
+        series
+        for series in find_series(session, MEMORY, None)
+        if not holding.keys() >= set(series.runs) or np.ptp(series.matrices()[1], axis=0).any()
+    ]
+    sized = _histories(session, by_memory, MEMORY)
     for shift in (shift for history in sized for shift in history["shifts"]):
         history = holding.get(shift["run"])
         if history and all(other["run"] != shift["run"] for other in history["shifts"]):
@@ -32,8 +39,8 @@ def histories(session: Session) -> list[Row]:
     return sorted(timed + untimed, key=lambda history: -len(history["runs"]))
 
 
-def _histories(session: Session, metric: Metric) -> list[Row]:
-    all_series = [series for series in find_series(session, metric, None) if len(series.members) > 1]
+def _histories(session: Session, found: list[Series], metric: Metric) -> list[Row]:
+    all_series = [series for series in found if len(series.members) > 1]
     shifts = list(shifts_of(session, all_series, metric, MIN_RUNS, Thresholds()))
     return [
         {

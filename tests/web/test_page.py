@@ -1,12 +1,13 @@
 """The page as one file, driven in headless Chromium."""
 
+import json
 import re
 
 import pytest
 from playwright.sync_api import expect
 
-from profdb.model.units import change_text, percent_text, time_text
-from tests.builders import kineto, save
+from profdb.model.units import change_text, percent_text, size_text, time_text
+from tests.builders import SAMPLES, kineto, save
 from tests.web.browsing import (
     DESKTOP,
     FLAWS,
@@ -212,6 +213,29 @@ def test_a_shift_in_memory_alone_shows_and_so_does_its_end(browser, db, tmp_path
         back, up = texts(page, ".shift")
     assert "peak memory went from 1.00 MB to 2.00 MB" in up and "2222222222..3333333333" in up
     assert "The next shift is at n6." in up and "No further shift in 2 runs." in back
+
+
+@pytest.mark.parametrize("is_timed", [True, False], ids=["trace", "allocation-log"])
+def test_a_shift_in_the_memory_requested_opens_a_comparison_of_memory(browser, db, load, is_timed):
+    for night in range(6):
+        times = 1 + (night >= 3)
+        if is_timed:
+            trace = json.loads(kineto.training({"first": 100}, steps=1, peak=10**7))
+            for at in range(1020, 1020 + 8 * times, 2):
+                trace["traceEvents"] += [
+                    kineto.memory(at, 10**6, 2, 11 * 10**6),
+                    kineto.memory(at + 1, -(10**6), 2, 10**7),
+                ]
+            files = {"trace.json": json.dumps(trace)}
+        else:
+            log = (SAMPLES / "allocation-log" / "cpu_0_outputs.txt").read_text()
+            files = {"cpu_0_outputs.txt": log * times}
+        load(files, run=f"n{night}", date=f"2026-01-0{night + 1}", jobs=1)
+    (shift,) = db.changes(metric="memory")
+    with db.serve(port=0) as server, opened(browser, server) as page:
+        assert size_text(shift["new_bytes"]) in texts(page, ".shift p")[0]
+        click(page, "Compare n2 with n3")
+        assert_shows(page, "Changes by layer", db.diff("n2", "n3", by="layer", metric="memory"))
 
 
 def test_names_stay_text(browser, db, tmp_path):

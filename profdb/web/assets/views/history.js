@@ -7,7 +7,7 @@ const TRENDS = [
   [["flops_utilization", "Flops utilization"], ["busy_fraction", "Device busy"]],
 ];
 const RUN_COLUMNS = ["run", "started_at", "framework", "device_type", "steps", "step_time_ps", "peak_bytes", "flops_utilization", "tags"];
-const FIRST_SHIFTS = 4;
+const FIRST_SHIFTS = 3;
 
 const HISTORY = {
   title: "History",
@@ -53,7 +53,8 @@ const shiftSize = (shift) => (shift.change == null ? "new" : amountText(shift.ch
 function shiftText(shift) {
   const levels = ["base", "new"].map((side) => amountText(shift[`${side}_${shiftUnit(shift)}`], shiftUnit(shift))).join(" to ");
   const isRequested = shiftUnit(shift) === "bytes" && shift.kind !== "memory";
-  return `${isRequested ? "The memory requested by " : ""}${shift.cause} went from ${levels} (${shiftSize(shift)}).`;
+  const subject = shift.kind === "everything" ? "the whole model" : shift.cause;
+  return `${isRequested ? "The memory requested by " : ""}${subject} went from ${levels} (${shiftSize(shift)}).`;
 }
 
 function drawShifts(parent, series) {
