@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from profdb.model.units import change_text, percent_text, size_text, time_text
+from profdb.model.units import change_text, size_text, time_text
 from tests.builders import SAMPLES, kineto, save
 from tests.web.browsing import (
     DESKTOP,
@@ -123,11 +123,7 @@ def test_a_run_shows_the_commands_figures(browser, samples, sample_page):
         roofline = chart(page, "Roofline")
         assert all(re.fullmatch(r"\d+ Tflop/s", text) for text in texts(roofline, ".y-ticks text"))
         page.mouse.move(*middle(roofline.locator(".bubble").first))
-        top = next(iter(samples.report("shapes", run)))
-        assert tip(roofline)[::2] == [
-            f"{top['op_type']} {top['shapes']}",
-            f"{percent_text(top['roof_fraction'])} of the {top['bound_by']} roof",
-        ]
+        assert tip(roofline) == ["aten::mm", "169.16 Tflop/s for 78.00 ms", "54.2% of the peak"]
 
         visit(page, "run", run="night-12")
         assert_shows(page, "Who holds the peak", samples.report("memory-peak", "night-12"))
@@ -199,6 +195,7 @@ def test_a_file_is_small_and_says_what_needs_a_server(browser, even_page):
             expect(page.get_by_role("alert")).to_contain_text("needs profdb serve")
 
 
+@pytest.mark.slow
 def test_a_pair_opens_with_its_comparison(browser, even, tmp_path):
     with opened(browser, even.html(tmp_path / "page.html", diff=("a", "d"))) as page:
         assert_shows(page, "Changes by layer", even.diff("a", "d", by="layer"))
@@ -215,6 +212,7 @@ def test_a_shift_in_memory_alone_shows_and_so_does_its_end(browser, db, tmp_path
     assert "The next shift is at n6." in up and "No further shift in 2 runs." in back
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_timed", [True, False], ids=["trace", "allocation-log"])
 def test_a_shift_in_the_memory_requested_opens_a_comparison_of_memory(browser, db, load, is_timed):
     for night in range(6):

@@ -70,7 +70,7 @@ function addRoofline(parent, run, { title }) {
     radii: shown.map((dot) => 3 + 7 * Math.sqrt(dot.time_ps / shown[0].time_ps)),
     tip(at) {
       const { name, flops_per_s, time_ps, bound_by, roof_fraction } = shown[at];
-      const roof = bound_by && `${amountText(roof_fraction, "fraction")} of the ${bound_by} roof`;
+      const roof = roof_fraction != null && `${amountText(roof_fraction, "fraction")} of the ${bound_by ? `${bound_by} roof` : "peak"}`;
       return [name, `${amountText(flops_per_s, "flops_per_s")} for ${amountText(time_ps, "ps")}`, roof];
     },
   };
