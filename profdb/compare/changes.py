@@ -121,7 +121,9 @@ def _shifts(
             float(np.median([inputs.figures[run].step_time_ps for run in before])),
             figures[at].step_time_ps,
         )
-        if causes := [each.cause for each in work_causes(work, thresholds, step_times)]:
+        causes = [each.cause for each in work_causes(work, thresholds, step_times)]
+        # An odd first run is no level to shift from.
+        if causes and (at >= min_runs or ACCEPTED in session.records[runs[at]].tags):
             found[at] = max(causes, key=lambda cause: abs(cause.net))
     measured = measure(History(units.items, amounts, least, figures), slice(None), metric, thresholds)
     finder = (

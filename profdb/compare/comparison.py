@@ -104,8 +104,11 @@ class Comparison:
             units = {
                 self.units.items[unit]: movement.unit_net[unit] for unit in measured.components[code].units
             }
-            if (at := _holder(added, units, cause.net)) is not None:
-                exact[at] = exact[at]._replace(net=exact[at].net + cause.net)
+            if shares := _holders(added, units, cause.net):
+                exact = [
+                    each._replace(net=each.net + cause.net * share)
+                    for each, share in zip(exact, shares, strict=True)
+                ]
             elif edits := [edit for edit in self.work.edits if edit.unit in units and edit.price_ps]:
                 said = explained(edits, self.work)
                 timed.append(
@@ -155,10 +158,11 @@ class Comparison:
         return History(self.units.items, np.array([*amounts[:-1], rest]), np.array(least), figures), by_step
 
 
-def _holder(added: list[WorkCause], nets: dict[Unit, float], net: float) -> int | None:
-    """The added work whose layers hold most of a change in time. It then cost more than its price."""
-    for at, each in enumerate(added):
-        layers = {edit.unit.layer for edit in each.edits if edit.price_ps}
-        if sum(its for unit, its in nets.items() if unit.layer in layers) > 0.6 * net:
-            return at
-    return None
+def _holders(added: list[WorkCause], nets: dict[Unit, float], net: float) -> list[float]:
+    """If the layers of the added work hold most of a change in time, each one's share. It cost more than its price."""
+    holder = {edit.unit.layer: at for at, each in enumerate(added) for edit in each.edits if edit.price_ps}
+    held = np.zeros(len(added))
+    for unit, its in nets.items():
+        if unit.layer in holder:
+            held[holder[unit.layer]] += its
+    return list(held.clip(0) / held.clip(0).sum()) if held.sum() > 0.6 * net > 0 else []

@@ -44,8 +44,10 @@ def work_notes(comparison: Comparison) -> list[str]:
         advice = "Profile every run with record_shapes=True."
     elif comparison.framework == "tensorflow":
         advice = "Compile with jit_compile=True. Older versions also record them with host_tracer_level=3."
-    else:
+    elif comparison.framework == "jax":
         advice = "Profile with the HLO embedded, as jax.profiler does by default."
+    else:
+        advice = "Under Nsight Systems, run PyTorch in emit_nvtx(record_shapes=True)."
     return [f"Calls and kernels were compared, but not shapes. {advice}"]
 
 

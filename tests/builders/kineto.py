@@ -62,10 +62,10 @@ def training(layers, steps=5, ops=OPS, wait=10, gap=0, gpu=None, reduce=0, peak=
     """Each layer runs `ops`, which share its time. `time_of(step, layer, op, time)` can change a time."""
     events, now = [], 1000.0
 
-    def run(op, time, kernel_name):
+    def run(op, time, kernel_name, rows=1):
         nonlocal now
         events.append(
-            span(op, now, time, Input_Dims=[[int(time), 10], [10, 10]]) if not gpu else span(op, now, 2)
+            span(op, now, time, Input_Dims=[[int(rows), 10], [10, 10]]) if not gpu else span(op, now, 2)
         )
         if gpu:
             events.extend([launch(now + 0.5, len(events)), kernel(kernel_name, now + 1, time, len(events))])
@@ -79,7 +79,7 @@ def training(layers, steps=5, ops=OPS, wait=10, gap=0, gpu=None, reduce=0, peak=
             layer_start = now
             for op, share in ops.items():
                 time = time_of(number, layer, op, layer_time * share) if time_of else layer_time * share
-                run(op, round(time, 3), f"{op[6:]}_kernel")
+                run(op, round(time, 3), f"{op[6:]}_kernel", layer_time * share)
             events += [annotation(layer, layer_start, round(now - layer_start, 3))] if layer else []
         if reduce:
             run("nccl:all_reduce", reduce, "ncclKernel_AllReduce")

@@ -50,8 +50,8 @@ def test_each_kind_of_cause_is_named(baseline, add, db):
 def test_the_deepest_layer_that_explains_it_is_blamed(baseline, add, db):
     layers = {f"net/{block}/{part}": 500 for block in "abc" for part in ("attention", "ffn")}
     baseline(layers=layers)
-    add("part", layers | {"net/b/ffn": 1000})
-    add("block", layers | {"net/c/ffn": 800, "net/c/attention": 800})
+    add("part", layers, slow=lambda _, layer, __: 2 if layer == "net/b/ffn" else 1)
+    add("block", layers, slow=lambda _, layer, __: 1.6 if layer.startswith("net/c") else 1)
     assert [db.check(run, "main-*").column("name") for run in ("part", "block")] == [["net/b/ffn"], ["net/c"]]
 
 

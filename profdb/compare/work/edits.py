@@ -276,16 +276,17 @@ def _price(edit: Edit, drift: Drift) -> float:
     modelled = edit.base_ps * (_growth(edit, old, new) - 1)
     if not modelled:
         return 0
-    model_error, noise = _MODEL_ERROR * modelled, max(drift.scatter, _LEAST_SCATTER) * 1.5 * edit.base_ps
-    blended = modelled + (measured - modelled) * model_error**2 / (model_error**2 + noise**2)
+    # An op without a cost can be a view, which does not grow. So only its time can show that it did.
+    guess, error = (modelled, _MODEL_ERROR * modelled) if old.calls.cost else (0, modelled)
+    noise = max(drift.scatter, _LEAST_SCATTER) * 1.5 * edit.base_ps
+    blended = guess + (measured - guess) * error**2 / (error**2 + noise**2)
     return blended if blended * modelled > 0 else 0
 
 
 def _growth(edit: Edit, old: Side, new: Side) -> float:
-    """The new call's cost over the old one's. An op without a cost, such as a view, does not grow."""
-    if not (old.calls.cost and new.calls.cost):
-        return 1
-    if edit.kind == Kind.FLOPS or not (old.form.is_ragged or new.form.is_ragged):
+    """The new call's cost over the old one's; else the same for the input that changed most."""
+    is_exact = edit.kind == Kind.FLOPS or not (old.form.is_ragged or new.form.is_ragged)
+    if old.calls.cost and new.calls.cost and is_exact:
         return new.calls.cost / old.calls.cost
     by_tensor: dict[int, list[float]] = defaultdict(list)
     for tensor, _, before, after in edit.size_changes():

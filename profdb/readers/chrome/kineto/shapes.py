@@ -113,6 +113,6 @@ def _complete_old_convolutions(
         if code in wholes:
             latest[thread] = call.tensors
         elif own.name == f"{_OLD_BACKWARD}_weight" and latest.get(thread, [])[1::-1] == call.tensors[:2]:
-            results = latest[thread][2:]
+            results = latest[thread][2:3]
         if len(results) == 1:
             label[event] = labels(_shaped(own, call._replace(result=results[0])))
