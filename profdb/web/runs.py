@@ -61,6 +61,8 @@ def run_details(session: Session) -> dict[str, Row]:
     for run, record in session.records.items():
         own = {name: each[run] for name, each in tables.items()}
         details[run] = own | {"findings": findings.result()[run], "trees": trees.result().get(run, [])}
+        if (record.summary.steps or 0) > points // 2:
+            own["step-diffs"]["is_cut"] = True
         if predates_waiting(record):
             own["breakdown"]["empty"] = _PREDATES
         if len(runs) == 1:

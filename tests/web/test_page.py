@@ -128,14 +128,20 @@ def test_a_run_shows_the_commands_figures(browser, samples, sample_page):
         visit(page, "run", run="night-12")
         assert_shows(page, "Who holds the peak", samples.report("memory-peak", "night-12"))
         assert texts(chart(page, "Memory over time"), ".marker text") == ["peak 7.66 MB"]
-        assert re.search(
-            r"The smallest \d+ nodes are left out|levels show at once",
-            card(page, "Op hierarchy").inner_text(),
-        )
         visit(page, "run", run="allocation-log")
         expect(page.locator(".missing li", has_text="Who holds the peak")).to_contain_text(
             "logs have no frees"
         )
+
+
+def test_a_tree_or_table_that_is_cut_says_so(browser, db, load, tmp_path):
+    load(kineto.training({f"layer_{number}": 100 for number in range(400)}, steps=1, wait=0), jobs=1)
+    ((nodes,),) = db.query("select count(*) from op_tree where tree = 'scope' and time_fraction > 0").rows
+    with opened(browser, db.html(tmp_path / "page.html")) as page:
+        assert f"The smallest {nodes - 1500} nodes are left out." in card(page, "Op hierarchy").inner_text()
+        assert "The first 10 of 200 rows. Further rows are left out" in card(page, "Layers").inner_text()
+        card(page, "Layers").get_by_text("Show more").click()
+        assert len(table(page, "Layers")) == 200
 
 
 def test_the_url_holds_the_view(browser, sample_page):

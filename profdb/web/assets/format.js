@@ -73,6 +73,12 @@ function shortened(text, width) {
   return letters.length <= width ? text : `${letters.slice(0, half).join("")}…${letters.slice(-half).join("")}`;
 }
 
+// Layers differ at the end of their paths.
+function shortenedName(text, width) {
+  const tail = text.length > width && text.slice(-width).match(/\/.{20,}/su)?.[0];
+  return tail ? `…${tail}` : shortened(text, width);
+}
+
 // A text is found anywhere in a name, and a glob must match all of it. DuckDB takes the same expression.
 function searchPattern(text) {
   const escaped = (part) => part.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");

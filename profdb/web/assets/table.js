@@ -72,7 +72,7 @@ function table(parent, { id, title, rows, columns, beneath = [], links = {}, fir
   function cell(row, column) {
     const text = cellText(column, row[column]);
     const href = links[column]?.(row);
-    const short = shortened(text, innerWidth > 600 ? 120 : 60);
+    const short = shortenedName(text, innerWidth > 600 ? 120 : 60);
     const content = href ? [element("a", { href }, ...breakable(short))] : breakable(short);
     const made = element("td", { className: text.length > LONG_TEXT ? "long" : numeric.has(column) ? "number" : "" }, ...content);
     if (short !== text) made.title = text;

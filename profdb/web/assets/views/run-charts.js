@@ -139,7 +139,7 @@ function drawRanks(parent, title, rows) {
   if (!markers.length) parent.append(aside("No straggler: no device is clearly later than the rest."));
 }
 
-function drawStepDiffs(parent, title, rows) {
+function drawStepDiffs(parent, title, rows, cut) {
   const stages = [...new Set(rows.map((row) => row.stage))].map((stage) => rows.filter((row) => row.stage === stage));
   const series = stages.map((own, number) => ({
     name: own[0].stage,
@@ -151,6 +151,7 @@ function drawStepDiffs(parent, title, rows) {
     tip: (at) => [`step ${own[at].step}`, `${own[at].stage}: ${own[at].step_diff} steps ahead`],
   }));
   plot(parent, { title, height: 200, x: STEP_AXIS, y: { title: "steps ahead", reaches: 1 }, series });
+  if (cut) parent.append(aside(...prose("Later steps are left out, and the view `host_op_step_diffs` has them.")));
 }
 
 function drawMemory(parent, title, rows) {

@@ -16,7 +16,7 @@ const TILES = {
 const SHOWN_TAGS = 6;
 
 // In order. Each shows one report: as a table, unless it has a way to `draw` it or to `add` a card of its own.
-// A URL leads to one with `at`.
+// A phone has room for only the `leading` columns. A URL leads to a section with `at`.
 const SECTIONS = [
   { report: "breakdown", title: "Where a step goes", draw: drawBreakdown, size: "" },
   { report: "steps", title: "Steps", draw: drawSteps, size: "" },
@@ -25,13 +25,13 @@ const SECTIONS = [
   { report: "top-ops", title: "Ops", links: { op: ({ op }) => trendUrl({ op }) } },
   { report: "kernels", title: "Kernels" },
   { report: "roofline", title: "Roofline", add: addRoofline },
-  { report: "shapes", title: "Shapes" },
+  { report: "shapes", title: "Shapes", leading: ["op_type", "time_ps"] },
   { report: "wasted", title: "Time wasted against the peak" },
   { report: "ranks", title: "Ranks", draw: drawRanks },
   { report: "step-diffs", title: "Host-op step diffs", draw: drawStepDiffs, size: "" },
   { report: "memory-curve", title: "Memory over time", draw: drawMemory, size: "" },
   { report: "memory-parts", title: "What the peak is for", size: "", columns: ["purpose", "held_bytes", "peak_fraction"], beneath: ["note"] },
-  { report: "memory-peak", title: "Who holds the peak", beneath: ["note"] },
+  { report: "memory-peak", title: "Who holds the peak", leading: ["holder", "held_bytes", "peak_fraction"], beneath: ["note"] },
   { report: "allocations", title: "Largest allocations" },
 ];
 
@@ -115,13 +115,13 @@ function drawFindings(parent, run) {
 }
 
 // Like each section's `add`, it gives the reason if there is nothing to show.
-function addReport(parent, run, { report, title, draw, size = "wide", ...options }) {
+function addReport(parent, run, { report, title, draw, size = "wide", leading = [], ...options }) {
   const found = run.details[report];
   const rows = rowsOf(found);
   if (!rows.length) return whyEmpty(run, report);
   const body = card(parent, title, DATA.reports[report].description, size, sqlLink(report, title, run.run));
   const cut = found.is_cut && `Further rows are left out, and \`profdb report ${report} --limit N\` has them.`;
   if (draw) draw(body, title, rows, cut);
-  else table(body, { id: report, title, rows, cut, ...options });
+  else table(body, { id: report, title, rows, cut, columns: [...new Set([...leading, ...Object.keys(rows[0])])], ...options });
   body.append(...(found.notes ?? []).map((note) => aside(...prose(note))));
 }
