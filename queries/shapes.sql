@@ -24,6 +24,8 @@ totals as (
     from op_shapes
     join runs using (run, side)
     where shapes is not null and coalesce(category = {{ category }}, {{ category }} is null)
+        -- The two ends of an asynchronous op state its bytes, but do not hold its time.
+        and not regexp_matches(coalesce(op_type, ''), '-(start|done)$')
     group by all
 ),
 

@@ -78,4 +78,5 @@ def agreed(amounts: Floats, reference: Floats, votes: Floats) -> Drift | None:
 
 def _quantiles(rising: Floats, weights: Floats, levels: list[float]) -> Floats:
     sums = np.cumsum(weights)
-    return rising[np.searchsorted(sums, sums[-1] * np.array(levels))]
+    found: Floats = rising[np.searchsorted(sums, sums[-1] * np.array(levels))]
+    return found

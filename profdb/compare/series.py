@@ -81,7 +81,7 @@ def _read(session: Session, metric: Metric) -> tuple[list[Unit], dict[str, _Run]
         present, amounts = sample.by(unit_of_item)
         if amounts.any():
             usual = robust.steady(amounts).mean(axis=1)
-            calls = np.bincount(unit_of_item[sample.items], sample.calls)[present]
+            calls = np.bincount(unit_of_item[sample.items], sample.calls)[present].astype(np.float64)
             runs[sample.run] = _Run(sample.run, present, usual, amounts.min(axis=1), sample.devices, calls)
     return units.items, runs
 

@@ -96,6 +96,9 @@ class StepSplit:
             Part(name, round(delta), why) for name, delta, why in found[:_MOST_PARTS] if abs(delta) > least
         ]
         left = round(after.step - before.step) - sum(part.delta_ps for part in parts)
+        if parts and abs(left) <= _MOST_PARTS:
+            # Only rounding is left.
+            return [parts[0]._replace(delta_ps=parts[0].delta_ps + left), *parts[1:]]
         return parts + [Part("the rest", left, "")] * bool(left)
 
     def _times(self, session: Session, runs: list[str], exposed: dict[str, float | None]) -> StepTimes:

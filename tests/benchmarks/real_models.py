@@ -37,7 +37,7 @@ def score(history, store):
 
 
 def table(folder):
-    columns = ("changes", "found", "placed", "explained", "limit_found", "harmless", "alarms", "limit_alarms")
+    columns = ("changes", "found", "placed", "explained", "harmless", "alarms", "limit_found", "limit_alarms")
     for history in sorted(each for models in MODELS for each in Path(models).iterdir()):
         tally = score(history, folder / history.name)
         print(f"| {history.name} | {' | '.join(str(int(tally[name])) for name in columns)} |", flush=True)
