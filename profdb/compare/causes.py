@@ -23,6 +23,8 @@ from profdb.model.schema import OTHER
 from profdb.model.tables import Floats, Mask
 
 _MOST = 0.8
+# How many times as large a change in time must be to count for more than a change in work.
+FAR_LARGER = 5
 # Beside the worst cause, one this small is mostly its side effect.
 _SIDE_EFFECT = 0.05
 

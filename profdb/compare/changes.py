@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from profdb.compare.baseline import ACCEPTED
-from profdb.compare.causes import Cause
+from profdb.compare.causes import FAR_LARGER, Cause
 from profdb.compare.components import History, measure
 from profdb.compare.figures import RunFigures, run_figures
 from profdb.compare.idle import idle_reason
@@ -144,7 +144,7 @@ def _shifts(
             cause = cause._replace(why=f"{'more' if cause.net > 0 else 'less'} idle time: {why}")
         # Changed work is the surer cause, unless it accounts for little of the shift.
         if at not in found or (
-            cause.kind not in (PEAK, EVERYTHING, STEP) and abs(cause.net) > 5 * abs(found[at].net)
+            cause.kind not in (PEAK, EVERYTHING, STEP) and abs(cause.net) > FAR_LARGER * abs(found[at].net)
         ):
             found[at] = cause
     return found

@@ -3,11 +3,11 @@
 import numpy as np
 
 from profdb.compare import robust
-from profdb.compare.causes import Cause, causes, described
+from profdb.compare.causes import FAR_LARGER, Cause, causes, described
 from profdb.compare.components import History
 from profdb.compare.figures import run_figures
 from profdb.compare.idle import idle_reason
-from profdb.compare.kinds import PEAK, RUN_WIDE, SIZE, STEP
+from profdb.compare.kinds import EVERYTHING, LAYER, OP, PEAK, RUN_WIDE, SIZE, STEP
 from profdb.compare.leaks import leak
 from profdb.compare.limits import judge
 from profdb.compare.metrics import TIME
@@ -122,9 +122,12 @@ class Comparison:
                 timed.append(cause)
         found = [cause for cause in timed if cause.kind != PEAK]
         for cause in exact:
-            found.insert(
-                next((at for at, other in enumerate(found) if other.net < cause.net), len(found)), cause
+            # Changed work is the surer cause, so a noisy time must be far larger to go before it.
+            sizes = (
+                other.net / (FAR_LARGER if other in timed and other.kind in (LAYER, OP, EVERYTHING) else 1)
+                for other in found
             )
+            found.insert(next((at for at, size in enumerate(sizes) if size < cause.net), len(found)), cause)
         peaks = [cause for cause in timed if cause.kind == PEAK]
         if metric.name != "flops" and (
             grows := leak(self._session, self.candidate, history.figures, self._thresholds)

@@ -105,7 +105,10 @@ def _layers(session: Session, by_run: dict[str, frozenset[str]], name: str) -> d
 
 
 def _holds(name: str, layer: str) -> bool:
-    return lies_in(layer, name) or fnmatchcase(f"{layer}/", f"{name}/*")
+    # PyTorch writes `layers.2.mlp` for `layers.2/mlp`.
+    return lies_in(*(each.replace(".", "/") for each in (layer, name))) or fnmatchcase(
+        f"{layer}/", f"{name}/*"
+    )
 
 
 def _known(session: Session) -> dict[str, list[str]]:

@@ -81,6 +81,14 @@ def test_one_baseline_run_is_enough_and_the_price_is_at_its_speed(history):
     assert (first["name"], first["net_ps"]) == ("Model_0/Block_2/Linear_0", pytest.approx(1049e6, rel=0.15))
 
 
+def test_changed_work_comes_before_a_somewhat_larger_change_in_time(db, tmp_path):
+    both = Transformer().changed(1, width=384).changed(4, slowness=2)
+    assert store(db, tmp_path, usual(3) | {"both": both}).check("both", "base-*").column("name") == [
+        "Model_0/Block_1",
+        "Model_0/Block_4",
+    ]
+
+
 def test_the_parts_of_a_diff_add_up(history):
     steps = dict(history.query("select run, step_time_ps from runs").rows)
     for run in ("wider", "batch", "recompile", "narrower"):
@@ -98,7 +106,7 @@ def test_a_diff_by_shape_and_between_groups(history):
 
 def test_a_layer_answers_to_the_number_that_pytorch_gives_it(history):
     own, counted = (history.trend("base-0", layer=f"Model_0/Block_2/Linear_{n}").rows for n in (1, 5))
-    assert own == counted
+    assert own == counted == history.trend("base-0", layer="Model_0.Block_2.Linear_1").rows
 
 
 def test_the_markdown_is_a_comment_for_a_pull_request(history, cli):
