@@ -39,7 +39,7 @@ def once(words):
 def medians(*commands, rounds=5, fresh=()):
     """`fresh` names folders to delete before each round."""
     costs = []
-    for _ in range(rounds):
+    for _ in range(min(rounds, int(os.environ.get("ROUNDS", rounds)))):
         for folder in fresh:
             shutil.rmtree(folder, ignore_errors=True)
         costs.append([once(words) for words in commands])
