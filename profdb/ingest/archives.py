@@ -47,8 +47,11 @@ class _Member(NamedTuple):
 class _Cut(ReadError):
     """The members before the cut are sound."""
 
-    def __init__(self) -> None:
-        super().__init__("is cut short, so files may be missing from it. Copy it again.")
+    # Unpickling in a worker passes the message.
+    def __init__(
+        self, message: str = "is cut short, so files may be missing from it. Copy it again."
+    ) -> None:
+        super().__init__(message)
 
 
 def is_archive(source: Source, is_alone: bool) -> bool:

@@ -113,6 +113,12 @@ def test_a_cut_tar_keeps_its_whole_members_and_is_an_error(load, rows, pack, par
     assert rows(f"select errors, ({TOTAL}) from runs") == [(1, 100)]
 
 
+def test_a_cut_tar_is_reported_as_such_by_a_worker_process(load):
+    content = tarred({"outputs.txt": LOG, "weights.bin": NOISE[:200_000]})
+    with pytest.raises(profdb.IngestError, match=r"^\S*a\.tar is cut short[^\n]*$"):
+        load(content[:100_000], "a.tar", jobs=2)
+
+
 def test_a_cut_zip_and_a_damaged_member(load, rows):
     content = zipped({"gpu_0_outputs.txt": LOG, "gpu_1_outputs.txt": allocation_log({"y": 777})}, 0)
     with pytest.raises(profdb.IngestError, match=r"a\.zip is cut short or damaged"):
