@@ -23,8 +23,28 @@ def test_formats_keep_text_as_text_and_numbers_exact(cli, stored):
     words = ["query", "select op, self_time_ps from op_metrics order by 2 desc limit 1", "--format"]
     assert json.loads(cli(*words, "json").out) == [{"op": ODD_NAME, "self_time_ps": 11_640_000_000}]
     assert list(csv.reader(io.StringIO(cli(*words, "csv").out)))[1] == [f"'{ODD_NAME}", "11640000000"]
-    assert cli(*words, "table").out.splitlines()[2] == "=cmd|<b>*x*</b>\\x1b[31m      11.64 ms"
+    assert cli(*words, "table").out.splitlines()[2] == "=cmd|<b>*x*</b>\\x1b[31m   11.64 ms"
     assert cli(*words, "markdown").out.splitlines()[2] == r"| =cmd\|\<b\>\*x\*\</b\>\\x1b\[31m | 11.64 ms |"
+
+
+def test_a_title_names_no_other_unit_than_its_cells_show(cli, stored):
+    words = ["query", "select 2500000 as net_ps", "--format"]
+    assert cli(*words, "table").out.split() == ["net", "─" * 8, "+2.50", "µs"]
+    assert cli(*words, "markdown").out.startswith("| net |")
+    assert cli(*words, "csv").out == "net_ps\n2500000\n"
+
+
+def test_a_narrow_table_keeps_each_shape_whole(load, cli, monkeypatch):
+    shapes = {"Input Dims": [[16, 16, 5590, 6400]] * 2, "Input type": ["float"] * 2}
+    load(kineto.trace([kineto.span("aten::mul", 1, 100) | {"args": shapes}]))
+    monkeypatch.setenv("COLUMNS", "60")
+    assert cli("report", "shapes").out.count("[16,16,5590,6400]") == 2
+
+
+def test_a_long_list_of_choices_is_cut(load, cli):
+    for number in range(3):
+        load(kineto.trace([kineto.span("aten::mm", 1, 100)]), run=str(number) * 200)
+    assert len(error := cli("advise", "nope").err) < 500 and error.endswith(", …\n")
 
 
 @pytest.mark.parametrize("width", [40, 80, 120])

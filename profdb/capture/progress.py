@@ -71,5 +71,5 @@ def shortfall(progress: Progress, plan: Plan) -> str | None:
         return f"{outcome}: the process was killed before it had written its profile."
     return (
         f"{outcome}: the training ended after {seen} step{'s' * (seen != 1)}, and the warm-up takes {plan.skip}. "
-        f"Train for {plan.skip + plan.steps} steps, or lower {'steps' if saved else 'skip'}."
+        f"Train for {plan.skip + plan.steps} steps, or {'profile' if saved else 'skip'} fewer."
     )

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from itertools import accumulate
+
+_LIST_CHARACTERS = 400
 
 
 class ProfdbError(Exception):
@@ -31,7 +34,8 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> ProfdbError:
     if close := get_close_matches(name, names, n=3):
         hint = f"Did you mean {' or '.join(map(repr, close))}?"
     elif names:
-        hint = f"Choose from: {', '.join(names[:30])}{', …' if len(names) > 30 else ''}."
+        shown = max(sum(length <= _LIST_CHARACTERS for length in accumulate(map(len, names))), 1)
+        hint = f"Choose from: {', '.join(names[:shown])}{', …' if len(names) > shown else '.'}"
     else:
         hint = "There are none."
     return ProfdbError(f"No {kind} named {name!r}. {hint}")

@@ -68,7 +68,9 @@ def parse_amount(amount: object, unit: str) -> float:
     if isinstance(amount, int | float):
         value = float(amount)
     else:
-        found = re.fullmatch(r"(\d{1,18}(?:\.\d*)?) ?([\w%]*)(?:/s)?", str(amount).lower())
+        found = re.fullmatch(
+            r"((?:\d{1,18}(?:\.\d*)?|\.\d+)(?:e[+-]?\d{1,2})?) ?([\w%]*)(?:/s)?", str(amount).lower()
+        )
         value = float(found[1]) * _SCALES[unit].get(found[2], math.nan) if found else math.nan
     if not 0 <= value < math.inf or (unit == "fraction" and value > 1):
         raise ProfdbError(f"Write {amount!r} with a unit, as in {_EXAMPLES[unit]}.")

@@ -21,6 +21,11 @@ def is_number(value: Any) -> bool:
     return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
 
 
+def column_title(column: str) -> str:
+    """Times are shown in the unit that suits each, so their title names none."""
+    return printable(column.removesuffix("_ps") if formatter(column) else column)
+
+
 def cell_formatter(column: str) -> Callable[[Any], str]:
     with_unit = formatter(column)
     return lambda value: with_unit(float(value)) if with_unit and is_number(value) else _plain(value)

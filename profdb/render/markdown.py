@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from profdb.query.results import Result
-from profdb.render.cells import cell_formatter, is_number, printable, shown_columns
+from profdb.render.cells import cell_formatter, column_title, is_number, printable, shown_columns
 
 # An underscore inside a word is no emphasis.
 _SPECIAL = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])")
@@ -50,7 +50,7 @@ def _table(result: Result) -> Iterator[str]:
     if result.presentation.beneath == "why" and (last := result.columns.index("why")) in shown:
         shown.insert(2, shown.pop(shown.index(last)))
     formats = {index: cell_formatter(result.columns[index]) for index in shown}
-    yield _row([escaped(printable(result.columns[index])) for index in shown])
+    yield _row([escaped(column_title(result.columns[index])) for index in shown])
     yield _row(["---:" if any(is_number(row[index]) for row in rows) else "---" for index in shown])
     tree = result.presentation.tree
     for row in rows:

@@ -9,7 +9,7 @@ from typing import Any
 from rich.cells import cell_len, set_cell_size
 
 from profdb.query.results import Result
-from profdb.render.cells import cell_formatter, is_number, printable, shown_columns
+from profdb.render.cells import cell_formatter, column_title, is_number, printable, shown_columns
 
 _GAP = "  "
 # Long results are laid out in pages, so that the first lines come at once.
@@ -30,15 +30,19 @@ class _Column:
     wraps: bool = False
 
     def __post_init__(self) -> None:
-        self.header = [printable(self.name)]
+        self.header = [column_title(self.name)]
         self.content_width = max(map(cell_len, self.cells))
         self.width = max(self.content_width, cell_len(self.header[0]))
 
     def fold_header(self) -> None:
-        # The cells show their own unit.
-        words = self.header[0].removesuffix("_ps").split("_")
+        words = self.header[0].split("_")
         self.width = max(self.content_width, *map(cell_len, words))
         self.header = textwrap.wrap(" ".join(words), max(self.width, 1)) or [""]
+
+    def least_text_width(self) -> int:
+        """Wrapping must not break a word, such as a tensor's shape, in the middle of a number."""
+        words = " ".join(self.cells).split() if self.wraps else []
+        return max(_LEAST_TEXT_WIDTH, min(max(map(cell_len, words), default=0), _LEAST_NAME_WIDTH))
 
     def fitted(self, text: str) -> str:
         text = _shortened(text, self.width)
@@ -134,7 +138,8 @@ def _fit(columns: list[_Column], width: int) -> list[str]:
     texts = [index for index, column in enumerate(columns) if not column.is_numeric]
     least = [column.width for column in columns]
     for index in texts:
-        least[index] = min(least[index], width, _LEAST_NAME_WIDTH if index == texts[0] else _LEAST_TEXT_WIDTH)
+        floor = _LEAST_NAME_WIDTH if index == texts[0] else columns[index].least_text_width()
+        least[index] = min(least[index], width, floor)
     left_out: list[str] = []
     while len(columns) > 1 and excess(least[: len(columns)]) > 0:
         left_out.insert(0, columns.pop().name or "bars")

@@ -46,6 +46,7 @@ def slower(add):
         (["step_time=+5%"], 1),
         (["step_time=+40%", "samples_per_s=-30%", "samples_per_s>=5k", "idle=2ms", "layer:block_0=+5%"], 0),
         (["samples_per_s=8000"], 1),
+        (["samples_per_s>=8e3"], 1),
         (["samples_per_s=-10%"], 1),
         (["step_time=>5ms"], 1),
         (["samples_per_s<=8000"], 0),
