@@ -1,5 +1,6 @@
 """The tables of `key_averages()` and `nsys stats`."""
 
+import json
 import re
 
 import pytest
@@ -69,6 +70,23 @@ def test_a_real_table_gives_its_total_shapes_flops_and_memory(load, rows):
     assert rows("select residual_bytes from stored.op_metrics where op = 'aten::gelu'") == [
         (3 * 128 * 512 * 4,)
     ]
+
+
+def test_a_table_in_a_notebook_keeps_its_total(load, rows):
+    load(LOG, "job.log", run="log")
+    load(json.dumps({"outputs": LOG.splitlines(keepends=True)}, indent=1), "run.ipynb", reader="key-averages")
+    log, notebook = rows(
+        "select list((op, self_time_ps) order by op, self_time_ps) from op_metrics group by run"
+    )
+    assert log == notebook
+
+
+@pytest.mark.parametrize("content", [STATS, STATS_CSV], ids=["text", "csv"])
+def test_a_prefix_can_end_in_a_bar_as_docker_compose_writes_it(load, rows, content):
+    load(content, "job.log", run="plain")
+    load("".join(f"trainer-1  | {line}" for line in content.splitlines(keepends=True)), "job.log")
+    plain, prefixed = rows("select list((op, self_time_ps) order by op) from op_metrics group by run")
+    assert plain == prefixed
 
 
 def test_a_table_from_before_2020_gives_host_times_and_says_what_it_leaves_out(load, rows):

@@ -25,7 +25,7 @@ _COLUMNS = {
     r"# of Calls|Number of Calls": ("calls", r"\d{1,15}"),
 }
 _TITLE = re.compile("|".join(f"({title})" for title in _COLUMNS))
-_FOOTER = re.compile(rf"(Self )?(\w+) time total: +({_TIME})\s*$")
+_FOOTER = re.compile(rf"(Self )?(\w+) time total: +({_TIME})\b")
 _ROW_LIKE = re.compile(r"\d%\s+\d+\.\d+(?:us|ms|s)\s")
 _FLOPS_TITLE = re.compile(r"Total ([KMGTP]?)FLOPs")
 # After the count of calls: a node's id, the shapes and the flops, each if it was asked for.

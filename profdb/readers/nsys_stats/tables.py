@@ -40,9 +40,9 @@ class Table:
 
 class _Parser:
     def __init__(self, line: str, header: re.Match[str], number: int) -> None:
-        prefix = line[: header.start()].rstrip(' \t"|,;')
-        self._prefix = prefix_pattern(prefix[-300:])
         self._separator = header[1].strip(" ")[:1]
+        prefix = line[: header.start()].rstrip(' \t"' + self._separator)
+        self._prefix = prefix_pattern(prefix[-300:])
         self._name_at = 0
         titles = self._cells(line[len(prefix) :], 0)
         self._first = next((at for at, title in enumerate(titles) if title), 0)
