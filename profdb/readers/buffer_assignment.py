@@ -34,7 +34,6 @@ _USED = re.compile(r"<(\d+) [^\s>]+[^>]*>\s*$")
 _LAYOUT = re.compile(r"(?<=])\{[^}]*}|/\*index=\d+\*/")
 _LIFETIME = re.compile(r"([^\s{]+\{[\d,]*}):(\d{1,9})-(\d{1,9})\s*$")
 _OP_NAME, _SOURCE = re.compile(r'op_name="([^"]*)"'), re.compile(r'source_file="([^"]*)" source_line=(\d+)')
-_SPACE_TOTAL = re.compile(r"\(color=(\d{1,9})\)\nTotal bytes: (\d{1,18})")
 
 
 class _Dump:
