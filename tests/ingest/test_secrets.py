@@ -16,10 +16,15 @@ SECRET_VALUES = [
     f"https://data.example/set.tar?X-Amz-Signature={HIDDEN}",
     f"train.py --lr 0.1 --hf_token {HIDDEN}",
     f"train.py --api-key={HIDDEN}",
+    *(f"train.py --{key} {HIDDEN} --lr 0.1" for key in SECRET_KEYS),
+    *(f"train.py lr=0.1 {key}='{HIDDEN}'" for key in SECRET_KEYS),
+    f"https://discord.com/api/webhooks/1/{HIDDEN}",
     "hf_" + "aB" * 17,
 ]
 HARMLESS = {
     "max_tokens": "512",
+    "max_token": "100000",
+    "launch": "train.py --use_auth_token --eos_token endoftext --text_key content max_token=100000",
     "tokens_per_batch": "4194304",
     "tokenizer": "meta-llama/Llama-3.1-8B",
     "pad_token": "<pad>",
