@@ -19,9 +19,9 @@ others as (
 
 select e.*, saving_ps
 from others as o
-join stragglers as s on (s.run, s.host, s.device) is not distinct from (o.run, o.host, o.device)
-join _rank_extras as e on (e.run, e.host, e.device) is not distinct from (o.run, o.host, o.device)
-left join habits as h on (h.run, h.host, h.device) is not distinct from (o.run, o.host, o.device)
+join stragglers as s on s.run = o.run and (s.host, s.device) is not distinct from (o.host, o.device)
+join _rank_extras as e on e.run = o.run and (e.host, e.device) is not distinct from (o.host, o.device)
+left join habits as h on h.run = o.run and (h.host, h.device) is not distinct from (o.host, o.device)
 -- On a busy machine some rank is always a little late, but seldom the same one in every step.
 where is_straggler and (saving_ps >= 0.12 * duration_ps or (late_share >= 0.9 and h.steps >= 3))
 qualify row_number() over (partition by o.run order by saving_ps desc, o.host, o.device) = 1

@@ -1,13 +1,21 @@
 -- One row per op, kernel and set of shapes in a run, with its time per step and device.
+-- It holds only the ops that multiply, or that take a batch of matrices: no finding is about the shapes of others.
 --   path_ps: The part of that time on the critical path.
 --   excess_share: The part of that time that it would not need at the device's 16-bit peak; 1 where that is unknown.
-with ops as (
+with wanted as (
+    select distinct run, op
+    from stored.op_shapes
+    where category in ('matmul', 'convolution') or regexp_matches(shapes, ',\d+,\d+]')
+),
+
+ops as (
     select
         s.run, op, op_type, kernel, category, layer, phase, shapes, dtypes,
         sum(time_ps) as total_ps,
         sum(coalesce(normalized_flops, flops)) as flops
     from stored.op_shapes as s
     join _run_means as m on m.run = s.run and m.side = s.side and (s.steps > 0 or m.steps is null)
+    semi join wanted as w on w.run = s.run and w.op is not distinct from s.op
     where category is distinct from 'communication' and category is distinct from 'memory copy'
     group by all
     having total_ps > 0
@@ -15,7 +23,8 @@ with ops as (
 
 on_path as (
     select run, op, layer, phase, sum(duration_ps * weight) as path_ps
-    from critical_path
+    from critical_path as p
+    semi join wanted as w on w.run = p.run and w.op is not distinct from p.op
     where activity = 'compute'
     group by all
 ),
@@ -37,4 +46,4 @@ select
 from ops as o
 join all_steps using (run)
 left join hardware using (run)
-left join on_path as p on (p.run, p.op, p.layer, p.phase) is not distinct from (o.run, o.op, o.layer, o.phase)
+left join on_path as p on p.run = o.run and (p.op, p.layer, p.phase) is not distinct from (o.op, o.layer, o.phase)

@@ -23,8 +23,8 @@ places as (
     union all by name
     select s.run, s.host, s.device, 'compute' as activity, layer, sum(self_time_ps * weight) as share_ps
     from stored.op_steps as s
-    join _step_weights as w on (w.run, w.host, w.device, w.source, w.step) is not distinct from
-        (s.run, s.host, s.device, s.source, s.step)
+    join _step_weights as w on w.run = s.run and (w.host, w.device, w.source, w.step) is not distinct from
+        (s.host, s.device, s.source, s.step)
     where layer is not null and category is distinct from 'communication' and s.run in (select run from compared)
     group by all
 ),
@@ -43,6 +43,6 @@ select
 from compared as c
 -- A place is named only if it holds over half of the extra time.
 left join with_totals as p
-    on (p.run, p.host, p.device, p.activity) is not distinct from (c.run, c.host, c.device, c.activity)
+    on p.run = c.run and (p.host, p.device, p.activity) is not distinct from (c.host, c.device, c.activity)
     and devices * (share_ps - (all_ps - share_ps) / (devices - 1)) > extra_ps / 2
 qualify row_number() over (partition by c.run, c.host, c.device order by share_ps desc, op, layer) = 1

@@ -7,5 +7,5 @@ select
     side, activity, op, layer, phase, duration_ps,
     weight
 from stored.critical_path as t
-join _step_weights as w on (w.run, w.host, w.device, w.source, w.step) is not distinct from
-    (t.run, t.host, t.device, t.source, t.step)
+join _step_weights as w on w.run = t.run and (w.host, w.device, w.source, w.step) is not distinct from
+    (t.host, t.device, t.source, t.step)

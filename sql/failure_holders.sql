@@ -9,7 +9,7 @@ with held as (
         count(allocated_bytes) as blocks
     from memory_failures as f
     left join stored.allocations as a
-        on (a.run, a.host, a.device, a.source) is not distinct from (f.run, f.host, f.device, f.source)
+        on a.run = f.run and (a.host, a.device, a.source) is not distinct from (f.host, f.device, f.source)
         and held_at_failure and (a.time_ps is not null or coalesce(op, source_line) is not null)
     group by all
 ),

@@ -8,5 +8,5 @@ select
     cause, op, "call", layer, phase, source_line, idle_ps, stall_ps,
     weight
 from stored.idle_steps as t
-join _step_weights as w on (w.run, w.host, w.device, w.source, w.step) is not distinct from
-    (t.run, t.host, t.device, t.source, t.step)
+join _step_weights as w on w.run = t.run and (w.host, w.device, w.source, w.step) is not distinct from
+    (t.host, t.device, t.source, t.step)

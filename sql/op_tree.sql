@@ -11,17 +11,25 @@
 --   requested_bytes: From `allocations` where the run has them, else from `op_metrics`.
 --   flops_utilization: Flops against the peak, over the node's time. Not capped at 1.
 --   bandwidth_utilization: Main-memory traffic against the peak, over the node's time.
-with ops as (
+with duplicated as (
+    select run, side, program, duplicate_group, duplicate_group || ' and its duplicates' as duplicates
+    from op_costs
+    where duplicate_group is not null
+    group by all
+    having min(op) <> max(op)
+),
+
+ops as (
     select
-        * exclude (program, category, duplicate_group),
+        r.* exclude (program, category),
         -- An allocation knows its op, but not the op's category.
-        coalesce(program, if(weight is null, min(program) over same_op, null)) as program,
+        coalesce(r.program, if(weight is null, min(r.program) over same_op, null)) as program,
         coalesce(category, if(weight is null, min(category) over same_op, null), '(unknown)') as category,
-        if(count(distinct op) over same_group > 1, duplicate_group || ' and its duplicates', null) as duplicates
-    from op_rates
-    window
-        same_op as (partition by run, side, op),
-        same_group as (partition by run, side, program, duplicate_group)
+        duplicates
+    from op_rates as r
+    left join duplicated as d on d.run = r.run and d.duplicate_group = r.duplicate_group
+        and (d.side, d.program) is not distinct from (r.side, r.program)
+    window same_op as (partition by r.run, r.side, op)
 ),
 
 placed as (

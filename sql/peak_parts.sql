@@ -49,7 +49,7 @@ estimates as (
             2 * gradient_bytes, 0
         ) as state_bytes
     from memory_peaks as p
-    join seen as s on (s.run, s.host, s.device, s.allocator) is not distinct from (p.run, p.host, p.device, p.allocator)
+    join seen as s on s.run = p.run and (s.host, s.device, s.allocator) is not distinct from (p.host, p.device, p.allocator)
 ),
 
 parts as (
@@ -59,7 +59,7 @@ parts as (
         peak_bytes,
         false as is_estimate
     from held as h
-    join estimates as e on (e.run, e.host, e.device, e.allocator) is not distinct from (h.run, h.host, h.device, h.allocator)
+    join estimates as e on e.run = h.run and (e.host, e.device, e.allocator) is not distinct from (h.host, h.device, h.allocator)
     union all
     select run, host, device, allocator, 'weights', weight_bytes, peak_bytes, true from estimates
     union all

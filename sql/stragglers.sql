@@ -74,4 +74,4 @@ select
     coalesce(late_fraction >= 0.05 and late_ps >= 0.8 * max(late_ps) over (partition by c.run), false) as is_straggler,
     doing, extra_ps::bigint as extra_ps
 from compared as c
-left join _rank_extras as e on (e.run, e.host, e.device) is not distinct from (c.run, c.host, c.device)
+left join _rank_extras as e on e.run = c.run and (e.host, e.device) is not distinct from (c.host, c.device)

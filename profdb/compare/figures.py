@@ -25,7 +25,7 @@ class RunFigures(NamedTuple):
 
 def run_figures(session: Session) -> dict[str, RunFigures]:
     figures = {}
-    for run, median_ps, periods, waits, *memory in session.query(_FIGURES).rows:
+    for run, median_ps, periods, waits, *memory in session.rows(_FIGURES):
         step_ps = _usual(periods) if len(periods or ()) >= robust.LEAST_STEPS else median_ps
         figures[run] = RunFigures(*np.array([step_ps, _usual(waits) if waits else None, *memory], np.float64))
     return figures

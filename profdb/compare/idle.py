@@ -28,7 +28,7 @@ class IdleChange(NamedTuple):
 
 def idle_changes(session: Session, base: list[str], new: list[str]) -> list[IdleChange]:
     """Per step and device, the largest first. Empty unless every run has its steps broken down."""
-    rows = session.narrowed([*base, *new]).query(_PLACES).rows
+    rows = session.narrowed([*base, *new]).rows(_PLACES)
     if {row[0] for row in rows} != {*base, *new}:
         return []
     by_cause: dict[str, Counter[str]] = {cause: Counter() for cause in _WAITS_FOR}

@@ -26,6 +26,6 @@ def leak(session: Session, run: str, figures: list[RunFigures], thresholds: Thre
     if not growth > max(2 * np.nanmax(usual), thresholds.min_share * figures[-1].peak_bytes):
         return None
     said = f"grows {size_text(growth)} a step"
-    for op, layer in session.narrowed([run]).query(_KEEPER).rows:
+    for op, layer in session.narrowed([run]).rows(_KEEPER):
         said += f": what {op} allocates{f' in {layer}' if layer else ''} is never freed" if op else ""
     return said

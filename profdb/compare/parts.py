@@ -65,10 +65,10 @@ def _by_layer(
     stepped = {
         run for run, record in session.records.items() if "op_steps" in record.files and metric == TIME
     }
-    rows = session.narrowed(list(stepped)).query(_BY_STEP, {"ops": ops}).rows if stepped else []
+    rows = session.narrowed(list(stepped)).rows(_BY_STEP, ops=ops) if stepped else []
     if rest := [run for run in session.records if run not in stepped]:
         params = {"metric": metric.name, "by_layer": is_by_layer, "ops": ops, "op": op}
-        rows += session.narrowed(rest).query(_IN_TOTAL, params).rows
+        rows += session.narrowed(rest).rows(_IN_TOTAL, **params)
     amounts: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for run, layer, phase, amount in rows:
         amounts[run][layer_name(layer, phase)] += amount
@@ -78,9 +78,7 @@ def _by_layer(
 def _ops(session: Session, metric: Metric, name: str) -> list[str]:
     """The ops that have this name, type or family, or are this kind of collective."""
     ops = set()
-    for is_compiled, op, op_type, kernel, category in session.query(
-        _OPS, {"with_allocations": metric != TIME}
-    ).rows:
+    for is_compiled, op, op_type, kernel, category in session.rows(_OPS, with_allocations=metric != TIME):
         item = Item("compiled" if is_compiled else None, op or "", op_type, kernel, category, None, None)
         if op and (name in (op, op_type, unit_of(item).op) or fnmatchcase(op, name)):
             ops.add(op)
@@ -98,7 +96,7 @@ def _layers(session: Session, by_run: dict[str, frozenset[str]], name: str) -> d
 
     chosen = {run: list(within(layers, not has_shapes_table(session, run))) for run, layers in by_run.items()}
     if rest := {run for run, layers in chosen.items() if not layers}:
-        for run, layer, scope in session.narrowed(list(rest)).query(_SCOPES).rows:
+        for run, layer, scope in session.narrowed(list(rest)).rows(_SCOPES):
             if _holds(name, scope) and layer in by_run[run] and layer not in chosen[run]:
                 chosen[run].append(layer)
     return chosen
@@ -112,7 +110,7 @@ def _holds(name: str, layer: str) -> bool:
 
 
 def _known(session: Session) -> dict[str, list[str]]:
-    rows = session.narrowed(list(session.records)[-20:]).query(_KNOWN).rows
+    rows = session.narrowed(list(session.records)[-20:]).rows(_KNOWN)
     layers = {outer for _, layer in rows if layer for outer in enclosing(layer)}
     return {"op": sorted({op for op, _ in rows}), "layer": sorted(layers)}
 

@@ -18,7 +18,7 @@ class RunMetric(NamedTuple):
         return unit_of_column(self.column)
 
     def by_run(self, session: Session) -> dict[str, float]:
-        return {run: value for run, value in session.query(self.sql).rows if value is not None}
+        return {run: value for run, value in session.rows(self.sql) if value is not None}
 
 
 _BREAKDOWN_ADVICE = "It takes a timeline. If an earlier profdb stored the run, ingest it again."

@@ -27,7 +27,7 @@ _STEP_AMOUNTS = """
 """
 # A run can have its times on one side, and its memory or flops only on the other.
 _CHOOSE_TOTALS = """
-    create table chosen as
+    create temp table chosen as
     select * from _total_amounts
     where metric = $metric and if($by_layer, for_layers, for_ops) and (side = $side or $metric <> 'time')
     qualify side = $side or not bool_or(side = $side) over (partition by run)
@@ -130,8 +130,8 @@ class Samples:
                 )
 
     def _from_totals(self, session: Session, side: str) -> Iterator[Sample]:
-        session.query(_CHOOSE_TOTALS, {"metric": self._metric.name, "by_layer": self._by_layer, "side": side})
-        divisors = {run: counts for run, *counts in session.query(_DIVISORS).rows}
+        session.rows(_CHOOSE_TOTALS, metric=self._metric.name, by_layer=self._by_layer, side=side)
+        divisors = {run: counts for run, *counts in session.rows(_DIVISORS)}
         for rows in self._fetch(session, _TOTAL_ITEMS, _TOTAL_AMOUNTS, {}):
             devices, device_steps = divisors[rows.run]
             divisor = devices
@@ -141,15 +141,13 @@ class Samples:
             yield Sample(rows.run, rows.items, amounts[:, None], calls, devices)
 
     def _fetch(self, session: Session, names: str, amounts: str, params: dict[str, Any]) -> Iterator[_Rows]:
-        run, key, *values = (
-            column.to_numpy() for column in session.query(amounts, params).to_arrow().columns
-        )
-        names_by_hash = dict(session.query("select hash(run), run from runs").rows)
+        run, key, *values = session.arrays(amounts, **params)
+        names_by_hash = dict(session.rows("select hash(run), run from runs"))
         item, first = distinct(key)
         # Most runs repeat the ops of an earlier one, so a few have all the names.
         is_new = [each not in self._codes for each in key[first].tolist()]
         if naming := [names_by_hash[each] for each in np.unique(run[first[is_new]]).tolist()]:
-            for its_key, *identity in session.query(names, params | {"runs": naming}).rows:
+            for its_key, *identity in session.rows(names, runs=naming, **params):
                 if its_key not in self._codes:
                     self._codes[its_key] = len(self.items)
                     self.items.append(Item(*identity))

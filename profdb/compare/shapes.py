@@ -27,7 +27,7 @@ def shape_amounts(session: Session, compared: Compared) -> tuple[list[Unit], lis
     if compared.metric == MEMORY:
         raise ProfdbError("A diff by shape compares time or flops. Compare memory by op or layer.")
     params = {"side": compared.side, "per_step": compared.per_step, "is_flops": compared.metric == FLOPS}
-    rows = session.query(_SHAPES, params).rows
+    rows = session.rows(_SHAPES, **params)
     if lacking := session.records.keys() - {row[0] for row in rows if row[8]}:
         raise ProfdbError(
             f"Run {min(lacking)} has no shapes. In PyTorch, use record_shapes=True. "

@@ -42,7 +42,7 @@ class StepTimes(NamedTuple):
 class StepSplit:
     def __init__(self, session: Session, comparison: Comparison, base: list[str], new: list[str]) -> None:
         self._comparison, self._is_device = comparison, comparison.compared.side == "device"
-        exposed = dict(session.query(_EXPOSED).rows) if self._is_device else {}
+        exposed = dict(session.rows(_EXPOSED)) if self._is_device else {}
         before, after = (self._times(session, runs, exposed) for runs in (base, new))
         # Streams and threads run side by side, so their ops can add up to more than the step.
         self._scale = min(

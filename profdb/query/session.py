@@ -25,6 +25,8 @@ from profdb.store.manifest import RunRecord
 from profdb.store.store import Store
 
 if TYPE_CHECKING:
+    import numpy
+
     from profdb.query.on_demand import OnDemand
 
 # The tables that come from no Parquet file, with their types.
@@ -37,6 +39,7 @@ _LISTED = {
     '"peak_bytes_per_s": "double", "is_users": "boolean"}]',
 }
 _NAME = re.compile(r'(?:stored"?\s*\.\s*"?)?\w+')
+_PARAMETER = re.compile(r"\$(\w+)")
 _TABLE_NAME = r'"table_name":"(\w+)"'
 _READS_CATALOG = re.compile(r"\b(show|information_schema|duckdb_\w+|pg_\w+|sqlite_\w+)\b", re.IGNORECASE)
 
@@ -45,18 +48,29 @@ def _names_in(sql: str) -> list[str]:
     return [re.sub(r'["\s]', "", word) for word in _NAME.findall(sql.lower())]
 
 
+def _started() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "python_enable_replacements": False,
+            "temp_directory": str(Path(tempfile.gettempdir()) / f"profdb-{uuid.uuid4().hex}"),
+        }
+    )
+
+
 class Session:
-    def __init__(self, store: Store, records: dict[str, RunRecord]) -> None:
+    """Starting DuckDB takes longer than most queries, so a session shares that of the one it is `within`."""
+
+    def __init__(self, store: Store, records: dict[str, RunRecord], within: "Session | None" = None) -> None:
         self.store = store
         self.records = records
         self._defined: set[str] = set()
-        self._connection = duckdb.connect(
-            config={
-                "autoinstall_known_extensions": False,
-                "python_enable_replacements": False,
-                "temp_directory": str(Path(tempfile.gettempdir()) / f"profdb-{uuid.uuid4().hex}"),
-            }
-        )
+        self._outermost: Session | None = within and (within._outermost or within)
+        if within is None:
+            self._catalog, self._connection = "memory", _started()
+        else:
+            self._catalog, self._connection = f"c{uuid.uuid4().hex}", within._connection.cursor()
+            self._connection.execute(f"attach ':memory:' as {self._catalog}; use {self._catalog}")
         self._connection.execute(
             "set enable_progress_bar = false; create schema stored; create schema results"
         )
@@ -71,7 +85,7 @@ class Session:
         return self._defined & all_views().keys()
 
     def narrowed(self, runs: list[str]) -> "Session":
-        return Session(self.store, {run: self.records[run] for run in runs})
+        return Session(self.store, {run: self.records[run] for run in runs}, self)
 
     def query(self, sql: str, params: Mapping[str, Any] | None = None) -> Result:
         """Run one or more statements, and return the rows of the last."""
@@ -79,14 +93,24 @@ class Session:
             relation = self._relation(sql, params or {})
             if relation is None:
                 return Result([], presentation=Presentation(empty="Done."))
-            table = f"results.r{uuid.uuid4().hex}"
+            table = f"{self._catalog}.results.r{uuid.uuid4().hex}"
             relation.to_table(table)
             return QueryResult(self._connection, table)
 
-    def dicts(self, sql: str, **params: Any) -> list[dict[str, Any]]:
+    def rows(self, sql: str, /, **params: Any) -> list[tuple[Any, ...]]:
+        """For one statement of our own. Unlike `query`, it is planned once and leaves no table behind."""
         with self._explained():
-            relation = self._relation(sql, params)
-            return [dict(zip(relation.columns, row, strict=True)) for row in relation.fetchall()]
+            return self._executed(sql, params).fetchall()
+
+    def dicts(self, sql: str, /, **params: Any) -> list[dict[str, Any]]:
+        with self._explained():
+            cursor = self._executed(sql, params)
+            names = [column[0] for column in cursor.description]
+            return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+
+    def arrays(self, sql: str, /, **params: Any) -> list["numpy.ndarray"]:
+        with self._explained():
+            return list(self._executed(sql, params).fetchnumpy().values())
 
     def count_statements(self, sql: str) -> int:
         with self._explained():
@@ -117,6 +141,10 @@ class Session:
         with self._explained():
             self._define_named(sql)
             self._connection.execute(f"copy ({sql}) to {literal(str(path))} ({options})")
+
+    def _executed(self, sql: str, params: Mapping[str, Any]) -> duckdb.DuckDBPyConnection:
+        self._define_named(sql)
+        return self._connection.execute(sql, {name: params[name] for name in _PARAMETER.findall(sql)})
 
     def _relation(self, sql: str, params: Mapping[str, Any]) -> duckdb.DuckDBPyRelation:
         statements = self._connection.extract_statements(sql)
@@ -164,7 +192,7 @@ class Session:
         """A view may be defined and never read, and a filter on `run` may skip most of its files."""
         # Every key is asked for, so that a cache keeps them all.
         if remote := list(filter(self.store.backend.is_remote, keys)):
-            return self._on_demand.offer(remote)
+            return (self._outermost or self)._on_demand.offer(remote)
         return glob.escape(os.fspath(self.store.fetched([])))
 
     @cached_property

@@ -8,19 +8,13 @@ from profdb.model.schema import COLUMNS
 from profdb.query.sql_files import header_lines, sql_files
 
 _COLUMN_COMMENT = re.compile(r"  (\w+): (.+)")
-# Each comes after those that it reads.
+# Each comes after those that it reads. Findings take a few rows each from a large one, so that is not kept.
 _SHARED_BY_FINDINGS = (
-    *("_breakdowns", "_step_weights", "step_means", "_run_means", "idle_steps", "_idle_places"),
-    *(
-        "host_syncs",
-        "critical_path",
-        "_path_work",
-        "collective_waits",
-        "_rank_extras",
-        "stragglers",
-        "_awaited_ranks",
-    ),
+    *("devices", "_breakdowns", "_step_weights", "step_breakdown", "step_means", "_run_means", "idle_steps"),
+    *("_idle_places", "host_syncs", "critical_path", "_path_work", "collective_waits", "_rank_extras"),
+    *("stragglers", "_awaited_ranks"),
 )
+_LARGE = ("critical_path",)
 
 
 class View(NamedTuple):
@@ -48,7 +42,9 @@ def all_views() -> dict[str, View]:
 
 def _all_findings(views: dict[str, str]) -> str:
     """Each file of `sql/findings` is a kind. The views that several of them read are worked out once."""
-    shared = ",\n".join(f"{name} as materialized (\n{views[name]})" for name in _SHARED_BY_FINDINGS)
+    shared = ",\n".join(
+        f"{name} as {'not ' * (name in _LARGE)}materialized (\n{views[name]})" for name in _SHARED_BY_FINDINGS
+    )
     kinds = "\nunion all\n".join(
         f"select run, '{kind}' as kind, name, saving_ps::double as saving_ps, evidence, advice from (\n{sql})"
         for kind, sql in _texts("sql/findings").items()

@@ -25,10 +25,10 @@ class _Remembering(Session):
     """Every grouping asks for the same headline."""
 
     def __init__(self, session: Session, runs: list[str]) -> None:
-        super().__init__(session.store, select_runs(session.records, runs))
+        super().__init__(session.store, select_runs(session.records, runs), session)
         self._answer = cache(super().dicts)
 
-    def dicts(self, sql: str, **params: Any) -> list[dict[str, Any]]:
+    def dicts(self, sql: str, /, **params: Any) -> list[dict[str, Any]]:
         return super().dicts(sql, **params) if params else self._answer(sql)
 
 

@@ -19,7 +19,8 @@ def report_named(name: str) -> Report:
 
 
 def report_rows(session: Session, name: str, **options: Any) -> list[Row]:
-    return list(session.query(*report_named(name).render(options)))
+    sql, values = report_named(name).render(options)
+    return session.dicts(sql, **values)
 
 
 def described(name: str, **options: Any) -> Row:

@@ -7,19 +7,27 @@ from profdb.query.session import Session
 
 # A parent is never smaller than its child, so the largest nodes form a tree.
 _NODES = """
-    select
-        run, tree, names, total_time_ps, requested_bytes, flops_utilization,
-        coalesce(time_fraction, requested_bytes / max(requested_bytes) over one) as fraction,
-        count(*) filter (coalesce(time_fraction, if(runs.side is null, requested_bytes, 0)) > 0) over one as nodes
-    from op_tree as t
-    join runs using (run)
-    where t.side = coalesce(runs.side, t.side) and tree <> 'program'
-    window one as (partition by run, tree, t.side)
-    qualify (time_fraction is not null or runs.side is null) and fraction > 0
-        and row_number() over (
-            one order by coalesce(time_fraction, if(runs.side is null, requested_bytes, 0)) desc, depth, path
-        ) <= $nodes
-    order by run, tree, t.side, depth, fraction desc, path
+    with sized as (
+        select
+            run, tree, t.side, names, path, depth, total_time_ps, requested_bytes, flops_utilization, time_fraction,
+            coalesce(time_fraction, if(runs.side is null, requested_bytes, 0)) as size
+        from op_tree as t
+        join runs using (run)
+        where t.side = coalesce(runs.side, t.side) and tree <> 'program'
+    ),
+
+    largest as (
+        select
+            count(*) filter (size > 0) as nodes,
+            max(requested_bytes) as all_bytes,
+            unnest(min_by(sized, (-size, depth, path), $nodes) filter (size > 0), max_depth := 2)
+        from sized
+        group by sized.run, sized.tree, sized.side
+    )
+
+    select *, coalesce(time_fraction, requested_bytes / all_bytes) as fraction
+    from largest
+    order by run, tree, side, depth, fraction desc, path
 """
 
 

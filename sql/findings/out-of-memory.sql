@@ -23,5 +23,5 @@ select
         else 'Shard the model and its optimizer over more devices, as FSDP does.'
     end as advice
 from memory_failures as f
-left join largest as l on (l.run, l.host, l.device, l.source) is not distinct from (f.run, f.host, f.device, f.source)
+left join largest as l on l.run = f.run and (l.host, l.device, l.source) is not distinct from (f.host, f.device, f.source)
 qualify row_number() over (partition by f.run order by in_use_bytes desc, f.host, f.device) = 1

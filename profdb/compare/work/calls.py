@@ -8,7 +8,7 @@ from profdb.compare.samples import Item
 from profdb.query.session import Session
 
 _CREATE_CALLS = """
-    create table run_calls as
+    create temp table run_calls as
     select
         run, program, op, op_type, kernel, category, layer, phase, shapes, dtypes,
         calls / divisor as calls, recomputed_calls / divisor as recomputed_calls, cost,
@@ -24,7 +24,7 @@ _CREATE_CALLS = """
 """
 # Most runs of a baseline do the same work, so one stands for all, with the median of their times.
 _CREATE_STAND_INS = """
-    create table stand_ins as
+    create temp table stand_ins as
     select run, min(run) over (partition by run = $candidate, digest) as stand_in
     from (select run, sum(hash(*columns(* exclude (run, call_ps)))) as digest from run_calls group by run)
 """
@@ -100,9 +100,9 @@ def has_shapes_table(session: Session, run: str) -> bool:
 def load_work(session: Session, runs: list[str], side: str, per_step: bool, plain: bool) -> list[Work]:
     """The candidate comes last. Shapes are kept only if every run has them. Equal work is one object."""
     own = session.narrowed(runs)
-    own.query(_CREATE_CALLS, {"plain": plain, "side": side, "per_step": per_step})
-    own.query(_CREATE_STAND_INS, {"candidate": runs[-1]})
-    rows, stand_ins = own.query(_CALLS).rows, dict(own.query("from stand_ins").rows)
+    own.rows(_CREATE_CALLS, plain=plain, side=side, per_step=per_step)
+    own.rows(_CREATE_STAND_INS, candidate=runs[-1])
+    rows, stand_ins = own.rows(_CALLS), dict(own.rows("from stand_ins"))
     with_shapes = {row[0] for row in rows if row[8]}
     has_shapes = all(stand_ins.get(run) in with_shapes for run in runs)
     works: dict[str | None, Work] = defaultdict(lambda: defaultdict(dict))

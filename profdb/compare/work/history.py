@@ -25,7 +25,7 @@ _DIGESTS = """
 
 def work_digests(session: Session) -> dict[str, float]:
     """Equal for runs that do the same work under the same names."""
-    return dict(session.query(_DIGESTS).rows)
+    return dict(session.rows(_DIGESTS))
 
 
 def work_edges(session: Session, series: Series, digests: dict[str, float], min_runs: int) -> list[int]:
