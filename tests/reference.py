@@ -82,7 +82,7 @@ def python():
         "`head(n)`, `to_arrow()` and `to_pandas()`. The result of `check` also has `passed`, and that of `diff`\n"
         "has `drift`. Bad input raises `ProfdbError`; an `IngestError` has every run's `outcomes`."
     )
-    for name, method in vars(Database).items():
+    for name, method in (each for part in Database.__mro__ for each in vars(part).items()):
         if not name.startswith("_"):
             parameters = [
                 each.replace(

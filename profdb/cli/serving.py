@@ -9,7 +9,7 @@ import typer
 import profdb
 from profdb.cli.options import RunFilter, Store, TagFilter, pairs
 from profdb.cli.output import say
-from profdb.database import HOST, PORT, QUERY_SECONDS
+from profdb.database.sharing import HOST, PORT, QUERY_SECONDS
 
 app = typer.Typer()
 

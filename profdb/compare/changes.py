@@ -3,25 +3,24 @@
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 from profdb.compare.baseline import ACCEPTED
 from profdb.compare.causes import FAR_LARGER, Cause
 from profdb.compare.components import History, measure
-from profdb.compare.figures import RunFigures, run_figures
 from profdb.compare.idle import idle_reason
 from profdb.compare.kinds import EVERYTHING, PEAK, STEP
 from profdb.compare.leaks import leak
 from profdb.compare.limits import assumed_spread
 from profdb.compare.metrics import MEMORY, TIME, Metric, metric_named
 from profdb.compare.naming import Unit
+from profdb.compare.rollup.reading import Rollups
 from profdb.compare.series import Series, find_series
 from profdb.compare.settings import changed_tags, commit_range
 from profdb.compare.shifts import WIDEST, ShiftFinder
 from profdb.compare.thresholds import Thresholds
-from profdb.compare.work.history import work_digests, work_edges
+from profdb.compare.work.history import work_edges
 from profdb.compare.work.places import work_causes
 from profdb.compare.work.runs import compare_work
 from profdb.model.arrays import Codes
@@ -35,13 +34,6 @@ from profdb.query.session import Session
 _WORK_BASELINE = 5
 
 
-class _Inputs(NamedTuple):
-    """By run, for all series."""
-
-    figures: dict[str, RunFigures]
-    digests: dict[str, float]
-
-
 def changes(
     session: Session, metric_name: str | None, by: str | None, min_runs: int, thresholds: Thresholds
 ) -> Result:
@@ -51,19 +43,17 @@ def changes(
         require_tag(session.records, by)
     is_timed = any(record.summary.side for record in session.records.values())
     metric = metric_named(metric_name) if metric_name else TIME if is_timed else MEMORY
-    return shifts_of(session, find_series(session, metric, by), metric, min_runs, thresholds)
+    rollups = Rollups(session)
+    return shifts_of(rollups, find_series(rollups, metric, by), metric, min_runs, thresholds)
 
 
 def shifts_of(
-    session: Session, all_series: list[Series], metric: Metric, min_runs: int, thresholds: Thresholds
+    rollups: Rollups, all_series: list[Series], metric: Metric, min_runs: int, thresholds: Thresholds
 ) -> Result:
-    searched = [series for series in all_series if len(series.members) >= 2 * min_runs]
+    searched = [series for series in all_series if len(series.runs) >= 2 * min_runs]
     rows: list[Row] = []
-    if searched:
-        inputs = _Inputs(run_figures(session), work_digests(session))
-        for series in searched:
-            shifts = _shifts(session, series, inputs, metric, min_runs, thresholds)
-            rows += _rows(session, series, shifts, inputs, metric)
+    for series in searched:
+        rows += _rows(rollups, series, _shifts(rollups, series, metric, min_runs, thresholds), metric)
     rows.sort(key=lambda row: (row["started_at"], row["run"]))
     amounts = dict.fromkeys(
         f"{word}_{unit}" for unit in (metric.unit, "bytes") for word in ("base", "new", "delta")
@@ -83,9 +73,9 @@ def shifts_of(
         "accepted",
         "commits",
     ]
-    runs = sum(len(series.members) for series in searched)
+    runs = sum(len(series.runs) for series in searched)
     notes = [f"Searched the {metric.name} of {count(runs, 'run')} in {len(searched)} series."]
-    if left_out := len(session.records) - runs:
+    if left_out := len(rollups.session.records) - runs:
         notes.append(
             f"Left out {count(left_out, 'run')}: damaged, without {metric.name}, or with fewer than "
             f"{2 * min_runs} runs of the same model and hardware."
@@ -98,17 +88,18 @@ def shifts_of(
 
 
 def _shifts(
-    session: Session, series: Series, inputs: _Inputs, metric: Metric, min_runs: int, thresholds: Thresholds
+    rollups: Rollups, series: Series, metric: Metric, min_runs: int, thresholds: Thresholds
 ) -> dict[int, Cause]:
     """By the position of the first run after each."""
-    runs, summary = series.runs, session.records[series.runs[0]].summary
-    side, figures = summary.side or "device", [inputs.figures[run] for run in runs]
+    session, runs = rollups.session, series.runs
+    summary = session.records[runs[0]].summary
+    side, figures = summary.side or "device", [rollups.figures[run] for run in runs]
     stated, amounts, least = series.matrices()
     units: Codes[Unit] = Codes()
     for unit in stated:
         units(unit)
     found: dict[int, Cause] = {}
-    edges = work_edges(session, series, inputs.digests, min_runs)
+    edges = work_edges(session, series, rollups.digests, min_runs)
     for start, at in pairwise([0, *edges]):
         before = runs[max(start, at - _WORK_BASELINE) : at]
         translations, work = compare_work(session, before, runs[at], side, bool(summary.steps))
@@ -118,7 +109,7 @@ def _shifts(
             _continued(translation.amounts(units, each[:at], new), each[at:]) for each in (amounts, least)
         )
         step_times = (
-            float(np.median([inputs.figures[run].step_time_ps for run in before])),
+            float(np.median([rollups.figures[run].step_time_ps for run in before])),
             figures[at].step_time_ps,
         )
         causes = [each.cause for each in work_causes(work, thresholds, step_times)]
@@ -154,11 +145,9 @@ def _continued(earlier: Floats, later: Floats) -> Floats:
     return np.vstack((earlier, np.pad(later, ((0, 0), (0, earlier.shape[1] - later.shape[1])))))
 
 
-def _rows(
-    session: Session, series: Series, shifts: dict[int, Cause], inputs: _Inputs, metric: Metric
-) -> Iterator[Row]:
-    runs, edges = series.runs, [0, *sorted(shifts), len(series.runs)]
-    step_times = np.array([inputs.figures[run].step_time_ps for run in runs])
+def _rows(rollups: Rollups, series: Series, shifts: dict[int, Cause], metric: Metric) -> Iterator[Row]:
+    session, runs, edges = rollups.session, series.runs, [0, *sorted(shifts), len(series.runs)]
+    step_times = np.array([rollups.figures[run].step_time_ps for run in runs])
     for (start, at), (_, end) in pairwise(pairwise(edges)):
         cause, record = shifts[at], session.records[runs[at]]
         own = MEMORY if cause.kind == PEAK else metric

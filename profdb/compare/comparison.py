@@ -47,7 +47,7 @@ class Comparison:
         self.units: Codes[Unit] = Codes()
         self._unit_of_item = np.array([self.units(unit_of(item)) for item in compared.items], np.int64)
         stated = list(self.units.items)
-        for translation in self._translations.values():
+        for translation in {id(each): each for each in self._translations.values()}.values():
             for unit in stated:
                 self.units(translation.unit(unit))
         for edit in self.work.edits:
@@ -70,6 +70,8 @@ class Comparison:
     def at_equal_size(self, run: str, units: list[Unit] | None = None) -> Floats:
         """By unit: the factor that takes out how large a run's ragged batches happened to be."""
         size, units = self.work.sizes.get(run, 1), units or self.units.items
+        if size == 1:
+            return np.ones(len(units))
         is_ragged = np.array([unit in self.work.ragged for unit in units])
         if self.compared.metric != TIME:
             return np.where(is_ragged, 1 / size, 1)

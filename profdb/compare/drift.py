@@ -12,6 +12,7 @@ from profdb.model.tables import Floats, Ints
 _LEAST_VOTERS = 3
 # In logarithms: how far apart unchanged things lie, and how far machines tend to drift.
 _AGREEMENT, _USUAL_DRIFT = 0.1, 0.5
+_MIDDLE = np.linspace(0.35, 0.65, 7).tolist()
 
 
 class Drift(NamedTuple):
@@ -69,7 +70,7 @@ def agreed(amounts: Floats, reference: Floats, votes: Floats) -> Drift | None:
     guess = guesses[(support / (1 + (guesses / _USUAL_DRIFT) ** 2)).argmax()]
     near = np.abs(ratios - guess) <= 3 * _AGREEMENT
     ratios, votes = ratios[near], votes[near]
-    middle = _quantiles(ratios, votes, np.linspace(0.35, 0.65, 7).tolist()).mean()
+    middle = _quantiles(ratios, votes, _MIDDLE).mean()
     order = np.argsort(deviations := np.abs(ratios - middle), kind="stable")
     return Drift(
         float(np.exp(middle)), float(MAD_TO_SD * _quantiles(deviations[order], votes[order], [0.5])[0])
@@ -77,6 +78,6 @@ def agreed(amounts: Floats, reference: Floats, votes: Floats) -> Drift | None:
 
 
 def _quantiles(rising: Floats, weights: Floats, levels: list[float]) -> Floats:
-    sums = np.cumsum(weights)
-    found: Floats = rising[np.searchsorted(sums, sums[-1] * np.array(levels))]
+    sums = weights.cumsum()
+    found: Floats = rising[sums.searchsorted(sums[-1] * np.array(levels))]
     return found

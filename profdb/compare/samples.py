@@ -12,6 +12,7 @@ from profdb.query.session import Session
 
 _RUNS_AT_ONCE = 250
 
+_HASHES = "select hash(run), run from unnest($runs::varchar[]) as names(run)"
 _STEPS = """
     select run, list(step order by step) as steps, list(devices order by step) as devices
     from (select run, step, count(*) as devices from stored.steps where side = $side group by all)
@@ -67,16 +68,25 @@ class Sample(NamedTuple):
 
     def by(self, group_of_item: Ints) -> tuple[Ints, Floats]:
         """The groups that occur, and their rows."""
-        groups, row = np.unique(group_of_item[self.items], return_inverse=True)
-        sums = np.zeros((len(groups), self.amounts.shape[1]))
-        np.add.at(sums, row, self.amounts)
-        return groups, sums
+        groups, row = _occurring(group_of_item[self.items])
+        return groups, self._sums(row, len(groups))
 
     def dense(self, group_of_item: Ints, length: int) -> Floats:
         """A row for every group."""
-        sums = np.zeros((length, self.amounts.shape[1]))
-        np.add.at(sums, group_of_item[self.items], self.amounts)
-        return sums
+        return self._sums(group_of_item[self.items], length)
+
+    def _sums(self, rows: Ints, length: int) -> Floats:
+        steps = self.amounts.shape[1]
+        cells = np.bincount(
+            (rows[:, None] * steps + np.arange(steps)).ravel(), self.amounts.ravel(), length * steps
+        )
+        return cells.reshape(length, steps).astype(np.float64)
+
+
+def _occurring(codes: Ints) -> tuple[Ints, Ints]:
+    """The codes that occur, and each one's position among them. Counting is quicker than sorting."""
+    occurs = np.bincount(codes) > 0
+    return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[codes]
 
 
 class _Rows(NamedTuple):
@@ -142,7 +152,7 @@ class Samples:
 
     def _fetch(self, session: Session, names: str, amounts: str, params: dict[str, Any]) -> Iterator[_Rows]:
         run, key, *values = session.arrays(amounts, **params)
-        names_by_hash = dict(session.rows("select hash(run), run from runs"))
+        names_by_hash = dict(session.rows(_HASHES, runs=list(session.records)))
         item, first = distinct(key)
         # Most runs repeat the ops of an earlier one, so a few have all the names.
         is_new = [each not in self._codes for each in key[first].tolist()]
@@ -153,5 +163,5 @@ class Samples:
                     self.items.append(Item(*identity))
         item = np.array([self._codes[each] for each in key[first].tolist()], np.int64)[item]
         for its_hash, positions in members(run):
-            items, row = np.unique(item[positions], return_inverse=True)
+            items, row = _occurring(item[positions])
             yield _Rows(names_by_hash[its_hash], items, row, *(each[positions] for each in values))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, MutableMapping
 import msgspec
 
 from profdb.model.errors import StoreError
+from profdb.store.layout import RECORD_TABLE
 
 FORMAT_VERSION = 1
 
@@ -57,6 +58,11 @@ class RunRecord(msgspec.Struct, omit_defaults=True):
     def tags(self) -> dict[str, str]:
         merged = {**self.config_tags, **self.user_tags}
         return {key: value for key, value in merged.items() if value is not None}
+
+    @property
+    def key(self) -> str:
+        """A data file's name is never used twice, so a run that is read again gets another key."""
+        return self.files[RECORD_TABLE][0].removesuffix(".parquet")
 
     @property
     def is_whole(self) -> bool:

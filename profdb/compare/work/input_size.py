@@ -6,7 +6,8 @@ from math import isclose, prod
 
 from profdb.compare.kinds import BATCH, IMAGE, SEQUENCE
 from profdb.compare.work.calls import time_of
-from profdb.compare.work.edits import Edit, Kind, WorkDiff
+from profdb.compare.work.diff import WorkDiff
+from profdb.compare.work.edits import Edit, Kind
 from profdb.model.tensors import parse_shapes
 from profdb.model.units import change_text, time_text
 

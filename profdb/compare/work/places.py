@@ -9,7 +9,8 @@ from profdb.compare.kinds import LAYER, OP, SIZE
 from profdb.compare.naming import overlap
 from profdb.compare.thresholds import Thresholds
 from profdb.compare.work.calls import time_of
-from profdb.compare.work.edits import Edit, WorkDiff
+from profdb.compare.work.diff import WorkDiff
+from profdb.compare.work.edits import Edit
 from profdb.compare.work.input_size import input_size_change
 from profdb.compare.work.wording import explained, headline
 from profdb.model.layers import NO_LAYER, common_layer, enclosing, levels, shared_name, unnumbered

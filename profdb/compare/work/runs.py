@@ -1,7 +1,7 @@
 """The work of stored runs, held against one of them."""
 
 from profdb.compare.work.calls import has_shapes_table, load_work
-from profdb.compare.work.edits import WorkDiff, diff_work
+from profdb.compare.work.diff import WorkDiff, diff_work
 from profdb.compare.work.translation import Translation, translated
 from profdb.query.session import Session
 

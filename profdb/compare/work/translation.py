@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -36,9 +37,7 @@ class Translation:
 
         Renamed units are added to `units`, so the result can be wider.
         """
-        codes = [units(self.unit(unit)) for unit in units.items[: old.shape[1]]]
-        translated = np.zeros((len(old), len(units.items)))
-        np.add.at(translated.T, codes, old.T)
+        translated = self._renamed(units, old)
         new = np.pad(new, (0, len(units.items) - len(new)))
         links = [*self.moves, *self._moves_of_other_time(units.items, translated.sum(axis=0) > 0, new > 0)]
         for pool in _connected([(units(a), units(b)) for a, b in links if a in units and b in units]):
@@ -46,12 +45,21 @@ class Translation:
                 translated[:, pool] = np.outer(translated[:, pool].sum(axis=1), new[pool] / new[pool].sum())
         return translated
 
+    def _renamed(self, units: Codes[Unit], old: Floats) -> Floats:
+        if not self.layers:
+            return np.pad(old, ((0, 0), (0, len(units.items) - old.shape[1])))
+        codes = [units(self.unit(unit)) for unit in units.items[: old.shape[1]]]
+        renamed = np.zeros((len(old), len(units.items)))
+        np.add.at(renamed.T, codes, old.T)
+        return renamed
+
     def _moves_of_other_time(self, units: list[Unit], *present: Mask) -> Iterator[tuple[Unit, Unit]]:
         """The time between the ops of a layer that only one run has lay in the layer around it."""
         before, after = (
-            {unit.layer for unit, has in zip(units, its, strict=True) if has and unit.op == OTHER}
-            for its in present
+            {unit.layer for unit in compress(units, its.tolist()) if unit.op == OTHER} for its in present
         )
+        if before == after and not self.hides_compilation:
+            return
         for unit in units:
             if unit.kind == "compile" and self.hides_compilation:
                 yield unit, Unit("compute", NO_LAYER, OTHER)

@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 
 from profdb.compare.work.calls import Form, count_of
-from profdb.compare.work.edits import Edit, Kind, WorkDiff
+from profdb.compare.work.diff import WorkDiff
+from profdb.compare.work.edits import Edit, Kind
 from profdb.model.layers import enclosing
 from profdb.model.text import count
 from profdb.model.units import flops_text, size_text
