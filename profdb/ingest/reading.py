@@ -1,7 +1,6 @@
 """Having the files of planned runs read, a run after another, while the workers run ahead."""
 
 import itertools
-import os
 import posixpath
 import shutil
 import uuid
@@ -22,6 +21,7 @@ from profdb.ingest.plan import Finished, Packed, Plan, plan_packed
 from profdb.ingest.request import Outcome, Request
 from profdb.ingest.task import Task
 from profdb.model.errors import ReadError
+from profdb.model.threads import cores
 from profdb.readers import registry
 
 # Starting workers costs about as much as reading this, with each file counted as a megabyte more.
@@ -41,8 +41,7 @@ def workers_for(
         for size in _sizes(each) * (_FILES_PER_ARCHIVE if isinstance(each, Packed) else 1)
     ]
     if jobs is None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        jobs = min(cores, 8) if sum(sizes) - max(sizes) > _POOL_PAYS_FROM_BYTES else 1
+        jobs = cores() if sum(sizes) - max(sizes) > _POOL_PAYS_FROM_BYTES else 1
     jobs = min(jobs, len(sizes))
     return executors.local_pool(jobs) if jobs > 1 else executors.in_process()
 

@@ -2,10 +2,9 @@
 
 import os
 import re
-from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,25 +12,22 @@ import pyarrow as pa
 
 from profdb.ingest.files import File, failure
 from profdb.ingest.parts import FileResult, Part, Staged
-from profdb.ingest.places import Place, places_of
 from profdb.ingest.rollup import Rollup
+from profdb.ingest.staging import keep
 from profdb.ingest.startup import release_freed_memory
-from profdb.ingest.summary import SUMMARIZED, traced_steps
+from profdb.ingest.summary import traced_steps
 from profdb.model.errors import ReadError
 from profdb.model.profile import Profile, digest
 from profdb.model.schema import TIMELINE_TABLES
 from profdb.model.tables import conform
-from profdb.model.threads import helpers
+from profdb.model.threads import cores, helpers
 from profdb.readers import registry
 from profdb.readers.shared.source import Source
-from profdb.store import parquet
 
 # Stands for the format of a file that the profiler made from another file of the run.
 DERIVED = "derived"
 # About how much of a large file's time has passed after each stage.
-_READ, _NESTED, _ROLLED_UP = 0.55, 0.7, 0.9
-# The tables of all a run's files meet in one process, so only small ones can.
-_STAGED_FROM_BYTES, _STAGED_FROM_EVENTS = 250_000, 1000
+_READ, _NESTED, _LISTED, _ROLLED_UP = 0.45, 0.55, 0.75, 0.98
 
 
 class Task(NamedTuple):
@@ -58,7 +54,10 @@ def run_task(task: Task) -> FileResult:
     """Faults of the file become problems. Only a fault of the store raises, as OSError."""
     result = task.result()
     try:
-        with task.file.on_disk(task.staging) as file, helpers(0 if file.source().is_small else 2) as threads:
+        with (
+            task.file.on_disk(task.staging) as file,
+            helpers(0 if file.source().is_small else cores() + 1) as threads,
+        ):
             hashing = threads.submit(file.sha256)
             try:
                 source = file.source(task.ordinal)
@@ -130,51 +129,38 @@ class _Reading:
         rollup = Rollup(profile, self._source, re.compile(task.input_pattern))
         self._advance(_NESTED)
 
-        def keep(name: str, table: pa.Table) -> None:
-            if name in SUMMARIZED or table.get_total_buffer_size() < _STAGED_FROM_BYTES:
-                part.tables[name] = table
-            else:
-                part.staged += self._stage(name, [table])
-
-        def add_totals() -> None:
-            tables = {name: conform(name, table, defaults) for name, table in rollup.tables().items()}
-            part.traced_steps = traced_steps(tables)
-            self._advance(_ROLLED_UP)
-            for name, table in tables.items():
+        def totals() -> Iterator[tuple[str, pa.Table]]:
+            telling_steps: dict[str, pa.Table] = {}
+            for name, table in rollup.tables():
+                table = conform(name, table, defaults)
+                telling_steps |= {name: table} if name in ("steps", "allocations") else {}
                 if task.keeps_events or name not in TIMELINE_TABLES:
-                    keep(name, table)
+                    yield name, table
+            part.traced_steps = traced_steps(telling_steps)
 
+        def kept(batches: Iterable[tuple[str, pa.Table]]) -> tuple[dict[str, pa.Table], list[Staged]]:
+            return keep(batches, task.staging, task.is_split)
+
+        writing = [
+            self._threads.submit(kept, (("events", conform("events", rows, defaults)) for rows in shard))
+            for shard in (rollup.event_shards(self._next_event_id) if task.keeps_events else ())
+        ]
+        self._next_event_id += profile.timeline.length_with_instants if profile.timeline else 0
         if rollup.is_huge:
+            for shard in writing:
+                shard.result()
+            rollup.forget_listing()
             release_freed_memory()
-            add_totals()
-            release_freed_memory()
-        writing, length = [], len(profile.timeline or ())
-        for shard in rollup.event_shards(self._next_event_id) if task.keeps_events else ():
-            batches = (conform("events", rows, defaults) for rows in shard)
-            if length < _STAGED_FROM_EVENTS:
-                keep("events", pa.concat_tables(batches))
-            else:
-                writing.append(self._threads.submit(self._stage, "events", batches))
-        self._next_event_id += length
-        if not rollup.is_huge:
-            add_totals()
-        part.staged += [each for shard in writing for each in shard.result()]
+            self._advance(_LISTED)
+        results = [kept(totals()), *(shard.result() for shard in writing)]
+        self._advance(_ROLLED_UP)
+        for tables, staged in results:
+            for name, table in tables.items():
+                part.tables[name] = (
+                    pa.concat_tables([part.tables[name], table]) if name in part.tables else table
+                )
+            part.staged += staged
         return part
-
-    def _stage(self, table: str, batches: Iterable[pa.Table]) -> list[Staged]:
-        writers: dict[Place | None, parquet.Writer] = {}
-        rows, held = Counter[Place | None](), defaultdict[Place | None, set[Place]](set)
-        with ExitStack() as stack:
-            for batch in batches:
-                codes, places = places_of(batch)
-                for code, key in enumerate(places) if self._task.is_split else [(0, None)]:
-                    own = batch.filter(codes == code) if key and len(places) > 1 else batch
-                    if key not in writers:
-                        writers[key] = stack.enter_context(parquet.writer(self._task.staging, own))
-                    writers[key].write(own)
-                    rows[key] += len(own)
-                    held[key].update([key] if key else places)
-        return [Staged(table, each.name, rows[key], frozenset(held[key])) for key, each in writers.items()]
 
 
 @contextmanager

@@ -1,20 +1,23 @@
 """Grouping, matching and interval arithmetic on numpy columns."""
 
 from collections.abc import Callable, Hashable, Iterator
-from functools import cache
 from itertools import pairwise
-from typing import Generic, TypeVar
+from math import prod
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from profdb.model.tables import Ints, Mask
 
 Item = TypeVar("Item", bound=Hashable)
+Number = TypeVar("Number", bound=np.generic)
 
 # Temporary arrays of this many rows stay in the processor's cache.
 BLOCK = 2**16
+_MOST_LARGE_BLOCKS = 24
 
 
 def blocks(length: int, times: int = 1) -> Iterator[slice]:
@@ -22,9 +25,14 @@ def blocks(length: int, times: int = 1) -> Iterator[slice]:
     return (slice(at, at + times * BLOCK) for at in range(0, max(length, 1), times * BLOCK))
 
 
-def by_blocks(function: Callable[..., Ints], *columns: Ints) -> Ints:
+def large_blocks(length: int) -> Iterator[slice]:
+    """Few, for work in which each block also costs a pass over a whole timeline."""
+    return blocks(length, max(4, -(-length // (_MOST_LARGE_BLOCKS * BLOCK))))
+
+
+def by_blocks(function: Callable[..., Any], *columns: Ints) -> NDArray[Any]:
     """For a function whose every row depends on only that row of the columns."""
-    first = function(*(column[:BLOCK] for column in columns))
+    first: NDArray[Any] = function(*(column[:BLOCK] for column in columns))
     if len(columns[0]) <= BLOCK:
         return first
     result = np.empty(len(columns[0]), first.dtype)
@@ -32,6 +40,32 @@ def by_blocks(function: Callable[..., Ints], *columns: Ints) -> Ints:
     for at in range(BLOCK, len(result), BLOCK):
         result[at : at + BLOCK] = function(*(column[at : at + BLOCK] for column in columns))
     return result
+
+
+def look_up(values: NDArray[Number], codes: Ints) -> NDArray[Number]:
+    """`values[codes]`. With 32-bit codes, indexing is slower, and one `take` would copy them all."""
+    if len(codes) <= BLOCK:
+        return values.take(codes)
+    result = np.empty(len(codes), values.dtype)
+    for part in blocks(len(codes)):
+        result[part] = values.take(codes[part])
+    return result
+
+
+def where(mask: Mask) -> Ints:
+    """`np.flatnonzero`, in half the memory if that is much."""
+    if _position_type(len(mask)) is np.int64:
+        return mask.nonzero()[0]
+    found, filled = np.empty(np.count_nonzero(mask), np.int32), 0
+    for part in blocks(len(mask)):
+        own = mask[part].nonzero()[0]
+        found[filled : (filled := filled + len(own))] = own + part.start
+    return found
+
+
+def narrow_type(bound: int) -> type[np.signedinteger[Any]]:
+    """For codes and counts up to `bound`, with room for one more."""
+    return np.int8 if bound < 2**7 - 1 else np.int16 if bound < 2**15 - 1 else np.int32
 
 
 class Codes(Generic[Item]):
@@ -59,10 +93,11 @@ def group(*columns: Ints) -> tuple[Ints, Ints]:
     """
     if not len(columns[0]):
         return np.zeros(0, np.int32), np.zeros(0, np.int64)
-    key, values = np.zeros(len(columns[0]), np.int64), 1
-    for column in columns:
-        low = int(column.min())
-        width = int(column.max()) - low + 1
+    ranges = [(low := int(column.min()), int(column.max()) - low + 1) for column in columns]
+    is_narrow = prod(width for _, width in ranges) < 2**31 and all(abs(low) < 2**31 for low, _ in ranges)
+    key: Ints = np.zeros(len(columns[0]), np.int32) if is_narrow else np.zeros(len(columns[0]), np.int64)
+    values = 1
+    for column, (low, width) in zip(columns, ranges, strict=True):
         if width == 1:
             continue
         if width >= 2**31:
@@ -83,7 +118,7 @@ def _distinct_below(key: Ints, bound: int) -> tuple[Ints, Ints]:
         np.minimum.at(slots, key[at : at + BLOCK], np.arange(at, min(at + BLOCK, len(key)), dtype=np.int32))
     first = np.sort(slots[slots < len(key)]).astype(np.int64)
     slots[key[first]] = np.arange(len(first), dtype=np.int32)
-    return slots[key], first
+    return look_up(slots, key), first
 
 
 def distinct(column: Ints) -> tuple[Ints, Ints]:
@@ -98,7 +133,7 @@ def _hashed(column: Ints) -> Ints:
     return codes
 
 
-def sum_by(groups: Ints, values: Ints, length: int) -> Ints:
+def sum_by(groups: Ints, values: Ints | Mask, length: int) -> Ints:
     """Exact sums, which `bincount` is not: it adds floats."""
     totals = np.zeros(length, np.int64)
     for part in blocks(len(groups)):
@@ -111,14 +146,21 @@ def members(codes: Ints) -> Iterator[tuple[int, Ints]]:
     if not len(codes):
         return
     in_order = bool((codes[1:] >= codes[:-1]).all())
-    order = None if in_order else np.argsort(codes, kind="stable")
-    ordered = codes if order is None else codes[order]
-    edges = [0, *(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist(), len(codes)]
+    order = None if in_order else stable_order(codes)
+    ordered = codes if order is None else look_up(codes, order)
+    edges = [0, *((ordered[1:] != ordered[:-1]).nonzero()[0] + 1).tolist(), len(codes)]
+    kind = _position_type(len(codes))
     for first, last in pairwise(edges):
-        yield (
-            int(ordered[first]),
-            np.arange(first, last) if order is None else order[first:last],
-        )
+        yield int(ordered[first]), np.arange(first, last, dtype=kind) if order is None else order[first:last]
+
+
+def stable_order(values: Ints) -> Ints:
+    return values.argsort(kind="stable").astype(_position_type(len(values)), copy=False)
+
+
+def _position_type(length: int) -> type[np.signedinteger[Any]]:
+    """64 bits are faster to index with."""
+    return np.int64 if length <= 16 * BLOCK else np.int32
 
 
 def rank_within(groups: Ints) -> Ints:
@@ -175,37 +217,47 @@ def nearest(up: Ints, wanted: Mask) -> Ints:
     pointer = np.full(length + 1, -1, np.int32)
     if not wanted.any():
         return pointer[:length]
-    pointer[:length] = up
-    pointer[:length][wanted] = np.flatnonzero(wanted)
-    is_settled = np.append(wanted, True)
-    moving = np.flatnonzero((pointer >= 0) & ~is_settled)
-    reached = pointer.take(moving)
+    is_settled, moving = np.append(wanted, True), []
+    for part in blocks(length):
+        own = pointer[:length][part]
+        own[:] = np.where(
+            wanted[part], np.arange(part.start, part.start + len(own), dtype=np.int32), up[part]
+        )
+    for part in blocks(length):
+        moving.append(
+            _leap(pointer, is_settled, where(~is_settled.take(pointer[:length][part])) + part.start)
+        )
     # Each round doubles the distance covered. The bound ends cycles, which damaged links can form.
-    for _ in range(length.bit_length() + 1):
-        if not len(moving):
-            break
-        unsettled = np.flatnonzero(~is_settled.take(reached))
-        moving = moving.take(unsettled)
-        pointer[moving] = reached = pointer.take(reached.take(unsettled))
-    pointer[moving] = -1
+    for _ in range(length.bit_length()):
+        moving = [_leap(pointer, is_settled, each) for each in moving if len(each)]
+    for each in moving:
+        pointer[each] = -1
     return pointer[:length]
+
+
+def _leap(pointer: Ints, is_settled: Mask, moving: Ints) -> Ints:
+    """Point these items to where their targets point. Returns those that must go on."""
+    pointer[moving] = reached = pointer.take(pointer.take(moving))
+    return moving.compress(~is_settled.take(reached)).astype(np.int32)
 
 
 def nearest_from(starts: Ints, up: Ints, wanted: Mask) -> Ints:
     """`nearest` for some items only. Most chains are short, so a few plain steps usually settle all."""
-    settled = cache(lambda: nearest(up, wanted))
-
-    def climb(starts: Ints) -> Ints:
-        reached = starts.copy()
-        moving = np.flatnonzero(reached >= 0)
+    reached, deep = starts.copy(), []
+    for part in blocks(len(starts)):
+        own = reached[part]
+        moving = (own >= 0).nonzero()[0]
         for _ in range(8):
-            moving = moving[~wanted[reached[moving]]]
-            reached[moving] = above = up[reached[moving]]
+            moving = moving[~wanted[own[moving]]]
+            own[moving] = above = up[own[moving]]
             if not len(moving := moving[above >= 0]):
-                return reached
-        return follow(settled(), reached)
-
-    return by_blocks(climb, starts)
+                break
+        else:
+            deep.append(own)
+    settled = nearest(up, wanted) if deep else up
+    for own in deep:
+        own[:] = follow(settled, own)
+    return reached
 
 
 def containing(starts: Ints, ends: Ints, times: Ints) -> Ints:
@@ -232,12 +284,14 @@ class Cover:
     """The union of intervals."""
 
     def __init__(self, starts: Ints, ends: Ints) -> None:
-        order = np.argsort(starts, kind="stable")
-        starts, reach = starts[order], np.maximum.accumulate(ends[order])
-        opens = np.concatenate(([True], starts[1:] > reach[:-1]))[: len(starts)]
-        self.starts = starts[opens]
-        self.ends = reach[np.roll(opens, -1)]
-        self._before = np.concatenate(([0], np.cumsum(self.ends - self.starts)))
+        if (starts[1:] < starts[:-1]).any():
+            order = stable_order(starts)
+            starts, ends = look_up(starts, order), look_up(ends, order)
+        reach = np.maximum.accumulate(ends)
+        edges = np.concatenate(([True], starts[1:] > reach[:-1], [True]))
+        self.starts, self.ends = starts[edges[: len(starts)]], reach[edges[1 : len(starts) + 1]]
+        self._before = np.zeros(len(self.starts) + 1, np.int64)
+        np.subtract(self.ends, self.starts, out=self._before[1:]).cumsum(out=self._before[1:])
 
     @property
     def total(self) -> int:

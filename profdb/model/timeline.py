@@ -1,6 +1,6 @@
 """Timelines and memory histories as columns. Readers say what events are; ingest relates them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import NamedTuple
@@ -95,14 +95,42 @@ def compiling(name: str) -> Label:
     return Label(name, Role.OP, op=name, op_type=name, category=COMPILE, phase=COMPILE)
 
 
-class PackedArgs:
-    """A run of events' `arg_members`. Subclasses keep them elsewhere until they are needed."""
+class PackedArgs(NamedTuple):
+    """A run of events' `arg_members`, which can wait on disk until they are needed."""
 
-    def __init__(self, members: pa.ListArray) -> None:
-        self.length, self._members = len(members), members
+    length: int
+    unpack: Callable[[], pa.ListArray]
 
-    def unpack(self) -> pa.ListArray:
-        return self._members
+
+class Instants(NamedTuple):
+    """Events without a duration, a meaning or a link, such as a thread pool's marks.
+
+    They can be most of a capture, and no total needs them, so only `events` lists them.
+    Each lies on a host's thread, follows an event of that thread, and shares its time with no neighbour.
+    """
+
+    total: int
+    # For each event of the timeline, its place in a list that has the instants too.
+    place: Ints
+    # For each run of `Timeline.args`, which covers that list: what gives its instants' `label` and `start_ps`.
+    runs: list[Callable[[], pa.RecordBatch]]
+
+
+class ForwardOps(NamedTuple):
+    """Backward ops in rising order, and the forward op of each."""
+
+    backward: Ints
+    forward: Ints
+
+    @classmethod
+    def of(cls, *links: tuple[Ints, Ints]) -> "ForwardOps":
+        """From pairs of those two columns, in any order. A later link replaces an earlier one."""
+        nothing = np.zeros(0, np.int32)
+        backward, forward = (
+            np.concatenate(each)[::-1] for each in zip((nothing, nothing), *links, strict=True)
+        )
+        backward, last = np.unique(backward, return_index=True)
+        return cls(backward, forward[last])
 
 
 @dataclass
@@ -119,8 +147,7 @@ class Timeline:
     args: list[PackedArgs] = field(default_factory=list)
     # The event that each one works for: a kernel's launch, a producer's consumer.
     cause: Ints | None = None
-    # Backward ops, and the forward op of each.
-    forward: dict[int, int] = field(default_factory=dict)
+    forward: ForwardOps = field(default_factory=ForwardOps.of)
     # Spans whose scope lasts until a later span beside them, and that span.
     brackets: dict[int, int] = field(default_factory=dict)
     # Step markers, and the number of each.
@@ -135,17 +162,14 @@ class Timeline:
     clock_scale: Floats | None = None
     # The thread whose annotations also hold for what other threads do meanwhile, as autograd's does.
     leading_track: int | None = None
+    instants: Instants | None = None
 
     def __len__(self) -> int:
         return len(self.label)
 
-    def batches(self, size: int = 2**17) -> Iterator[tuple[slice, PackedArgs | None]]:
-        if not self.args:
-            yield from ((slice(at, min(at + size, len(self))), None) for at in range(0, len(self), size))
-        at = 0
-        for args in self.args:
-            yield slice(at, at + args.length), args
-            at += args.length
+    @property
+    def length_with_instants(self) -> int:
+        return len(self) + (self.instants.total if self.instants else 0)
 
 
 class Allocator(NamedTuple):

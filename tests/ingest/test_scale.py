@@ -8,7 +8,7 @@ import profdb
 from profdb.ingest.rollup.nesting import Events
 from profdb.model import arrays
 from profdb.readers.chrome import trace
-from profdb.readers.xspace import batches
+from profdb.readers.xspace import events
 from tests.builders import SAMPLES, kineto, save
 
 TOTALS = [
@@ -25,7 +25,7 @@ def test_a_huge_timelines_way_gives_the_same_rows(db, samples, monkeypatch, path
     monkeypatch.setattr(arrays, "BLOCK", 37 if "history" in path else 3)
     monkeypatch.setattr(Events, "is_huge", True)
     monkeypatch.setattr(trace, "_BATCHES_IN_MEMORY", 0)
-    monkeypatch.setattr(batches, "_SPILLED_FROM_BYTES", 0)
+    monkeypatch.setattr(events, "_SPILLED_FROM_BYTES", 0)
     (outcome,) = db.ingest(SAMPLES.parent / path, jobs=1)
     for sql in TOTALS:
         assert db.query(sql).rows == samples.query(sql, runs=outcome.run).rows != []

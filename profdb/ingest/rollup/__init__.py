@@ -1,8 +1,9 @@
 """Turning a reader's profile into stored tables: the same steps for every format."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import pyarrow as pa
 
@@ -51,26 +52,44 @@ class Rollup:
     def is_huge(self) -> bool:
         return self._events is not None and self._events.is_huge
 
-    def tables(self) -> dict[str, pa.Table]:
-        tables = {name: with_names(name, table) for name, table in self.profile.tables.items()}
-        if "device_time" in tables:
-            tables["device_time"] = with_time_split(tables["device_time"], tables["op_metrics"])
-        context = None
-        if (events := self._events) is not None:
-            context = events, self._places, self._steps
-            step_rows = step_table(events, self._steps)
-            derived = op_tables(*context) | {
-                "steps": step_rows,
-                "device_time": device_time_table(events),
-                "collectives": collective_table(events, self._steps),
-                "host_op_step_diffs": step_diff_table(events, self._steps, step_rows),
-            }
-            tables = derived | waiting_tables(*context, step_rows) | tables
+    def forget_listing(self) -> None:
+        """Free what only `events` needs."""
+        if self._events is not None:
+            self._events.timeline.args, self._events.timeline.instants, self._steps.anchor = [], None, None
+
+    def tables(self) -> Iterator[tuple[str, pa.Table]]:
+        """A table can come in several batches."""
+        stated = {name: with_names(name, table) for name, table in self.profile.tables.items()}
+        if "device_time" in stated:
+            stated["device_time"] = with_time_split(stated["device_time"], stated["op_metrics"])
+        checked: dict[str, pa.Table] = {}
+        derived = ((name, table) for name, table in self._from_timeline() if name not in stated)
+        for name, table in chain(derived, self._with_memory(stated)):
+            if len(table):
+                checked |= {name: table} if name in ("op_metrics", "devices") else {}
+                yield name, table
+        check_against_peaks(checked, self.source)
+
+    def _from_timeline(self) -> Iterator[tuple[str, pa.Table]]:
+        if (events := self._events) is None:
+            return
+        context = events, self._places, self._steps
+        step_rows = step_table(events, self._steps)
+        yield "steps", step_rows
+        yield from op_tables(*context)
+        yield "device_time", device_time_table(events)
+        yield "collectives", collective_table(events, self._steps)
+        yield "host_op_step_diffs", step_diff_table(events, self._steps, step_rows)
+        events.forget_ops()
+        yield from waiting_tables(*context, step_rows)
+        events.release_memory()
+
+    def _with_memory(self, stated: dict[str, pa.Table]) -> Iterator[tuple[str, pa.Table]]:
+        tables = dict(stated)
         if self.profile.memory is not None:
+            context = None if self._events is None else (self._events, self._places, self._steps)
             for name, table in memory_tables(self.profile.memory, context).items():
                 # A compiler's plan stands beside what the allocators recorded.
                 planned = [tables[name]] if name in tables else []
                 tables[name] = pa.concat_tables([table, *planned], promote_options="default")
-        tables = {name: table for name, table in tables.items() if len(table)}
-        check_against_peaks(tables, self.source)
-        return tables
+        yield from tables.items()

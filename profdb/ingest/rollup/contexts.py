@@ -9,7 +9,7 @@ import numpy as np
 
 from profdb.ingest.rollup.nesting import Events
 from profdb.model import limits
-from profdb.model.arrays import Codes, follow, group, nearest
+from profdb.model.arrays import Codes, blocks, follow, group, look_up, narrow_type, nearest, where
 from profdb.model.layers import numbered_among_siblings
 from profdb.model.tables import Ints, Mask
 from profdb.model.timeline import NONE, Label, Role
@@ -48,6 +48,7 @@ class Contexts:
         if is_recorded.any():
             self._mark_forward(nearest(events.up, is_recorded) >= 0)
             self._mark_recomputed(is_recorded)
+        self.of_event = self.of_event.astype(narrow_type(len(self.items)))
 
     def layers(self) -> list[str | None]:
         """Each context's layer, with every module numbered among its parent module's children."""
@@ -67,31 +68,33 @@ class Contexts:
 
     def _from_spans(self) -> Ints:
         events, outside = self._events, self._codes(Context())
-        forward = events.timeline.forward
+        backward, forward = events.timeline.forward
         opens = events.labelled(lambda label: label.role == Role.SCOPE or label.phase)
-        opens[list(forward)] = True
+        opens[backward] = True
         up = _with_brackets(events)
-        span = nearest(up, opens)
-        spans = np.flatnonzero(opens)
+        span, spans = nearest(up, opens), where(opens)
         # In this order a span comes after the spans around it, and after its forward op.
         spans = spans[np.lexsort((events.depth[spans], events.start_ps[spans]))]
-        code_of: dict[int, int] = {}
-        inner: dict[tuple[int, int, int], int] = {}
-        arounds = follow(span, up[spans]).tolist()
-        for event, around, label in zip(spans.tolist(), arounds, events.label[spans].tolist(), strict=True):
-            mirrored = code_of.get(int(span[forward[event]]), outside) if event in forward else NONE
-            key = code_of.get(around, outside), label, mirrored
-            if key not in inner:
-                inner[key] = self._codes(
-                    self._inside(self.items[key[0]], label)
-                    # A compiler traces the backward pass too.
-                    if mirrored == NONE or self.items[key[0]].phase == "compile"
-                    else Context(self.items[mirrored].path, "backward")
-                )
-            code_of[event] = inner[key]
-        codes = np.zeros(len(events) + 1, np.int32)
-        codes[spans] = list(code_of.values())
-        return codes.take(span)
+        # The extra last slot is for the events outside all spans.
+        codes = np.full(len(events) + 1, outside, np.int32)
+        code_of, inner = codes.data, dict[tuple[int, int, int], int]()
+        for part in blocks(len(spans)):
+            own = spans[part]
+            link = np.searchsorted(backward, own).clip(max=len(backward) - 1)
+            mirror = np.where(follow(backward, link) == own, follow(span, follow(forward, link)), len(codes))
+            columns = own, follow(span, up[own]), events.label[own], mirror
+            for event, around, label, its_mirror in zip(*(each.tolist() for each in columns), strict=True):
+                mirrored = code_of[its_mirror] if its_mirror < len(codes) else NONE
+                key = code_of[around], label, mirrored
+                if key not in inner:
+                    inner[key] = self._codes(
+                        self._inside(self.items[key[0]], label)
+                        # A compiler traces the backward pass too.
+                        if mirrored == NONE or self.items[key[0]].phase == "compile"
+                        else Context(self.items[mirrored].path, "backward")
+                    )
+                code_of[event] = inner[key]
+        return look_up(codes, span)
 
     def _inside(self, outer: Context, code: int) -> Context:
         label, level = self._events.labels[code], self._levels[code]
@@ -128,7 +131,7 @@ class Contexts:
             self._codes(each._replace(phase="forward") if each.phase in kept else each)
             for each in list(self.items)
         ]
-        self.of_event[recorded] = np.array(as_forward)[self.of_event[recorded]]
+        self.of_event[recorded] = look_up(np.array(as_forward, np.int32), self.of_event[recorded])
 
     def _mark_recomputed(self, is_recorded: Mask) -> None:
         """Ops that a checkpoint repeats outside any module go to the nearest layer that ran them forward."""

@@ -5,6 +5,8 @@ the work before it on its stream, work on another stream, or its launch. From a 
 host back to its last synchronisation, and from there returns to the work that the host waited for.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import pyarrow as pa
 
@@ -15,9 +17,9 @@ from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.ops import op_names
 from profdb.ingest.rollup.stretches import EARLIEST, Stretches, last_to_end
 from profdb.model.activities import ACTIVITY_NAMES, Activity
-from profdb.model.arrays import blocks, follow, group, members, sum_by
+from profdb.model.arrays import blocks, follow, group, large_blocks, look_up, members, sum_by, where
 from profdb.model.profile import PS_PER_US
-from profdb.model.tables import MISSING, Ints, Mask, coded, text_codes, with_columns
+from profdb.model.tables import Ints, Mask, coded, with_columns
 from profdb.model.timeline import NONE, no_links
 
 # Work that starts this soon after it could have did not wait for another stream, or for a collective's thread.
@@ -25,67 +27,66 @@ _STREAM_SLACK_PS, _THREAD_SLACK_PS = 10 * PS_PER_US, 200 * PS_PER_US
 _NAMES = ["op", "layer", "phase"]
 
 
-def critical_path_table(events: Events, places: Attribution, work: DeviceWork, host: Host) -> pa.Table:
+def critical_path_rows(
+    events: Events, places: Attribution, work: DeviceWork, host: Host
+) -> Iterator[pa.Table]:
     before, by_host = _predecessors(events, work, host)
     path = _walk(before, int(work.stretches.end_ps.argmax()))
-    start, end = work.stretches.start_ps[path], work.stretches.end_ps[path]
-    np.minimum(end[:-1], start[1:], out=end[:-1])
-    has_launches = (work.launch >= 0).any()
-    tables = []
-    for part in blocks(len(path), 4):
+    del before
+    has_launches, earlier_ps = (
+        work.first_launched is not None,
+        min(work.steps.start_ps[0], work.stretches.start_ps[path[0]]),
+    )
+    for part in large_blocks(len(path)):
         own = path[part]
-        names, name = op_names(events, places, work.stretches.owner[own])
-        running = Stretches(start[part], end[part], name)
+        start, end, owner = work.stretches.take(own)
+        following = work.stretches.start_ps[path[part.start + 1 : part.stop + 1]]
+        np.minimum(end[: len(following)], following, out=end[: len(following)])
+        names, name = op_names(events, places, owner)
+        running = Stretches(start, end, name)
         # Before each piece of work, the host has the time until the launch, and the work waits from then on.
-        earlier_ps = end[part.start - 1] if part.start else min(work.steps.start_ps[0], start[0])
-        since, launch = np.append(earlier_ps, running.end_ps[:-1]), work.launch[own]
-        launched_ps = np.where(launch >= 0, np.maximum(work.launched_ps[own], since), running.start_ps)
+        since, launch, earlier_ps = np.append(earlier_ps, end[:-1]), work.launch[own], end[-1]
+        launched_ps = np.where(launch >= 0, np.maximum(work.launched_ps[own], since), start)
         handed_ps = np.where(by_host[own], launched_ps, since)
         # After the last work, the host has the rest of the step.
-        last_ps = max(work.steps.end_ps[-1], end[-1]) if part.stop >= len(path) else running.end_ps[-1]
+        last_ps = max(work.steps.end_ps[-1], end[-1]) if part.stop >= len(path) else end[-1]
         on_host = host.during(
-            np.append(since, running.end_ps[-1]), np.append(handed_ps, last_ps), np.append(launch, NONE)
+            np.append(since, end[-1]), np.append(handed_ps, last_ps), np.append(launch, NONE)
         )
         blames, blame = host.blame(on_host.owner, np.zeros(len(on_host.owner), np.bool_))
         waiting = np.where(
             by_host[own], Activity.LAUNCH, Activity.QUEUED if has_launches else Activity.UNKNOWN
         )
-        tables += [
-            _rows(work, running, work.activity[own], names, work.side),
-            _rows(work, Stretches(handed_ps, running.start_ps, name), waiting, names, work.side),
-            _rows(work, on_host._replace(owner=blame), host.activity[on_host.owner], blames, "host"),
-        ]
-    return pa.concat_tables(tables) if len(tables) == 3 else _added_up(pa.concat_tables(tables))
-
-
-def _added_up(rows: pa.Table) -> pa.Table:
-    """A step can have rows in two parts of the path."""
-    rows = rows.unify_dictionaries().combine_chunks()
-    keys = [text_codes(rows[name])[0] for name in (*_NAMES, "side", "activity")]
-    row, first = group(rows["step"].fill_null(MISSING).to_numpy(), *keys)
-    duration_ps = sum_by(row, rows["duration_ps"].to_numpy(), len(first))
-    return with_columns(rows.take(first), {"duration_ps": duration_ps})
+        yield pa.concat_tables(
+            [
+                _rows(work, running, work.activity[own], names, work.side),
+                _rows(work, Stretches(handed_ps, start, name), waiting, names, work.side),
+                _rows(work, on_host._replace(owner=blame), host.activity[on_host.owner], blames, "host"),
+            ]
+        )
 
 
 def _predecessors(events: Events, work: DeviceWork, host: Host) -> tuple[Ints, Mask]:
     """For each stretch of work, the one that it waited for, and whether the host lies between the two."""
     stretches = work.stretches
     before = no_links(len(stretches.owner))
-    tracks = list(members(events.timeline.track[stretches.owner]))
+    tracks = list(members(look_up(events.timeline.track, stretches.owner)))
     for _, its in tracks:
         before[its[1:]] = its[:-1]
-    ready_ps = np.where(before >= 0, stretches.end_ps[before], EARLIEST)
-    by_host = work.launched_ps > ready_ps
-    if len(tracks) > 1:
-        ready_ps = np.maximum(ready_ps, work.launched_ps)
-        other = last_to_end(stretches, stretches.start_ps)
-        slack_ps = (
-            _STREAM_SLACK_PS
-            if work.side == "device"
-            else _THREAD_SLACK_PS * (work.activity[other] == Activity.COMMUNICATION)
-        )
-        crosses = (other >= 0) & (stretches.end_ps[other] > ready_ps + slack_ps)
-        before[crosses], by_host[crosses] = other[crosses], False
+    others = last_to_end(stretches, stretches.start_ps) if len(tracks) > 1 else None
+    by_host = np.empty(len(before), np.bool_)
+    for part in blocks(len(before)):
+        ready_ps = np.where(before[part] >= 0, stretches.end_ps.take(before[part]), EARLIEST)
+        by_host[part] = work.launched_ps[part] > ready_ps
+        if others is not None:
+            ready_ps, other = np.maximum(ready_ps, work.launched_ps[part]), others[part]
+            slack_ps = (
+                _STREAM_SLACK_PS
+                if work.side == "device"
+                else _THREAD_SLACK_PS * (work.activity[other] == Activity.COMMUNICATION.value)
+            )
+            crosses = (other >= 0) & (stretches.end_ps[other] > ready_ps + slack_ps)
+            before[part][crosses], by_host[part][crosses] = other[crosses], False
     if work.side == "host":
         return before, np.ones(len(before), np.bool_)
     syncs = host.syncs
@@ -97,14 +98,15 @@ def _predecessors(events: Events, work: DeviceWork, host: Host) -> tuple[Ints, M
 
 def _walk(before: Ints, last: int) -> Ints:
     """The chain that ends at `last`, in order. Most links lead to the neighbour, so it moves by whole runs."""
-    positions = np.arange(len(before))
-    run_start = np.maximum.accumulate(np.where(before != positions - 1, positions, 0))
+    run_start = np.arange(len(before), dtype=np.int32)
+    run_start[before == run_start - 1] = 0
+    np.maximum.accumulate(run_start, out=run_start)
     edges = np.zeros(len(before) + 1, np.int8)
     while last >= 0:
         first = run_start.item(last)
         edges[first], edges[last + 1] = 1, -1
         last = before.item(first)
-    return np.flatnonzero(np.cumsum(edges[:-1]))
+    return where(np.cumsum(edges[:-1], dtype=np.int8) != 0)
 
 
 def _rows(work: DeviceWork, stretches: Stretches, activity: Ints, names: pa.Table, side: str) -> pa.Table:

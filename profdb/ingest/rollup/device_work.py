@@ -1,7 +1,7 @@
 """A device's work as stretches of time, with its launches and its steps. Without an accelerator, the CPU's."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -11,10 +11,10 @@ from profdb.ingest.rollup.collective_rows import communicates
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.stretches import Schedule, Stretches, innermost, joined
 from profdb.model.activities import Activity
-from profdb.model.arrays import Cover, follow, nearest_from
+from profdb.model.arrays import Cover, by_blocks, follow, look_up, nearest_from
 from profdb.model.categories import category_of, is_compute
 from profdb.model.tables import MISSING, Ints, rows_where
-from profdb.model.timeline import Label, Role, no_links
+from profdb.model.timeline import NONE, Label, Role
 
 
 @dataclass
@@ -36,6 +36,12 @@ class DeviceWork:
         return Cover(self.stretches.start_ps, self.stretches.end_ps)
 
     @cached_property
+    def first_launched(self) -> int | None:
+        """The first stretch whose launch is known."""
+        is_known = self.launch >= 0
+        return int(is_known.argmax()) if is_known.any() else None
+
+    @cached_property
     def step_schedule(self) -> Schedule:
         """Its owners are positions in `steps`."""
         return Schedule.of(self.steps._replace(owner=np.arange(len(self.steps.owner))))
@@ -47,28 +53,32 @@ class DeviceWork:
 def device_works(events: Events, places: Attribution, step_rows: pa.Table) -> list[DeviceWork]:
     is_work = events.with_role(Role.OP, Role.KERNEL, Role.RUNTIME)
     side = "device" if (is_work & events.on_device).any() else "host"
-    by_device: dict[str, list[Stretches]] = {}
-    for track, its in innermost(events, is_work & (events.on_device == (side == "device"))).items():
-        by_device.setdefault(events.timeline.tracks[track].device, []).append(its)
+    by_device: dict[str, list[int]] = {}
+    by_track = innermost(events, is_work & (events.on_device == (side == "device")))
+    for track in by_track:
+        by_device.setdefault(events.timeline.tracks[track].device, []).append(track)
     of_label = np.array([_activity(label) for label in events.labels], np.int8)
     prepares = np.array([context.phase in ("input", "compile") for context in places.contexts])
     works = []
-    for device, parts in by_device.items():
-        stretches = joined(parts)
+    for device, tracks in by_device.items():
+        stretches = joined(map(by_track.pop, tracks))
         if side == "host":
-            stretches = stretches.take(~prepares[places.context[stretches.owner]])
+            stretches = stretches.take(~look_up(prepares, look_up(places.context, stretches.owner)))
         if not len(stretches.owner):
             continue
-        stretches = stretches.in_order() if len(parts) > 1 else stretches
-        launch = _launches(events, stretches.owner) if side == "device" else no_links(len(stretches.owner))
+        stretches = stretches.in_order()
+        launch, launched_ps = (np.broadcast_to(each, len(stretches.owner)) for each in (NONE, MISSING))
+        if side == "device":
+            launch = _launches(events, stretches.owner)
+            launched_ps = by_blocks(partial(_launched_ps, events), stretches.start_ps, launch)
         works.append(
             DeviceWork(
                 device,
                 side,
                 stretches,
-                of_label[events.label[stretches.owner]],
+                look_up(of_label, look_up(events.label, stretches.owner)),
                 launch,
-                _launched_ps(events, stretches, launch),
+                launched_ps,
                 _steps(step_rows, device, side, stretches),
             )
         )
@@ -90,11 +100,11 @@ def _launches(events: Events, work: Ints) -> Ints:
     return nearest_from(work, events.up, ~events.on_device)
 
 
-def _launched_ps(events: Events, stretches: Stretches, launch: Ints) -> Ints:
+def _launched_ps(events: Events, start_ps: Ints, launch: Ints) -> Ints:
     launched_ps = np.full(len(launch), MISSING)
     known = np.flatnonzero(launch >= 0)
     start, end = follow(events.start_ps, launch[known]), events.end_ps(launch[known])
-    begins = stretches.start_ps[known]
+    begins = start_ps[known]
     # A call that outlasts the start of its work, as a blocking copy does, handed it over early.
     launched_ps[known] = np.where(end <= begins, end, np.minimum(start, begins))
     return launched_ps

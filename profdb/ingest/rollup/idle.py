@@ -15,11 +15,14 @@ _CAUSES = [activity for activity in Activity if activity <= Activity.QUEUED]
 
 
 class Idle:
-    """A device's idle time in pieces, each of which has one step, one cause and one thing to blame."""
+    """Some holes in a device's work, in pieces that each have one step, one cause and one thing to blame.
 
-    def __init__(self, work: DeviceWork, host: Host) -> None:
+    The first hole lies before all work, and the last one after it.
+    """
+
+    def __init__(self, work: DeviceWork, host: Host, holes: slice) -> None:
         self._work = work
-        whole, cause = _by_cause(work, host)
+        whole, cause = _by_cause(work, host, holes)
         is_stall = whole.end_ps - whole.start_ps >= STALL_PS
         self._blames, blame = host.blame(whole.owner, is_stall)
         # Each piece's owner is a position in the device's steps.
@@ -53,29 +56,12 @@ class Idle:
         }
         return self._rows(stepped[first], columns)
 
-    def breakdown_columns(self) -> dict[str, Ints]:
-        """Where work overlaps, compute counts first, then communication, then copies."""
-        work, steps = self._work, self._work.steps
-        columns, counted_ps = {}, np.zeros(len(steps.owner), np.int64)
-        is_counted = np.zeros(len(work.activity), np.bool_)
-        for name, activity in (
-            ("compute_ps", Activity.COMPUTE),
-            ("exposed_communication_ps", Activity.COMMUNICATION),
-            ("copy_ps", Activity.COPY),
-            ("idle_input_ps", Activity.INPUT),
-        ):
-            columns[name] = np.zeros_like(counted_ps)
-            if (its := work.activity == activity).any():
-                is_counted |= its
-                cover = work.busy if is_counted.all() else Cover(*work.stretches.take(is_counted)[:2])
-                columns[name] = cover.within(steps.start_ps, steps.end_ps) - counted_ps
-                counted_ps += columns[name]
-        for cause in _CAUSES:
-            its = (self.cause == cause) & (self.pieces.owner >= 0)
-            name = f"idle_{ACTIVITY_NAMES[cause]}_ps"
-            idle_ps = sum_by(self.pieces.owner[its], self._length_ps[its], len(steps.owner))
-            columns[name] = idle_ps + columns.get(name, 0)
-        return columns
+    def time_by_cause(self) -> dict[str, Ints]:
+        """Columns of `step_breakdown`."""
+        steps, stepped = len(self._work.steps.owner), self.pieces.owner >= 0
+        slot = self.cause[stepped].astype(np.int64) * steps + self.pieces.owner[stepped]
+        totals = sum_by(slot, self._length_ps[stepped], len(Activity) * steps).reshape(-1, steps)
+        return {f"idle_{ACTIVITY_NAMES[cause]}_ps": totals[cause] for cause in _CAUSES}
 
     def _rows(self, pieces: Ints, columns: dict[str, Ints]) -> pa.Table:
         step = self._work.step_number(self.pieces.owner[pieces])
@@ -83,24 +69,51 @@ class Idle:
         return with_columns(self._blames.take(self._blame[pieces]), {"step": step, "cause": cause, **columns})
 
 
-def _by_cause(work: DeviceWork, host: Host) -> tuple[Stretches, Ints]:
-    """The holes in the work, in order, split by what the host did meanwhile."""
+def time_by_work(work: DeviceWork) -> dict[str, Ints]:
+    """Columns of `step_breakdown`. Where work overlaps, compute counts first, then communication, then copies."""
+    steps = work.steps
+    columns, counted_ps = {}, np.zeros(len(steps.owner), np.int64)
+    is_counted = np.zeros(len(work.activity), np.bool_)
+    for name, activity in (
+        ("compute_ps", Activity.COMPUTE),
+        ("exposed_communication_ps", Activity.COMMUNICATION),
+        ("copy_ps", Activity.COPY),
+        ("idle_input_ps", Activity.INPUT),
+    ):
+        columns[name] = np.zeros_like(counted_ps)
+        if (its := work.activity == activity.value).any():
+            is_counted |= its
+            counted = (each[is_counted] for each in work.stretches[:2])
+            cover = work.busy if is_counted.all() else Cover(*counted)
+            columns[name] = cover.within(steps.start_ps, steps.end_ps) - counted_ps
+            counted_ps += columns[name]
+    return columns
+
+
+def _by_cause(work: DeviceWork, host: Host, holes: slice) -> tuple[Stretches, Ints]:
+    """The holes in order, split by what the host did meanwhile."""
     busy, steps = work.busy, work.steps
-    start = np.append(min(steps.start_ps[0], busy.starts[0]), busy.ends)
-    end = np.append(busy.starts, max(steps.end_ps[-1], busy.ends[-1]))
-    # The extra last slot is for the hole after the last work.
+    start, end = busy.ends[max(holes.start - 1, 0) : holes.stop - 1], busy.starts[holes]
+    if not holes.start:
+        start = np.append(min(steps.start_ps[0], busy.starts[0]), start)
+    if len(end) < len(start):
+        end = np.append(end, max(steps.end_ps[-1], busy.ends[-1]))
     following = np.searchsorted(work.stretches.start_ps, end)
-    launch, launched_ps = np.append(work.launch, NONE)[following], np.append(work.launched_ps, 0)[following]
-    linked = np.flatnonzero(work.launch >= 0)
+    # No work follows the last hole.
+    own = np.where(following < len(work.launch), following, NONE)
+    launch, launched_ps = (
+        np.where(own >= 0, work.launch[own], NONE),
+        np.where(own >= 0, work.launched_ps[own], 0),
+    )
     # Work that precedes every known launch was launched before the capture began.
-    is_older = following < linked[0] if len(linked) else False
+    is_older = following < (work.first_launched or 0)
     # A launch that is under way counts as made, unless the call itself stalls.
     is_launched = (host.start_ps(launch) <= start) & (launched_ps - start < STALL_PS)
     is_queued = np.where(launch >= 0, is_launched, is_older)
     handed_ps = np.where(is_queued, start, np.where(launch >= 0, launched_ps, end))
     before = host.during(start, handed_ps, launch)
     cause = host.activity[before.owner]
-    if work.side == "device" and not len(linked):
+    if work.side == "device" and work.first_launched is None:
         is_plain = (cause == Activity.INPUT) | (cause == Activity.COMPILE)
         before, cause = before._replace(owner=np.where(is_plain, before.owner, NONE)), cause * is_plain
     # Once the work is handed over, only its own launch can be to blame.

@@ -8,8 +8,19 @@ from functools import cached_property
 import numpy as np
 
 from profdb.ingest.startup import release_freed_memory
-from profdb.model.arrays import Codes, follow, members, nearest_from, sum_by
-from profdb.model.tables import Ints, Mask
+from profdb.model.arrays import (
+    Codes,
+    blocks,
+    by_blocks,
+    follow,
+    look_up,
+    members,
+    narrow_type,
+    nearest_from,
+    stable_order,
+    where,
+)
+from profdb.model.tables import MISSING, Ints, Mask
 from profdb.model.threads import helpers
 from profdb.model.timeline import FETCH, NONE, Label, Role, Timeline, TrackKind, no_links
 
@@ -25,14 +36,20 @@ class Events:
         self.exact_start_ps = self.start_ps if timeline.device_start_ps is None else timeline.device_start_ps
         # A unit is a device and a side: what op totals and steps are kept for.
         units: Codes[tuple[str, str]] = Codes()
-        self._unit_of_track = np.array([units((t.device, t.side)) for t in timeline.tracks], np.int32)
+        self._unit_of_track = np.array(
+            [units((t.device, t.side)) for t in timeline.tracks], narrow_type(len(timeline.tracks))
+        )
+        timeline.track = timeline.track.astype(self._unit_of_track.dtype, copy=False)
         self.units = units.items
-        self.on_device: Mask = np.array([t.side == "device" for t in timeline.tracks])[timeline.track]
-        self.role = np.array([label.role for label in self.labels], np.int8)[self.label]
+        self.on_device: Mask = look_up(
+            np.array([t.side == "device" for t in timeline.tracks]), timeline.track
+        )
+        self.role = look_up(np.array([label.role for label in self.labels], np.int8), self.label)
         self.parent, self.depth = no_links(len(timeline)), np.zeros(len(timeline), np.int32)
         with self.helpers() as threads:
             for nesting in [threads.submit(self._nest, *each) for each in members(timeline.track)]:
                 nesting.result()
+        self.depth = self.depth.astype(narrow_type(int(self.depth.max())))
 
     def __len__(self) -> int:
         return len(self.label)
@@ -51,26 +68,31 @@ class Events:
             release_freed_memory()
 
     def unit(self, events: Ints) -> Ints:
-        return self._unit_of_track[self.timeline.track[events]]
+        return look_up(self._unit_of_track, look_up(self.timeline.track, events))
 
     def end_ps(self, events: Ints) -> Ints:
-        return self.start_ps[events] + self.duration_ps[events]
+        return by_blocks(lambda own: self.start_ps.take(own) + self.duration_ps.take(own), events)
 
     def labelled(self, test: Callable[[Label], object]) -> Mask:
-        passed = np.array([bool(test(label)) for label in self.labels])
-        return passed[self.label] if passed.any() else np.zeros(len(self), np.bool_)
+        passed = [bool(test(label)) for label in self.labels]
+        return look_up(np.array(passed), self.label) if any(passed) else np.zeros(len(self), np.bool_)
 
     def with_role(self, *roles: Role) -> Mask:
-        mask: Mask = np.logical_or.reduce([self.role == role.value for role in roles])
+        mask: Mask = self.role == roles[0].value
+        for role in roles[1:]:
+            mask |= self.role == role.value
         return mask
 
     @cached_property
     def cause(self) -> Ints:
-        return no_links(len(self)) if self.timeline.cause is None else self.timeline.cause
+        cause = self.timeline.cause
+        return np.broadcast_to(np.int32(NONE), len(self)) if cause is None else cause
 
     @cached_property
     def up(self) -> Ints:
         """The event that each one works for, or else lies in."""
+        if self.timeline.cause is None and self.timeline.leading_track is None:
+            return self.parent
         up = np.where(self.cause >= 0, self.cause, self.parent)
         if (leader := self.timeline.leading_track) is not None:
             leads = self.timeline.track == leader
@@ -85,14 +107,14 @@ class Events:
         end = np.concatenate((self.end_ps(spans), self.start_ps[events]))
         order = np.lexsort((-end, start))
         around = np.empty(len(order), np.int32)
-        around[order] = follow(order, _parents(end[order]))
+        around[order] = follow(order, parents(end[order]))
         is_span = np.arange(len(order)) < len(spans)
         return follow(spans, nearest_from(around[len(spans) :], around, is_span))
 
     @cached_property
     def ops(self) -> Ints:
         """The events that are work."""
-        return np.flatnonzero(self.with_role(Role.OP, Role.KERNEL, Role.RUNTIME))
+        return where(self.with_role(Role.OP, Role.KERNEL, Role.RUNTIME))
 
     @cached_property
     def op_self_ps(self) -> Ints:
@@ -100,6 +122,10 @@ class Events:
         takes_time = self.with_role(Role.OP, Role.KERNEL, Role.RUNTIME, Role.UNLISTED)
         self_ps = self.exclusive(takes_time, self.duration_ps[takes_time])
         return self_ps.compress(self.role[takes_time] != Role.UNLISTED.value)
+
+    def forget_ops(self) -> None:
+        for name in ("ops", "op_self_ps"):
+            vars(self).pop(name, None)
 
     def op_around(self, events: Ints) -> Ints:
         """The innermost op at or above each event."""
@@ -111,20 +137,37 @@ class Events:
 
     def exclusive(self, among: Mask, amounts: Ints) -> Ints:
         """For each event in `among`, its amount less those of the nearest such events inside it."""
-        events = np.flatnonzero(among)
-        around = nearest_from(self.parent[events], self.parent, among)
-        nested = around >= 0
-        inside = sum_by(np.searchsorted(events, around[nested]), amounts[nested], len(events))
-        return (amounts - inside).clip(0)
+        events, own = where(among), amounts.copy()
+        around = nearest_from(look_up(self.parent, events), self.parent, among)
+        for part in blocks(len(events)):
+            nested = around[part] >= 0
+            np.subtract.at(own, events.searchsorted(around[part][nested]), amounts[part][nested])
+        return own.clip(0, out=own)
+
+    def in_order(self, track: int) -> tuple[Ints, Ints]:
+        """A track's events, by start and longer ones first, and their starts."""
+        return self._ordered(where(self.timeline.track == track))
+
+    def _ordered(self, events: Ints) -> tuple[Ints, Ints]:
+        start = look_up(self.exact_start_ps, events)
+        if (start[1:] < start[:-1]).any():
+            events = look_up(events, stable_order(start))
+            start.sort(kind="stable")
+        tied = start[1:] == start[:-1]
+        if tied.any():
+            ties = where(np.append(tied, False) | np.append(False, tied))
+            events, own = events.copy(), events[ties]
+            events[ties] = own[np.lexsort((-self.duration_ps[own], start[ties]))]
+        return events, start
 
     def _nest(self, track: int, events: Ints) -> None:
         if self.timeline.tracks[track].kind != TrackKind.NESTED:
             return
-        start, duration = self.exact_start_ps.take(events), self.duration_ps.take(events)
-        if (order := _outer_first(start, duration)) is not None:
-            events, start, duration = events.take(order), start.take(order), duration.take(order)
-        start += duration
-        parent = _parents(start)
+        events, end = self._ordered(events)
+        for part in blocks(len(end)):
+            end[part] += self.duration_ps.take(events[part])
+        parent = parents(end)
+        del end
         self.parent[events] = follow(events, parent)
         self.depth[events] = _depths(parent)
 
@@ -137,52 +180,45 @@ def _marked_as_input(label: Label, pattern: re.Pattern[str]) -> Label:
     return label
 
 
-def _outer_first(start: Ints, duration: Ints) -> Ints | None:
-    """The order by start, longer events first on a tie; None if they already stand so."""
-    order = None
-    if (start[1:] < start[:-1]).any():
-        order = np.argsort(start, kind="stable")
-        start, duration = start[order], duration[order]
-    tied = start[1:] == start[:-1]
-    if not (tied & (duration[1:] > duration[:-1])).any():
-        return order
-    ties = np.flatnonzero(np.concatenate((tied, [False])) | np.concatenate(([False], tied)))
-    order = np.arange(len(start)) if order is None else order
-    order[ties] = order[ties[np.lexsort((-duration[ties], start[ties]))]]
-    return order
-
-
-def _parents(end: Ints) -> Ints:
+def parents(end: Ints) -> Ints:
     """In start order, an event's parent is the last earlier one that ends no sooner."""
-    parent = np.arange(-1, len(end) - 1, dtype=np.int32)
-    parent[1:][end[1:] > np.maximum.accumulate(end)[:-1]] = NONE
-    unsettled = np.flatnonzero((parent[1:] >= 0) & (end[:-1] < end[1:])) + 1
-    for _ in range(_VECTOR_ROUNDS):
-        if not len(unsettled):
-            return parent
-        # A candidate that ends too soon hands over its own candidate, so the leaps double.
-        parent[unsettled] = candidates = parent.take(parent[unsettled])
-        unsettled = unsettled.compress(end.take(candidates) < end[unsettled])
-    return _parents_by_stack(end.tolist())
+    parent, reach = np.arange(-1, len(end) - 1, dtype=np.int32), MISSING
+    for part in blocks(len(end)):
+        earlier = np.maximum.accumulate(np.append(reach, end[part]))
+        parent[part][end[part] > earlier[:-1]], reach = NONE, earlier[-1]
+        unsettled = where(parent[part] >= 0) + part.start
+        unsettled = unsettled.compress(end.take(unsettled - 1) < end.take(unsettled))
+        for _ in range(_VECTOR_ROUNDS):
+            if not len(unsettled):
+                break
+            # A candidate that ends too soon hands over its own candidate, so the leaps double.
+            parent[unsettled] = candidates = parent.take(parent[unsettled])
+            unsettled = unsettled.compress(end.take(candidates) < end[unsettled])
+        else:
+            return _parents_by_stack(end)
+    return parent
 
 
-def _parents_by_stack(ends: list[int]) -> Ints:
+def _parents_by_stack(end: Ints) -> Ints:
     """Slower for each event, but linear however deep the stacks are."""
-    parents, stack = [], [NONE]
-    for event, end in enumerate(ends):
-        while len(stack) > 1 and ends[stack[-1]] < end:
-            stack.pop()
-        parents.append(stack[-1])
-        stack.append(event)
-    return np.array(parents, np.int32)
+    parent, stack = no_links(len(end)), [(NONE, 2**63)]
+    for part in blocks(len(end)):
+        for event, its_end in enumerate(end[part].tolist(), part.start):
+            while stack[-1][1] < its_end:
+                stack.pop()
+            parent[event] = stack[-1][0]
+            stack.append((event, its_end))
+    return parent
 
 
 def _depths(parent: Ints) -> Ints:
+    """Parents come first, so a block needs only one leap into the blocks before it."""
     depth, above = (parent >= 0).astype(np.int32), parent.copy()
-    climbing = np.flatnonzero(above >= 0)
-    while len(climbing):
-        reached = above[climbing].astype(np.intp)
-        depth[climbing] += depth[reached]
-        above[climbing] = further = above[reached]
-        climbing = climbing.compress(further >= 0)
+    for part in blocks(len(parent)):
+        climbing = where(above[part] >= 0) + part.start
+        while len(climbing):
+            reached = above[climbing].astype(np.intp)
+            depth[climbing] += depth[reached]
+            above[climbing] = further = above[reached]
+            climbing = climbing.compress(further >= 0)
     return depth

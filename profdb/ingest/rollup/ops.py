@@ -1,7 +1,9 @@
 """The rows of `op_metrics`, `op_steps` and `op_shapes`."""
 
 import re
+from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +13,11 @@ from profdb.ingest.rollup.attribution import Attribution
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.shape_rows import shape_rows
 from profdb.ingest.rollup.steps import HOST, Steps
-from profdb.model.arrays import Codes, Cover, follow, group, sum_by
+from profdb.model.arrays import Codes, Cover, blocks, follow, group, large_blocks, look_up, sum_by, where
 from profdb.model.categories import category_of
 from profdb.model.schema import COLUMNS, INTEGER, OP_IDENTITY, OTHER, TABLES
 from profdb.model.tables import Floats, Ints, from_columns, nullable, text_codes
-from profdb.model.timeline import NONE, Label, Role
+from profdb.model.timeline import NONE, Label, Role, no_links
 
 _IDENTITY = ("device", "side", *OP_IDENTITY.split(), "recomputed")
 Identity = tuple[str | bool | None, ...]
@@ -25,20 +27,24 @@ class _Work(NamedTuple):
     """Events that hold time, as parallel columns."""
 
     event: Ints
-    total_ps: Ints
     self_ps: Ints
     costs: Ints
 
 
-def op_tables(events: Events, places: Attribution, steps: Steps) -> dict[str, pa.Table]:
-    ops = _Work(events.ops, events.duration_ps[events.ops], events.op_self_ps, places.costs)
-    work = _Work(*(np.concatenate(pair) for pair in zip(ops, _time_between_ops(events, steps), strict=True)))
-    del ops
-    if not len(work.event):
-        return {}
+def op_tables(events: Events, places: Attribution, steps: Steps) -> Iterator[tuple[str, pa.Table]]:
+    """A table can come in several batches."""
+    ops, (spans, span_ps) = len(events.ops), _time_between_ops(events, steps)
+    if not ops + len(spans):
+        return
+    events.release_memory()
+    work = _Work(
+        np.concatenate((events.ops, spans), dtype=events.ops.dtype),
+        np.concatenate((events.op_self_ps, span_ps)),
+        np.concatenate((places.costs, no_links(len(spans)))),
+    )
     identities, row = _identify(events, places, work.event)
     occurrences = events.timeline.occurrences
-    counts = np.ones(len(row), np.int64) if occurrences is None else np.maximum(occurrences[work.event], 1)
+    counts = np.ones(len(row), np.int8) if occurrences is None else np.maximum(occurrences[work.event], 1)
     names = from_columns(
         len(identities),
         {
@@ -48,22 +54,22 @@ def op_tables(events: Events, places: Attribution, steps: Steps) -> dict[str, pa
     )
     totals = {
         "occurrences": sum_by(row, counts, len(names)),
-        "total_time_ps": sum_by(row, work.total_ps, len(names)),
+        "total_time_ps": sum_by(row[:ops], look_up(events.duration_ps, events.ops), len(names))
+        + sum_by(row[ops:], span_ps, len(names)),
         "self_time_ps": sum_by(row, work.self_ps, len(names)),
         **_costs(events.labels, work.costs, counts, row, len(names)),
         **_normalized_time(events, work, row, len(names)),
     }
-    return {
-        "op_metrics": from_columns(len(names), {name: names[name] for name in _IDENTITY} | totals),
-        "op_steps": _per_step(events, steps, work, counts, row, names),
-        "op_shapes": _by_shape(
-            events, steps, places, counts[: len(events.ops)], row[: len(events.ops)], names
-        ),
-    }
+    yield "op_metrics", from_columns(len(names), {name: names[name] for name in _IDENTITY} | totals)
+    for stepped in _in_whole_steps(look_up(steps.index, work.event)):
+        yield "op_steps", _per_step(events, steps, work, counts, row, names, stepped)
+        events.release_memory()
+    del work
+    yield "op_shapes", _by_shape(events, steps, places, counts[:ops], row[:ops], names)
 
 
-def _time_between_ops(events: Events, steps: Steps) -> _Work:
-    """The time in host steps and annotations during which no op ran, on any thread."""
+def _time_between_ops(events: Events, steps: Steps) -> tuple[Ints, Ints]:
+    """Host steps and annotations, and the time in each during which no op ran, on any thread."""
     host_ops = events.ops[~events.on_device[events.ops]]
     is_span = events.with_role(Role.SCOPE) & ~events.on_device
     if HOST in steps.marks and len(markers := steps.marks[HOST].events):
@@ -74,18 +80,25 @@ def _time_between_ops(events: Events, steps: Steps) -> _Work:
     if not len(host_ops):
         is_span[:] = False
     spans = np.flatnonzero(is_span)
-    covered = Cover(events.start_ps[host_ops], events.end_ps(host_ops)) if len(spans) else Cover(spans, spans)
+    if not len(spans):
+        return spans, spans
+    # Ops inside others add nothing.
+    host_ops = host_ops[follow(events.role, look_up(events.parent, host_ops)) != Role.OP.value]
+    covered = Cover(look_up(events.start_ps, host_ops), events.end_ps(host_ops))
     idle = events.duration_ps[spans] - covered.within(events.start_ps[spans], events.end_ps(spans))
     own = events.exclusive(is_span, idle)
-    spans, own = spans[own > 0], own[own > 0]
-    return _Work(spans, own, own, np.full(len(spans), NONE, np.int32))
+    return spans[own > 0], own[own > 0]
 
 
 def _identify(events: Events, places: Attribution, work: Ints) -> tuple[list[Identity], Ints]:
     """The distinct ops, and which of them each piece of work is."""
-    label, unit, context = events.label[work], events.unit(work), places.context[work]
-    inherits = events.labelled(lambda each: each.role == Role.KERNEL and each.op is None)[work]
-    launcher = follow(events.label, events.op_around(np.where(inherits, work, NONE)))
+    label, unit, context = look_up(events.label, work), events.unit(work), look_up(places.context, work)
+    inherits = look_up(
+        np.array([each.role == Role.KERNEL and each.op is None for each in events.labels]), label
+    )
+    launcher = np.broadcast_to(np.int32(NONE), len(work))
+    if inherits.any():
+        launcher = follow(events.label, events.op_around(np.where(inherits, work, NONE)))
     groups, first = group(unit, label, launcher, context)
     identities: Codes[Identity] = Codes()
     codes = []
@@ -106,7 +119,7 @@ def _identify(events: Events, places: Attribution, work: Ints) -> tuple[list[Ide
             *place[:2],
         )
         codes.append(identities((*events.units[its_unit], *identity, op.source_line, place.recomputed)))
-    return identities.items, np.array(codes, np.int32)[groups]
+    return identities.items, look_up(np.array(codes, np.int32), groups)
 
 
 def _as_op(label: Label, launcher: Label | None) -> Label:
@@ -142,20 +155,25 @@ def _costs(
     labels: list[Label], costs: Ints, counts: Ints, row: Ints, length: int, only: str | None = None
 ) -> dict[str, pa.Array]:
     """Each cost's sum by row; NULL in the rows that carry none."""
-    carrying = np.flatnonzero(costs >= 0)
-    costs, counts, row = costs[carrying], counts[carrying], row[carrying]
+    is_used = np.zeros(len(labels) + 1, np.bool_)
+    is_used[costs] = True
     per_label: dict[str, Floats] = {}
-    for code in np.flatnonzero(np.bincount(costs)).tolist():
+    for code in np.flatnonzero(is_used[:-1]).tolist():
         for name, amount in labels[code].costs:
             if only in (None, name):
                 if name not in per_label:
-                    per_label[name] = np.full(len(labels), np.nan)
+                    # The extra last slot is for NONE.
+                    per_label[name] = np.full(len(labels) + 1, np.nan)
                 per_label[name][code] = amount
     sums = {}
     for name, amounts in per_label.items():
-        known = ~np.isnan(amounts[costs])
-        total = np.bincount(row[known], (amounts[costs] * counts)[known], length).astype(np.float64)
-        total[np.bincount(row[known], minlength=length) == 0] = np.nan
+        total, is_known = np.zeros(length), np.zeros(length, np.bool_)
+        for part in blocks(len(costs)):
+            own = amounts.take(costs[part])
+            known = where(~np.isnan(own))
+            np.add.at(total, rows := row[part].take(known), own.take(known) * counts[part].take(known))
+            is_known[rows] = True
+        total[~is_known] = np.nan
         sums[name] = (
             nullable(total).cast(pa.int64(), safe=False) if COLUMNS[name].type == INTEGER else nullable(total)
         )
@@ -169,10 +187,21 @@ def _normalized_time(events: Events, work: _Work, row: Ints, length: int) -> dic
     return {"normalized_time_ps": sum_by(row, (work.self_ps * scale).astype(np.int64), length)}
 
 
+def _in_whole_steps(step: Ints) -> Iterator[Ints]:
+    """The positions of the work that lies in a step, in blocks."""
+    stepped = step >= 0
+    if len(parts := list(large_blocks(len(step)))) == 1:
+        yield where(stepped)
+        return
+    ends = np.cumsum(sum_by(step[stepped], stepped[stepped], int(step.max()) + 1))
+    edges = np.unique([0, *ends.searchsorted([part.stop for part in parts], side="right"), len(ends)])
+    for first, last in pairwise(edges.tolist()):
+        yield where((step >= first) & (step < last))
+
+
 def _per_step(
-    events: Events, steps: Steps, work: _Work, counts: Ints, row: Ints, names: pa.Table
+    events: Events, steps: Steps, work: _Work, counts: Ints, row: Ints, names: pa.Table, stepped: Ints
 ) -> pa.Table:
-    stepped = np.flatnonzero(steps.index[work.event] >= 0)
     groups, first = group(steps.index[work.event[stepped]], row[stepped])
     first = stepped[first]
     kept = names.select([name for name in _IDENTITY if name in TABLES["op_steps"].columns]).take(row[first])
@@ -193,7 +222,7 @@ def _by_shape(
     site = group(
         *(text_codes(names[name])[0] for name in ("device", "side", "program", "op", "layer", "phase"))
     )[0]
-    found = shape_rows(events, steps, row, site[row], counts)
+    found = shape_rows(events, steps, row, site, counts)
     kept = names.select([name for name in _IDENTITY if name in TABLES["op_shapes"].columns]).take(
         row[found.first]
     )

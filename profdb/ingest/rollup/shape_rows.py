@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.steps import Steps
-from profdb.model.arrays import Codes, follow, group, rank_within, sum_by
+from profdb.model.arrays import Codes, by_blocks, follow, group, look_up, rank_within, sum_by, where
 from profdb.model.profile import PS_PER_NS
 from profdb.model.tables import Ints, coded
 from profdb.model.tensors import parse_shapes, shapes_text
@@ -26,13 +26,20 @@ class ShapeRows(NamedTuple):
 
 
 def shape_rows(events: Events, steps: Steps, identity: Ints, site: Ints, counts: Ints) -> ShapeRows:
-    """For each of `Events.ops`: its row of `op_metrics`, the same without its kernel, and how often it ran."""
+    """For each of `Events.ops`, its row of `op_metrics` and how often it ran.
+
+    `site` numbers those rows without their kernels.
+    """
     call, main, described_by = _calls(events)
-    time_ps = sum_by(call, events.op_self_ps, len(main))
+    event, time_ps = events.ops, events.op_self_ps
+    if call is not None and main is not None:
+        time_ps = sum_by(call, time_ps, len(main))
+        event, identity, counts = (look_up(each, main) for each in (event, identity, counts))
     signatures: Codes[tuple[str, str] | None] = Codes()
-    signature = np.array([signatures(label.signature) for label in events.labels], np.int32)[described_by]
-    step, counts = steps.index[events.ops[main]], counts[main]
-    row, first = group(identity[main], signature, (step >= 0).view(np.int8))
+    codes = [signatures(label.signature) for label in events.labels]
+    signature, step = look_up(np.array(codes, np.int32), described_by), look_up(steps.index, event)
+    del described_by
+    row, first = group(identity, signature, (step >= 0).view(np.int8))
     in_steps = group(row, step)[1]
     known = [each or (None, None) for each in signatures.items]
     columns = {
@@ -41,19 +48,40 @@ def shape_rows(events: Events, steps: Steps, identity: Ints, site: Ints, counts:
         "steps": np.bincount(row[in_steps[step[in_steps] >= 0]], minlength=len(first)),
         "calls": sum_by(row, counts, len(first)),
         "time_ps": sum_by(row, time_ps, len(first)),
-        "median_ps": _medians(row, time_ps // counts),
     }
-    patterns = _patterns(events, main, site[main], step, signature, row, [shapes for shapes, _ in known])
+    del in_steps
+    columns["median_ps"] = _medians(row, time_ps, counts, len(first))
+    # Only a site with several forms, not all of which run in all its steps, can be ragged.
+    of_row = site[identity[first]]
+    forms = np.bincount(of_row[group(of_row, signature[first])[1]])
+    is_steady = (columns["steps"] == len(steps.numbers)) | (step[first] < 0)
+    may_vary = (forms > 1) & (np.bincount(of_row, ~is_steady) > 0)
+    own = where(look_up(may_vary[of_row], row) & (step >= 0))
+    patterns = _patterns(
+        events.start_ps[event[own]],
+        of_row[row[own]],
+        step[own],
+        signature[own],
+        row[own],
+        [shapes for shapes, _ in known],
+    )
     columns["shape_pattern"] = pa.array([patterns.get(each) for each in range(len(first))], pa.string())
-    return ShapeRows(row[call], main[first], columns)
+    return (
+        ShapeRows(row, first, columns)
+        if call is None or main is None
+        else ShapeRows(row[call], main[first], columns)
+    )
 
 
-def _calls(events: Events) -> tuple[Ints, Ints, Ints]:
-    """Each op event's call; and for each call, its longest event and the label that knows its shapes."""
-    ops, label = events.ops, events.label[events.ops]
-    kernels = np.flatnonzero(events.role[ops] == Role.KERNEL.value)
+def _calls(events: Events) -> tuple[Ints | None, Ints | None, Ints]:
+    """Each op event's call; and for each call, its longest event and the label that knows its shapes.
+
+    Without kernels, each event is a call of its own, and the first two are None.
+    """
+    ops, label = events.ops, look_up(events.label, events.ops)
+    kernels = where(look_up(events.role, ops) == Role.KERNEL.value)
     if not len(kernels):
-        return (itself := np.arange(len(ops))), itself, label
+        return None, None, label
     names = np.unique([f"{each.program}/{each.op or ''}" for each in events.labels], return_inverse=True)[1]
     track = events.timeline.track[ops[kernels]]
     kernels = kernels[np.lexsort((events.start_ps[ops[kernels]], track))]
@@ -78,33 +106,38 @@ def _calls(events: Events) -> tuple[Ints, Ints, Ints]:
     return call, main, described_by[main]
 
 
-def _medians(row: Ints, time_ps: Ints) -> Ints:
+def _medians(row: Ints, time_ps: Ints, counts: Ints, rows: int) -> Ints:
     """One sort of a key that holds both is much faster than sorting by two columns."""
     most = 2**_TIME_BITS - 1
-    ordered = np.sort(row.astype(np.int64) << _TIME_BITS | np.minimum(time_ps // PS_PER_NS, most)) & most
-    ends = np.cumsum(lengths := np.bincount(row))
+
+    def key(row: Ints, time_ps: Ints, counts: Ints) -> Ints:
+        return row.astype(np.int64) << _TIME_BITS | np.minimum(time_ps // counts // PS_PER_NS, most)
+
+    ordered = by_blocks(key, row, time_ps, counts)
+    ordered.sort()
+    ends = ordered.searchsorted(np.arange(1, rows + 1) << _TIME_BITS)
+    lengths = np.diff(ends, prepend=0)
+    ordered &= most
     middles: Ints = ordered[ends - lengths + (lengths - 1) // 2] + ordered[ends - lengths + lengths // 2]
     return middles * PS_PER_NS // 2
 
 
 def _patterns(
-    events: Events, main: Ints, site: Ints, step: Ints, signature: Ints, row: Ints, shapes: list[str | None]
+    start_ps: Ints, site: Ints, step: Ints, signature: Ints, row: Ints, shapes: list[str | None]
 ) -> dict[int, str]:
     """By row: its shapes with a star for each size in which the same call differs from step to step."""
-    if (len(shapes) < 2) or step.max() < 1:
+    if not len(site):
         return {}
-    # A site whose every form runs in all its steps has nothing ragged.
-    stepped = np.flatnonzero(step >= 0)
-    site_step, first = group(site[stepped], step[stepped])
-    steps_of_site = np.bincount(site[stepped[first]])
-    form, form_first = group(site[stepped], signature[stepped])
-    steps_of_form = np.bincount(form[group(form, step[stepped])[1]])
+    site_step, first = group(site, step)
+    steps_of_site = np.bincount(site[first])
+    form, form_first = group(site, signature)
+    steps_of_form = np.bincount(form[group(form, step)[1]])
     varies = np.zeros(len(steps_of_site), np.bool_)
-    varies[site[stepped[form_first]][steps_of_form < steps_of_site[site[stepped[form_first]]]]] = True
+    varies[site[form_first][steps_of_form < steps_of_site[site[form_first]]]] = True
     # Calls can be paired by their order only among the steps that make equally many.
-    chosen = np.flatnonzero(varies[site[stepped]])
-    chosen = chosen[np.argsort(events.start_ps[events.ops[main[stepped[chosen]]]], kind="stable")]
-    calls, site_step = stepped[chosen], site_step[chosen]
+    calls = where(varies[site])
+    calls = calls[np.argsort(start_ps[calls], kind="stable")]
+    site_step = site_step[calls]
     slot = group(site[calls], np.bincount(site_step)[site_step], rank_within(site_step))[0]
     rows_of_slot: dict[int, dict[int, str]] = defaultdict(dict)
     for at in group(slot, row[calls])[1].tolist():

@@ -6,7 +6,19 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from profdb.ingest.rollup.nesting import Events
-from profdb.model.arrays import containing, follow, members, nearest, nearest_from, outermost, sum_by
+from profdb.model.arrays import (
+    blocks,
+    by_blocks,
+    containing,
+    follow,
+    look_up,
+    members,
+    nearest,
+    nearest_from,
+    outermost,
+    sum_by,
+    where,
+)
 from profdb.model.tables import MISSING, Ints
 from profdb.model.timeline import NONE, Role, no_links
 from profdb.readers.shared.source import Source
@@ -27,8 +39,9 @@ class Marks:
     fills_gaps: bool = False
 
     def holding(self, times: Ints) -> Ints:
-        ends = np.append(self.start_ps[1:], np.iinfo(np.int64).max) if self.fills_gaps else self.end_ps
-        return containing(self.start_ps, ends, times)
+        if self.fills_gaps:
+            return (self.start_ps.searchsorted(times, side="right") - 1).astype(np.int32)
+        return containing(self.start_ps, self.end_ps, times)
 
 
 @dataclass
@@ -39,6 +52,16 @@ class Steps:
     numbers: Ints
     # For each event, a position in `numbers`.
     index: Ints
+    # For each event, the one whose start decides its step. Kept only for a timeline's instants.
+    anchor: Ints | None = None
+
+    def of_instants(self, events: Events, parent: Ints, times: Ints) -> Ints:
+        """Their positions in `numbers`."""
+        if self.anchor is None:
+            return no_links(len(times))
+        anchor, marks = follow(self.anchor, parent), _host_marks(self.marks)
+        position = marks.holding(np.where(anchor == parent, times, events.start_ps.take(anchor)))
+        return _indexed(self.numbers, marks, position)
 
     def number_of(self, events: Ints | slice) -> Ints:
         return np.append(self.numbers, MISSING)[self.index[events]]
@@ -163,10 +186,10 @@ def _from_optimizer(events: Events) -> dict[int, Marks]:
 
 def _assigned(events: Events, marked_by: str, marks: dict[int, Marks]) -> Steps:
     device_marks = {unit: each for unit, each in marks.items() if unit != HOST}
-    host_marks = marks.get(HOST) or next(iter(device_marks.values()))
+    host_marks = _host_marks(marks)
     anchor = _anchors(events, host_marks)
-    position = host_marks.holding(events.start_ps).take(anchor)
-    on_device = np.flatnonzero(events.on_device)
+    position = by_blocks(lambda own: host_marks.holding(look_up(events.start_ps, own)), anchor)
+    on_device = where(events.on_device)
     unlinked = on_device[events.on_device[anchor[on_device]]]
     if len(unlinked) < len(on_device):
         # These were launched before the capture began; their time of running says nothing.
@@ -181,30 +204,35 @@ def _assigned(events: Events, marked_by: str, marks: dict[int, Marks]) -> Steps:
             if HOST in marks:
                 _adopt_host_numbers(own, held, position[its], host_marks)
     numbers = np.unique(np.concatenate([each.number for each in marks.values()]))
-
-    def indexed(clock: Marks, positions: Ints) -> Ints:
-        return np.append(np.searchsorted(numbers, clock.number), NONE).astype(np.int32).take(positions)
-
-    index = indexed(host_marks, position)
+    index = _indexed(numbers, host_marks, position)
     for unit, (its, held) in own_positions.items():
-        index[its] = indexed(device_marks[unit], held)
+        index[its] = _indexed(numbers, device_marks[unit], held)
     if own_positions:
         _inherit_from_devices(events, index, on_device)
-    return Steps(marked_by, marks, numbers, index)
+    return Steps(marked_by, marks, numbers, index, anchor if events.timeline.instants else None)
+
+
+def _host_marks(marks: dict[int, Marks]) -> Marks:
+    return marks.get(HOST) or next(iter(marks.values()))
+
+
+def _indexed(numbers: Ints, clock: Marks, positions: Ints) -> Ints:
+    return look_up(np.append(np.searchsorted(numbers, clock.number), NONE).astype(np.int32), positions)
 
 
 def _anchors(events: Events, marks: Marks) -> Ints:
     """The event whose start decides each event's step: the end of its chain of causes."""
-    itself = np.arange(len(events), dtype=np.int32)
     if events.timeline.cause is None:
-        return itself
-    decides = events.cause >= 0
-    decides[marks.events] = True
-    cause = events.cause.copy()
-    cause[marks.events] = NONE
-    leap = follow(cause, nearest(events.parent, decides))
+        return np.arange(len(events), dtype=np.int32)
+    decides, is_mark = events.cause >= 0, np.zeros(len(events) + 1, np.bool_)
+    decides[marks.events] = is_mark[marks.events] = is_mark[NONE] = True
+    leap = nearest(events.parent, decides)
+    for part in blocks(len(leap)):
+        leap[part] = np.where(is_mark.take(leap[part]), NONE, events.cause.take(leap[part]))
     anchor = nearest(leap, leap < 0)
-    return np.where(anchor >= 0, anchor, itself)
+    in_cycles = where(anchor < 0)
+    anchor[in_cycles] = in_cycles
+    return anchor
 
 
 def _adopt_host_numbers(own: Marks, held: Ints, host_position: Ints, host_marks: Marks) -> None:

@@ -1,11 +1,12 @@
 """Stretches of time that each belong to one event, and cutting intervals along them."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from profdb.ingest.rollup.nesting import Events
-from profdb.model.arrays import blocks, members, nearest_from
+from profdb.model.arrays import blocks, by_blocks, follow, look_up, members, nearest_from, stable_order, where
 from profdb.model.tables import Ints, Mask
 from profdb.model.timeline import NONE, TrackKind
 
@@ -19,16 +20,22 @@ class Stretches(NamedTuple):
     owner: Ints
 
     def take(self, chosen: Ints | Mask) -> "Stretches":
-        return Stretches(*(column[chosen] for column in self))
+        if chosen.dtype == np.bool_:
+            return self if chosen.all() else Stretches(*(column[chosen] for column in self))
+        return Stretches(*(look_up(column, chosen) for column in self))  # type: ignore[arg-type]
 
     def in_order(self) -> "Stretches":
-        is_in_order = (self.start_ps[1:] >= self.start_ps[:-1]).all()
-        return self if is_in_order else self.take(np.argsort(self.start_ps, kind="stable"))
+        return (
+            self.take(stable_order(self.start_ps)) if (self.start_ps[1:] < self.start_ps[:-1]).any() else self
+        )
 
 
-def joined(parts: list[Stretches]) -> Stretches:
-    nothing = Stretches(*[np.zeros(0, np.int64)] * 3)
-    return parts[0] if len(parts) == 1 else Stretches(*map(np.concatenate, zip(nothing, *parts, strict=True)))
+def joined(parts: Iterable[Stretches]) -> Stretches:
+    """Where nothing else holds the parts, each of their columns goes as soon as it is copied."""
+    columns = list(zip(*parts, strict=True)) or [(np.zeros(0, np.int64),)] * 3
+    return Stretches(
+        *(its[0] if len(its) == 1 else np.concatenate(its) for its in map(columns.pop, (0, 0, 0)))
+    )
 
 
 class Schedule(NamedTuple):
@@ -56,7 +63,7 @@ class Schedule(NamedTuple):
         pieces, intervals = zip(*(self._cut(start_ps[part], end_ps[part]) for part in parts), strict=True)
         for part, own in zip(parts, intervals, strict=True):
             own += part.start
-        return joined(list(pieces)), np.concatenate(intervals)
+        return joined(pieces), np.concatenate(intervals)
 
     def _cut(self, start_ps: Ints, end_ps: Ints) -> tuple[Stretches, Ints]:
         first = np.searchsorted(self.edges, start_ps, side="right") - 1
@@ -72,17 +79,22 @@ class Schedule(NamedTuple):
 def innermost(events: Events, among: Mask) -> dict[int, Stretches]:
     """By track and in order: the stretches in which each of these events runs with none of them inside it."""
     among = among & (events.duration_ps > 0)
-    chosen = np.flatnonzero(among)
-    around = nearest_from(events.parent[chosen], events.parent, among)
+    chosen = where(among)
+    around = nearest_from(look_up(events.parent, chosen), events.parent, among)
     by_track = {}
-    for track, its in members(events.timeline.track[chosen]):
-        own = chosen[its]
-        if ((start := events.exact_start_ps[own])[1:] <= start[:-1]).any():
-            order = np.lexsort((events.depth[own], start))
+    for track, its in members(look_up(events.timeline.track, chosen)):
+        own = look_up(chosen, its)
+        if ((start := look_up(events.exact_start_ps, own))[1:] <= start[:-1]).any():
+            order = np.lexsort((look_up(events.depth, own), start))
             its, own, start = its[order], own[order], start[order]
-        found = Stretches(start, start + events.duration_ps[own], own)
+            del order
+        found = Stretches(
+            start, by_blocks(lambda at, each: at + events.duration_ps.take(each), start, own), own
+        )
         if events.timeline.tracks[track].kind == TrackKind.NESTED and (start[1:] < found.end_ps[:-1]).any():
-            found = _flattened(events, found, around[its])
+            parts = _flattened(events, found, look_up(around, its))
+            del found, start, own
+            found = joined(parts)
         if events.timeline.device_start_ps is not None:
             # Events nest by their device's clock, and meet the host's events by the host's.
             shift = events.start_ps[found.owner] - events.exact_start_ps[found.owner]
@@ -91,29 +103,37 @@ def innermost(events: Events, among: Mask) -> dict[int, Stretches]:
     return by_track
 
 
-def _flattened(events: Events, whole: Stretches, around: Ints) -> Stretches:
+def _flattened(events: Events, whole: Stretches, around: Ints) -> Iterator[Stretches]:
     """An event takes over at its start, and hands back to the one around it at its end."""
+    starts = whole.start_ps
     # Rounded times let an event start just before its neighbour ends, which then has nothing to hand back.
-    latest = np.searchsorted(whole.start_ps, whole.end_ps) - 1
-    handing = np.flatnonzero(whole.end_ps[latest] <= whole.end_ps)[::-1]
+    handing = where(
+        by_blocks(lambda end: whole.end_ps.take(starts.searchsorted(end) - 1) <= end, whole.end_ps)
+    )
     # At one moment the last entry counts: the innermost start, else the outermost end.
-    times = np.concatenate((whole.end_ps[handing], whole.start_ps))
-    order = np.argsort(times, kind="stable")
-    times, owner = times[order], np.concatenate((around[handing], whole.owner))[order]
-    kept = np.flatnonzero((times[1:] > times[:-1]) & (owner[:-1] >= 0))
-    owner = owner[kept]
-    end_ps = np.minimum(times[kept + 1], events.exact_start_ps[owner] + events.duration_ps[owner])
-    found = Stretches(times[kept], end_ps, owner)
-    return found.take(found.end_ps > found.start_ps)
+    handing = look_up(handing[::-1], stable_order(look_up(whole.end_ps, handing[::-1])))
+    ends, first = look_up(whole.end_ps, handing), 0
+    for part in blocks(len(starts)):
+        # With the next block's first start, at which this one's last stretch ends.
+        own = slice(part.start, part.stop + 1)
+        last = ends.searchsorted(starts[part.stop], side="right") if part.stop < len(starts) else len(ends)
+        times = np.concatenate((ends[first:last], starts[own]))
+        order = np.argsort(times, kind="stable")
+        times, owner = times[order], np.concatenate((around[handing[first:last]], whole.owner[own]))[order]
+        kept = np.flatnonzero((times[1:] > times[:-1]) & (owner[:-1] >= 0))
+        owner, first = owner[kept], last
+        end_ps = np.minimum(times[kept + 1], events.exact_start_ps[owner] + events.duration_ps[owner])
+        yield Stretches(times[kept], end_ps, owner).take(end_ps > times[kept])
 
 
 def last_to_end(stretches: Stretches, times: Ints) -> Ints:
     """The position of the stretch that ends last without ending after each time; else NONE."""
-    order = np.argsort(stretches.end_ps, kind="stable")
-    return np.append(order, NONE)[np.searchsorted(stretches.end_ps[order], times, side="right") - 1]
+    order = stable_order(stretches.end_ps)
+    ends = look_up(stretches.end_ps, order)
+    return by_blocks(lambda own: follow(order, np.asarray(ends.searchsorted(own, side="right")) - 1), times)
 
 
 def run_starts(*columns: Ints) -> Ints:
     """The rows that differ from the one before."""
     differs = np.logical_or.reduce([column[1:] != column[:-1] for column in columns])
-    return np.flatnonzero(np.append(True, differs)[: len(columns[0])])
+    return where(np.append(True, differs)[: len(columns[0])])

@@ -1,57 +1,69 @@
 """The tables that say what each device waited for."""
 
-from collections import defaultdict
+from collections.abc import Iterator
+from itertools import chain, repeat
 
 import numpy as np
 import pyarrow as pa
 
 from profdb.ingest.rollup.attribution import Attribution
-from profdb.ingest.rollup.critical_path import critical_path_table
+from profdb.ingest.rollup.critical_path import critical_path_rows
 from profdb.ingest.rollup.device_work import DeviceWork, device_works
 from profdb.ingest.rollup.host_activity import Host
-from profdb.ingest.rollup.idle import Idle
+from profdb.ingest.rollup.idle import Idle, time_by_work
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.ops import op_names
+from profdb.ingest.rollup.step_totals import with_whole_steps
 from profdb.ingest.rollup.steps import HOST, Steps
+from profdb.ingest.rollup.stretches import Stretches, joined
 from profdb.model.activities import STALL_PS, Activity
-from profdb.model.arrays import Cover, group, sum_by
-from profdb.model.tables import coded, from_columns, with_columns
+from profdb.model.arrays import Cover, group, large_blocks, look_up, sum_by, where
+from profdb.model.tables import Ints, coded, from_columns, with_columns
 from profdb.model.timeline import Role
 
 
 def waiting_tables(
     events: Events, places: Attribution, steps: Steps, step_rows: pa.Table
-) -> dict[str, pa.Table]:
+) -> Iterator[tuple[str, pa.Table]]:
+    """A table can come in several batches."""
     events.release_memory()
     if not (works := device_works(events, places, step_rows)):
-        return {}
+        return
+    events.release_memory()
     host = Host(events, places, steps, works)
-    parts = defaultdict(list)
     for work in works:
-        events.release_memory()
-        tables = _idle_tables(events, steps, work, host)
-        events.release_memory()
-        tables["critical_path"] = critical_path_table(events, places, work, host)
-        for name, table in tables.items():
-            parts[name].append(with_columns(table, {"device": work.device}))
-    launches = {"launches": _launches(events, places, steps)} if works[0].side == "device" else {}
-    return {name: pa.concat_tables(its) for name, its in parts.items()} | launches
+        path = with_whole_steps(critical_path_rows(events, places, work, host))
+        for name, table in chain(_idle_tables(events, steps, work, host), zip(repeat("critical_path"), path)):
+            yield name, with_columns(table, {"device": work.device})
+            events.release_memory()
+    if works[0].side == "device":
+        del works, work, host
+        yield from zip(repeat("launches"), _launches(events, places, steps))
 
 
-def _idle_tables(events: Events, steps: Steps, work: DeviceWork, host: Host) -> dict[str, pa.Table]:
-    idle = Idle(work, host)
-    tables = {
-        "step_breakdown": with_columns(_breakdown(events, steps, work, idle), {"side": work.side}),
-        "idle_steps": with_columns(idle.step_table(), {"side": work.side}),
-    }
+def _idle_tables(
+    events: Events, steps: Steps, work: DeviceWork, host: Host
+) -> Iterator[tuple[str, pa.Table]]:
+    times, by_step, starved = time_by_work(work), [], []
+    for holes in large_blocks(len(work.busy.starts) + 1):
+        events.release_memory()
+        idle = Idle(work, host, holes)
+        times |= {name: time_ps + times.get(name, 0) for name, time_ps in idle.time_by_cause().items()}
+        by_step.append(idle.step_table())
+        if work.side == "device":
+            starved.append(idle.pieces.take(idle.cause != Activity.QUEUED.value))
+            yield "idle_gaps", idle.gap_table()
+        del idle
+    yield "step_breakdown", with_columns(_breakdown(events, steps, work, times), {"side": work.side})
+    for table in with_whole_steps(iter(by_step)):
+        yield "idle_steps", with_columns(table, {"side": work.side})
     if work.side == "device":
-        tables |= {"idle_gaps": idle.gap_table(), "host_syncs": _syncs(work, host, idle)}
-    return tables
+        yield "host_syncs", _syncs(work, host, joined(starved))
 
 
-def _breakdown(events: Events, steps: Steps, work: DeviceWork, idle: Idle) -> pa.Table:
+def _breakdown(events: Events, steps: Steps, work: DeviceWork, times: dict[str, Ints]) -> pa.Table:
     start_ps, end_ps, number = work.steps
-    kernel_starts = work.stretches.start_ps[events.role[work.stretches.owner] == Role.KERNEL.value]
+    kernel_starts = work.stretches.start_ps[look_up(events.role, work.stretches.owner) == Role.KERNEL.value]
     # A marker on the host holds the wait for its own input. Other steps have the wait for the next one's.
     is_whole = np.ones(len(number), np.bool_)
     is_whole[-1] = len(number) == 1 or (work.side == "host" and not steps.marks[HOST].fills_gaps)
@@ -64,14 +76,13 @@ def _breakdown(events: Events, steps: Steps, work: DeviceWork, idle: Idle) -> pa
         if len(kernel_starts)
         else None,
     }
-    return from_columns(len(number), columns | idle.breakdown_columns())
+    return from_columns(len(number), columns | times)
 
 
-def _syncs(work: DeviceWork, host: Host, idle: Idle) -> pa.Table:
+def _syncs(work: DeviceWork, host: Host, starved: Stretches) -> pa.Table:
     """A host that is not blocked gets ahead by that time, and its lead fills the idle time that follows."""
     syncs = host.syncs.take(host.syncs.end_ps <= work.launched_ps.max())
     blocked_ps = syncs.end_ps - syncs.start_ps
-    starved = idle.pieces.take(idle.cause != Activity.QUEUED)
     until_ps = np.append(syncs.start_ps[1:], work.busy.ends[-1])[: len(blocked_ps)]
     idle_ps = Cover(starved.start_ps, starved.end_ps).within(syncs.start_ps, until_ps)
     # A call that goes on long after the device has finished waits for something else.
@@ -97,14 +108,16 @@ def _syncs(work: DeviceWork, host: Host, idle: Idle) -> pa.Table:
     return with_columns(blames.take(blame[stepped[first]]), columns)
 
 
-def _launches(events: Events, places: Attribution, steps: Steps) -> pa.Table:
-    found = np.flatnonzero(
-        events.with_role(Role.KERNEL, Role.PROGRAM) & events.on_device & (events.cause >= 0)
-    )
+def _launches(events: Events, places: Attribution, steps: Steps) -> Iterator[pa.Table]:
+    found = where(events.with_role(Role.KERNEL, Role.PROGRAM) & events.on_device & (events.cause >= 0))
     found = found[~events.on_device[events.cause[found]]]
     # Where a trace has lost a launch, the op around it stands in, but says nothing about the delay.
     by_op = events.role[events.cause[found]] == Role.OP.value
     found = found if by_op.all() else found[~by_op]
+    return (_launch_rows(events, places, steps, found[part]) for part in large_blocks(len(found)))
+
+
+def _launch_rows(events: Events, places: Attribution, steps: Steps, found: Ints) -> pa.Table:
     launch, track, tracks = events.cause[found], events.timeline.track[found], events.timeline.tracks
     names, name = op_names(events, places, found)
     label_names = [label.name for label in events.labels]

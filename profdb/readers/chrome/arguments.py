@@ -39,7 +39,8 @@ def _from_texts(texts: pa.Array, spill: Spill | None) -> PackedArgs:
     has_members = pc.binary_length(texts).to_numpy() > 0
     members = pa.DictionaryArray.from_arrays(np.flatnonzero(has_members).astype(np.int32), texts, safe=False)
     firsts = np.append(0, np.cumsum(has_members)).astype(np.int32)
-    return (spill.keep if spill else PackedArgs)(pa.ListArray.from_arrays(firsts, members))
+    lists = pa.ListArray.from_arrays(firsts, members)
+    return spill.keep_args(lists) if spill else PackedArgs(len(lists), lambda: lists)
 
 
 def parsed(

@@ -9,6 +9,7 @@ from profdb.model import limits
 from profdb.model.errors import ReadError
 from profdb.model.text import decode
 from profdb.readers.protos import message_class
+from profdb.readers.shared.content import Content
 from profdb.readers.shared.source import HEAD_BYTES, Source
 
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
@@ -60,7 +61,7 @@ def parse(source: Source, name: str) -> Any:
     return parsed
 
 
-def undecodable(content: bytes, source: Source) -> ReadError:
+def undecodable(content: Content, source: Source) -> ReadError:
     start = content[:HEAD_BYTES]
     # Text tools replace or re-encode a binary file's high bytes, or rewrite what they take for line ends.
     is_recoded = not start.isascii() and start.decode(errors="replace").encode().startswith(start[:-3])

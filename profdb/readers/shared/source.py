@@ -15,6 +15,7 @@ from profdb.model import limits
 from profdb.model.errors import ReadError
 from profdb.model.problems import Problem, Severity
 from profdb.model.text import decode, os_cause
+from profdb.readers.shared.content import Content, FileContent
 
 HEAD_BYTES = 2**16
 BLOCK_BYTES = 2**22
@@ -128,15 +129,27 @@ class Source:
 
     def read(self) -> bytes:
         """All the bytes of a format that is useless in part."""
+        content = io.BytesIO()
+        content.writelines(self._message_blocks())
+        return content.getvalue()
+
+    def content(self) -> Content:
+        """Like `read`, but a large file stays on disk."""
+        from profdb.readers.shared.spill import spilled_content
+
+        if self.is_small:
+            return self.read()
+        if not self.plain_file or self.size_bytes > limits.MESSAGE_BYTES:
+            return spilled_content(self._message_blocks())
+        with self._open_raw() as raw:
+            return FileContent(raw)
+
+    def _message_blocks(self) -> Iterator[bytes]:
         if self.size_bytes > limits.MESSAGE_BYTES:
             raise too_large(limits.MESSAGE_BYTES)
-        content = io.BytesIO()
-        for block in self.blocks(_PIECE_BYTES):
-            if content.write(block) and content.tell() > limits.MESSAGE_BYTES:
-                raise too_large(limits.MESSAGE_BYTES)
+        yield from self.blocks(_PIECE_BYTES, most_bytes=limits.MESSAGE_BYTES)
         if self._packing_is_cut:
             raise ReadError("is cut short: its compressed data ends early. Copy it again.")
-        return content.getvalue()
 
     def _read_block(self, file: BinaryIO, size: int, start: int) -> bytes:
         pieces, missing = [], size

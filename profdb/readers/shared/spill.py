@@ -1,15 +1,19 @@
-"""Events' arguments are most of a trace's bytes, so a large trace's wait in a temporary file."""
+"""What a large file needs only later, such as its events' arguments, waits in a temporary file."""
 
 import os
 import tempfile
 import threading
 import weakref
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 
 import pyarrow as pa
 
 from profdb.model.errors import ReadError
 from profdb.model.text import os_cause
 from profdb.model.timeline import PackedArgs
+from profdb.readers.shared.content import FileContent
 
 
 class Spill:
@@ -19,28 +23,25 @@ class Spill:
         self._descriptor: int | None = None
         self._lock = threading.Lock()
 
-    def keep(self, members: pa.ListArray) -> PackedArgs:
-        batch, sink = pa.record_batch({"members": members}), pa.BufferOutputStream()
+    def keep(self, columns: pa.RecordBatch) -> Callable[[], pa.RecordBatch]:
+        """Returns what reads them back."""
+        sink = pa.BufferOutputStream()
         options = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 1), use_threads=False)
-        with pa.ipc.new_stream(sink, batch.schema, options=options) as writer:
-            writer.write_batch(batch)
+        with pa.ipc.new_stream(sink, columns.schema, options=options) as writer:
+            writer.write_batch(columns)
         packed = sink.getvalue()
-        try:
-            with self._lock, open(self._file(), "ab", closefd=False) as file:
-                start = file.tell()
-                file.write(packed)
-        except OSError as error:
-            message = (
-                f"needs room in {tempfile.gettempdir()} ({os_cause(error)}). Set TMPDIR to another folder."
-            )
-            raise ReadError(message, "unreadable") from error
-        return _Spilled(self, len(members), start, packed.size)
+        with _needing_room(), self._lock, open(self._file(), "ab", closefd=False) as file:
+            start = file.tell()
+            file.write(packed)
+        return partial(self._read, start, packed.size)
 
-    def read(self, start: int, size_bytes: int) -> pa.ListArray:
+    def keep_args(self, members: pa.ListArray) -> PackedArgs:
+        read = self.keep(pa.record_batch({"members": members}))
+        return PackedArgs(len(members), lambda: read()[0])
+
+    def _read(self, start: int, size_bytes: int) -> pa.RecordBatch:
         packed = os.pread(self._file(), size_bytes, start)
-        return pa.ipc.open_stream(packed, options=pa.ipc.IpcReadOptions(use_threads=False)).read_next_batch()[
-            0
-        ]
+        return pa.ipc.open_stream(packed, options=pa.ipc.IpcReadOptions(use_threads=False)).read_next_batch()
 
     def _file(self) -> int:
         if self._descriptor is None:
@@ -50,9 +51,17 @@ class Spill:
         return self._descriptor
 
 
-class _Spilled(PackedArgs):
-    def __init__(self, spill: Spill, length: int, start: int, size_bytes: int) -> None:
-        self.length, self._spill, self._place = length, spill, (start, size_bytes)
+def spilled_content(blocks: Iterable[bytes]) -> FileContent:
+    with _needing_room(), tempfile.TemporaryFile() as file:
+        file.writelines(blocks)
+        file.flush()
+        return FileContent(file)
 
-    def unpack(self) -> pa.ListArray:
-        return self._spill.read(*self._place)
+
+@contextmanager
+def _needing_room() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        message = f"needs room in {tempfile.gettempdir()} ({os_cause(error)}). Set TMPDIR to another folder."
+        raise ReadError(message, "unreadable") from error

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from profdb.readers.shared.content import Content
+
 VARINT, FIXED64, DELIMITED, FIXED32 = 0, 1, 2, 5
 
 
@@ -19,7 +21,7 @@ class Field(NamedTuple):
     end: int
 
 
-def varint(buffer: bytes, at: int) -> tuple[int, int]:
+def varint(buffer: Content, at: int) -> tuple[int, int]:
     """The value, and the position after it."""
     value = 0
     for index, byte in enumerate(buffer[at : at + 10]):
@@ -29,7 +31,7 @@ def varint(buffer: bytes, at: int) -> tuple[int, int]:
     raise WireError("a number does not end")
 
 
-def field_at(buffer: bytes, start: int) -> Field:
+def field_at(buffer: Content, start: int) -> Field:
     tag, at = varint(buffer, start)
     number, wire_type = tag >> 3, tag & 7
     if not 0 < number < 2**29:
@@ -44,7 +46,7 @@ def field_at(buffer: bytes, start: int) -> Field:
     raise WireError(f"a field has the wire type {wire_type}")
 
 
-def fields(buffer: bytes, start: int, end: int) -> Iterator[Field]:
+def fields(buffer: Content, start: int, end: int) -> Iterator[Field]:
     while start < end:
         field = field_at(buffer, start)
         if field.end > end:

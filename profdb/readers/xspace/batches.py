@@ -1,6 +1,7 @@
 """Cutting a plane's events into batches, and taking from each what the timeline needs, on any thread."""
 
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,6 @@ from profdb.readers.xspace.planes import Plane
 from profdb.readers.xspace.stats import Sparse, Stats
 
 _BATCH_EVENTS = 2**16
-_SPILLED_FROM_BYTES = 10**8
 _KEPT_INTEGERS = (
     *("step_num", "correlation_id", "run_id", "device_ordinal", "element_id", "id"),
     *("device_offset_ps", "device_duration_ps"),
@@ -50,10 +50,12 @@ class Batch(NamedTuple):
     args: PackedArgs | Stats
 
 
-def batched(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
+def batched(pieces: deque[Piece]) -> Iterator[list[Piece]]:
+    """Empties `pieces`, so that their memory is free for the events."""
     batch: list[Piece] = []
     room = _BATCH_EVENTS
-    for track, line, spans in pieces:
+    while pieces:
+        track, line, spans = pieces.popleft()
         while taken := min(room, spans.shape[1]):
             batch.append(Piece(track, line, spans[:, :taken]))
             spans, room = spans[:, taken:], room - taken
@@ -64,7 +66,7 @@ def batched(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
         yield batch
 
 
-def read_batch(plane: Plane, pieces: list[Piece], spill: Spill) -> Batch:
+def read_batch(plane: Plane, pieces: list[Piece], spill: Spill | None) -> Batch:
     tracks, lines, spans = zip(*pieces, strict=True)
     lengths = [each.shape[1] for each in spans]
     raw = decode_events(plane.content, *np.concatenate(spans, axis=1, dtype=np.int64))
@@ -86,7 +88,7 @@ def read_batch(plane: Plane, pieces: list[Piece], spill: Spill) -> Batch:
         text_stats,
         texts.items,
         clock_scale,
-        spill.keep(stats.json_members()) if len(plane.content) > _SPILLED_FROM_BYTES else stats,
+        spill.keep_args(stats.json_members()) if spill else stats,
     )
 
 

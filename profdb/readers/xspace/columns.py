@@ -15,6 +15,7 @@ from profdb.model.arrays import distinct
 from profdb.model.errors import ReadError
 from profdb.model.tables import Ints
 from profdb.readers.protos import message_class
+from profdb.readers.shared.content import Content
 from profdb.readers.shared.wire import DELIMITED, FIXED64, VARINT, WireError
 
 # An event's numbers can be read past the last event's end before that is noticed.
@@ -74,7 +75,7 @@ def _require(condition: object) -> None:
 
 
 class _Buffer:
-    def __init__(self, content: bytes | memoryview) -> None:
+    def __init__(self, content: bytes) -> None:
         self.content = b"".join((content, _PADDING))
         self.bytes = np.frombuffer(self.content, np.uint8)
         # The eight bytes that start at every position.
@@ -139,12 +140,10 @@ class _Buffer:
         return lengths
 
 
-def decode_events(content: bytes, starts: Ints, ends: Ints) -> RawEvents:
+def decode_events(content: Content, starts: Ints, ends: Ints) -> RawEvents:
     """The events are in the file's order. Raises DecodeError where the protobuf library refuses them."""
     try:
-        return _decode(
-            _Buffer(memoryview(content)[starts[0] : ends[-1]]), starts - starts[0], ends - starts[0]
-        )
+        return _decode(_Buffer(content[starts[0] : ends[-1]]), starts - starts[0], ends - starts[0])
     except _OtherLayoutError:
         events = [_rewritten(content[start:end]) for start, end in zip(starts, ends, strict=True)]
         edges = np.cumsum([0, *map(len, events)])

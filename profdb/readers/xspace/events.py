@@ -1,9 +1,9 @@
 """Gathering the events of all planes into one timeline, with the stats that later relate them."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -13,11 +13,13 @@ from profdb.model.arrays import Codes
 from profdb.model.errors import ReadError
 from profdb.model.profile import PS_PER_NS
 from profdb.model.tables import Floats, Ints
-from profdb.model.timeline import Label, PackedArgs, Timeline, Track, TrackKind
+from profdb.model.threads import cores, map_ahead
+from profdb.model.timeline import Instants, Label, PackedArgs, Timeline, Track, TrackKind
 from profdb.readers.shared.spill import Spill
 from profdb.readers.shared.xla_lines import Line, line_place
 from profdb.readers.xspace.batches import Batch, Piece, batched, read_batch
 from profdb.readers.xspace.hlo import Programs
+from profdb.readers.xspace.instants import is_instant
 from profdb.readers.xspace.labels import Labeller, Naming
 from profdb.readers.xspace.planes import Plane, text
 from profdb.readers.xspace.stats import Sparse, Stats
@@ -25,14 +27,7 @@ from profdb.readers.xspace.stats import Sparse, Stats
 _MOST_NS = limits.SPAN_PS // PS_PER_NS // 2
 # The ids of lines that XProf derives from a GPU's streams, in their low 32 bits.
 _DERIVED_IDS = range(0xDEADBEEF, 0xDEADBEEF + 390)
-
-
-class _ComingArgs(PackedArgs):
-    def __init__(self, stats: Stats, thread: ThreadPoolExecutor) -> None:
-        self.length, self._coming = len(stats), thread.submit(stats.json_members)
-
-    def unpack(self) -> pa.ListArray:
-        return self._coming.result()
+_SPILLED_FROM_BYTES = 6 * 10**7
 
 
 class Gathered:
@@ -50,20 +45,26 @@ class Gathered:
         # Where lines count from if their own timestamps are dates.
         self.origin_ns = start_ns
         self._line_start_ns: list[int] = []
-        self._length = 0
+        # How many events the timeline has so far, and how many with the instants.
+        self._length = self._listed = 0
         self._kept: dict[str, list[Sparse]] = defaultdict(list)
         self._args: list[PackedArgs | Stats] = []
+        self._instants: list[Callable[[], pa.RecordBatch]] = []
         self._clock_scales: list[tuple[int, Floats]] = []
-        with ThreadPoolExecutor(2) as threads:
+        self._spill = Spill() if planes and len(planes[0].content) > _SPILLED_FROM_BYTES else None
+        with ThreadPoolExecutor(cores()) as threads:
             pieces = [self._pieces(plane, threads) for plane in planes]
-            length = sum(piece.spans.shape[1] for its in pieces for piece in its)
-            self._track, self._label = np.empty(length, np.int32), np.empty(length, np.int32)
-            self._start_ps, self._duration_ps = np.empty(length, np.int64), np.empty(length, np.int64)
+            self._line_start_ps = self._line_starts_ps()
+            most = sum(piece.spans.shape[1] for its in pieces for piece in its)
+            # The part that stays unused takes no memory.
+            self._track, self._label, self._place = (np.empty(most, np.int32) for _ in range(3))
+            self._start_ps, self._duration_ps = np.empty(most, np.int64), np.empty(most, np.int64)
             for plane, its in zip(planes, pieces, strict=True):
                 label_of = self._labeller(plane, programs)
-                for batch in _read_ahead(plane, its, threads):
+                read = partial(read_batch, plane, spill=self._spill)
+                for batch in map_ahead(threads, read, batched(its), cores() + 1):
                     self._add(batch, label_of)
-                    on_progress(len(self) / length)
+                    on_progress(self._listed / most)
 
     def __len__(self) -> int:
         return self._length
@@ -76,19 +77,23 @@ class Gathered:
     def timeline(self) -> Timeline:
         # Relating the events takes one core, so the other one writes a small file's stats as JSON meanwhile.
         thread = ThreadPoolExecutor(1)
-        args = [_ComingArgs(each, thread) if isinstance(each, Stats) else each for each in self._args]
+        args = [
+            PackedArgs(len(each), thread.submit(each.json_members).result)
+            if isinstance(each, Stats)
+            else each
+            for each in self._args
+        ]
         thread.shutdown(wait=False)
         self._args = []
-        track, label, start, duration = self._track, self._label, self._start_ps, self._duration_ps
-        if start.min() < -_MOST_NS * PS_PER_NS or start.max() > _MOST_NS * PS_PER_NS:
-            raise ReadError("is damaged: its times lie more than 26 days apart.")
-        edges = np.searchsorted(track, np.arange(1, len(self.tracks), dtype=track.dtype))
-        for its, line_start in zip(np.split(start, edges), self._line_starts_ps(), strict=True):
-            its += line_start
+        track, label, start, duration = (
+            each[: len(self)] for each in (self._track, self._label, self._start_ps, self._duration_ps)
+        )
         exact = self.stat("device_duration_ps")
         duration[exact.event] = exact.value
         np.clip(duration, -limits.SPAN_PS, limits.SPAN_PS // 2, out=duration)
         timeline = Timeline(self.tracks, self.labels.items, track, label, start, duration, args)
+        if self._listed > len(self):
+            timeline.instants = Instants(self._listed - len(self), self._place[: len(self)], self._instants)
         if len((exact := self.stat("device_offset_ps")).event):
             timeline.device_start_ps = start.copy()
             timeline.device_start_ps[exact.event] = np.clip(exact.value, 0, limits.SPAN_PS)
@@ -105,13 +110,12 @@ class Gathered:
         if dates and self.origin_ns is None:
             self.origin_ns = min(dates)
         starts = [s - (self.origin_ns or 0) if abs(s) > _MOST_NS else s for s in self._line_start_ns]
-        if max(map(abs, starts)) > _MOST_NS:
-            raise ReadError("is damaged: its times lie more than 26 days apart.")
+        _require_near(max(map(abs, starts), default=0) * PS_PER_NS)
         return np.array(starts, np.int64) * PS_PER_NS
 
-    def _pieces(self, plane: Plane, threads: ThreadPoolExecutor) -> list[Piece]:
+    def _pieces(self, plane: Plane, threads: ThreadPoolExecutor) -> deque[Piece]:
         """Lists the plane's lines as tracks, and finds their events."""
-        pieces = []
+        pieces: deque[Piece] = deque()
         for header, windows in plane.lines(threads):
             if any(spans.size for spans in windows):
                 track, line = line_place(
@@ -130,28 +134,31 @@ class Gathered:
         return cache(lambda naming: self.labels(labeller.label(naming)))
 
     def _add(self, batch: Batch, label_of: Callable[[Naming], int]) -> None:
-        first = self._length
-        self._length += len(batch.track)
-        part = slice(first, self._length)
-        self._track[part] = batch.track
-        self._label[part] = np.array(list(map(label_of, batch.namings)), np.int32).take(batch.naming)
-        self._start_ps[part], self._duration_ps[part] = batch.offset_ps, batch.duration_ps
+        _require_near(max(int(batch.offset_ps.max()), -int(batch.offset_ps.min())))
+        codes = list(map(label_of, batch.namings))
+        label = np.array(codes, np.int32).take(batch.naming)
+        start_ps = batch.offset_ps + self._line_start_ps.take(batch.track)
+        aside = is_instant(batch, [self.labels.items[code] for code in codes], self.lines)
+        instants = pa.record_batch({"label": label.compress(aside), "start_ps": start_ps.compress(aside)})
+        self._instants.append(self._spill.keep(instants) if self._spill else lambda: instants)
+        own, first = np.flatnonzero(~aside), self._length
+        part = slice(first, first + len(own))
+        self._track[part], self._label[part] = batch.track.take(own), label.take(own)
+        self._start_ps[part], self._duration_ps[part] = start_ps.take(own), batch.duration_ps.take(own)
+        self._place[part] = own + self._listed
+        position = np.empty(len(label), np.int32)
+        position[own] = np.arange(part.start, part.stop, dtype=np.int32)
         for name, (event, value) in batch.integers.items():
-            self._kept[name].append(Sparse(event + first, value))
-        codes = np.array(list(map(self.texts, batch.texts)), np.int64)
+            self._kept[name].append(Sparse(position.take(event), value))
+        texts = np.array(list(map(self.texts, batch.texts)), np.int64)
         for name, (event, value) in batch.text_stats.items():
-            self._kept[name].append(Sparse(event + first, codes[value]))
+            self._kept[name].append(Sparse(position.take(event), texts[value]))
         if batch.clock_scale is not None:
-            self._clock_scales.append((first, batch.clock_scale))
+            self._clock_scales.append((first, batch.clock_scale.take(own)))
         self._args.append(batch.args)
+        self._length, self._listed = part.stop, self._listed + len(label)
 
 
-def _read_ahead(plane: Plane, pieces: list[Piece], threads: ThreadPoolExecutor) -> Iterator[Batch]:
-    running: deque[Future[Batch]] = deque()
-    spill = Spill()
-    for batch in batched(pieces):
-        running.append(threads.submit(read_batch, plane, batch, spill))
-        if len(running) > 3:
-            yield running.popleft().result()
-    while running:
-        yield running.popleft().result()
+def _require_near(distance_ps: int) -> None:
+    if distance_ps > _MOST_NS * PS_PER_NS:
+        raise ReadError("is damaged: its times lie more than 26 days apart.")

@@ -11,6 +11,7 @@ import numpy as np
 from profdb.model.tables import Ints
 from profdb.readers.protos import message_class
 from profdb.readers.shared import wire
+from profdb.readers.shared.content import Content
 
 _WINDOW_BYTES = 2**21
 _EVENTS = 4
@@ -24,7 +25,7 @@ class RawLine(NamedTuple):
     spans: list[Ints]
 
 
-def read_line(content: bytes, at: int, end: int) -> RawLine:
+def read_line(content: Content, at: int, end: int) -> RawLine:
     windows = []
     header = bytearray()
     while at < end:
@@ -55,10 +56,10 @@ def read_line(content: bytes, at: int, end: int) -> RawLine:
     return RawLine(message_class("xspace.XLine").FromString(bytes(header)), windows)
 
 
-def _guesses(content: bytes, start: int, end: int) -> tuple[Ints, Ints]:
+def _guesses(content: Content, start: int, end: int) -> tuple[Ints, Ints]:
     """Where an event's tag, a length, a metadata id and an offset follow; and each such event's extent."""
     window = np.zeros(8 + end - start, np.uint8)
-    window[8:] = np.frombuffer(content, np.uint8, end - start, start)
+    window[8:] = np.frombuffer(content[start:end], np.uint8)
     at = np.flatnonzero(window[8:] == _OFFSET_TAG)
     # Read backwards from each offset's tag: the nearest byte is the word's highest.
     word = np.ndarray((end - start,), "<u8", window, strides=(1,))[at]

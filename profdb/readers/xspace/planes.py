@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from profdb.readers.protos import message_class
 from profdb.readers.shared import wire
+from profdb.readers.shared.content import Content
 from profdb.readers.xspace.lines import RawLine, read_line
 
 Value = int | float | str | bytes
@@ -25,7 +26,7 @@ class EventMetadata(NamedTuple):
 
 
 class Plane:
-    def __init__(self, content: bytes, field: wire.Field) -> None:
+    def __init__(self, content: Content, field: wire.Field) -> None:
         self.content = content
         self._message, self._lines = _parse_without(content, field.content, field.end, "XPlane", _LINES)
         self.name = text(self._message.name)
@@ -73,7 +74,7 @@ class Plane:
 
 
 class Space:
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: Content) -> None:
         message, planes = _parse_without(content, 0, len(content), "XSpace", _PLANES)
         self.planes = [Plane(content, field) for field in planes]
         self.errors, self.warnings, self.hostnames = (
@@ -99,7 +100,7 @@ def as_number(value: object) -> float | None:
 
 
 def _parse_without(
-    content: bytes, start: int, end: int, name: str, bulk: int
+    content: Content, start: int, end: int, name: str, bulk: int
 ) -> tuple[Any, list[wire.Field]]:
     """A message without its bulky repeated field, and where that field's items lie."""
     items, rest = [], []

@@ -49,7 +49,7 @@ def _gather(
     source: Source, profile: Profile
 ) -> tuple[Gathered, dict[str, Hardware], tuple[str, list[Allocation]] | None]:
     """Everything that needs the file's bytes, so that they can go before the events are related."""
-    content = source.read()
+    content = source.content()
     try:
         space = Space(content)
         if not space.planes and not space.errors:

@@ -7,7 +7,7 @@ import numpy as np
 
 from profdb.model.arrays import Codes, follow, group, match, match_in_time
 from profdb.model.tables import MISSING, Ints
-from profdb.model.timeline import Timeline, no_links
+from profdb.model.timeline import ForwardOps, Timeline, no_links
 from profdb.readers.chrome.kineto.labels import is_device_work, is_host_work, is_legacy_device_op, is_runtime
 from profdb.readers.chrome.trace import Trace
 
@@ -45,7 +45,7 @@ def causes(trace: Trace, timeline: Timeline) -> Ints | None:
     return cause
 
 
-def autograd(trace: Trace) -> tuple[Ints, dict[int, int]]:
+def autograd(trace: Trace) -> tuple[Ints, ForwardOps]:
     """The forward ops that autograd recorded, and the forward op of each backward op."""
     ops = trace.where(is_host_work)
     sequence, forward_thread = trace.numbers(ops, _Autograd, having="Sequence number")
@@ -56,14 +56,12 @@ def autograd(trace: Trace) -> tuple[Ints, dict[int, int]]:
     )
     forward = _latest(trace, sequence, forward_ops, backward_ops)
     earlier = (forward >= 0) & (trace.start_ps[forward] < trace.start_ps[backward_ops])
-    by_sequence = dict(zip(backward_ops[earlier].tolist(), forward[earlier].tolist(), strict=True))
+    by_sequence = backward_ops[earlier], forward[earlier]
     # Each thread counts its own sequence, so a flow is surer.
     ends = recorded if len(recorded) else ops
     backward, forward = _by_flow(trace, ("fwdbwd", "forward_backward"), ends, ends)
     earlier = trace.start_ps[forward] < trace.start_ps[backward]
-    return forward_ops, by_sequence | dict(
-        zip(backward[earlier].tolist(), forward[earlier].tolist(), strict=True)
-    )
+    return forward_ops, ForwardOps.of(by_sequence, (backward[earlier], forward[earlier]))
 
 
 def _latest(trace: Trace, key: Ints, candidates: Ints, events: Ints) -> Ints:

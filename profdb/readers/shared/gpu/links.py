@@ -6,7 +6,7 @@ import numpy as np
 
 from profdb.model.arrays import Cover, containing, follow, match_in_time, outermost
 from profdb.model.tables import Ints, Mask
-from profdb.model.timeline import Label, Role, no_links
+from profdb.model.timeline import ForwardOps, Label, Role, no_links
 from profdb.readers.shared.gpu.names import step_name
 from profdb.readers.shared.gpu.recording import Columns
 
@@ -34,7 +34,7 @@ def launches(events: Columns, labels: list[Label]) -> Ints:
     return cause
 
 
-def forward_ops(events: Columns, labels: list[Label]) -> dict[int, int]:
+def forward_ops(events: Columns, labels: list[Label]) -> ForwardOps:
     """The ops inside a backward op are numbered too, by a count of their own thread."""
     numbered = with_role(events, labels, Role.OP) & (events.link >= 0)
     is_backward = np.array([label.phase == "backward" for label in labels])[events.label]
@@ -46,7 +46,7 @@ def forward_ops(events: Columns, labels: list[Label]) -> dict[int, int]:
     )
     forward = follow(others, found)
     earlier = (forward >= 0) & (events.start_ns[forward] < events.start_ns[backward])
-    return dict(zip(backward[earlier].tolist(), forward[earlier].tolist(), strict=True))
+    return ForwardOps.of((backward[earlier], forward[earlier]))
 
 
 def leading_lane(events: Columns, spans: Ints) -> int | None:
