@@ -22,17 +22,6 @@ def keep_freed_memory() -> None:
     bytes(2**24)
 
 
-def release_freed_memory() -> None:
-    """Arrow and glibc each keep what was freed, where neither the other nor a larger array can use it."""
-    import ctypes
-
-    import pyarrow
-
-    pyarrow.default_memory_pool().release_unused()
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
-
-
 def collect_rarely() -> None:
     """Imports and parsing make many objects and hardly any cycles, and the last collection frees nothing."""
     gc.set_threshold(200_000)

@@ -14,7 +14,6 @@ from profdb.ingest.files import File, failure
 from profdb.ingest.parts import FileResult, Part, Staged
 from profdb.ingest.rollup import Rollup
 from profdb.ingest.staging import keep
-from profdb.ingest.startup import release_freed_memory
 from profdb.ingest.summary import traced_steps
 from profdb.model.errors import ReadError
 from profdb.model.profile import Profile, digest
@@ -149,8 +148,6 @@ class _Reading:
         if rollup.is_huge:
             for shard in writing:
                 shard.result()
-            rollup.forget_listing()
-            release_freed_memory()
             self._advance(_LISTED)
         results = [kept(totals()), *(shard.result() for shard in writing)]
         self._advance(_ROLLED_UP)

@@ -63,6 +63,13 @@ def where(mask: Mask) -> Ints:
     return found
 
 
+def present(codes: Ints, bound: int) -> list[int]:
+    """The codes that occur, in rising order and without -1."""
+    occurs = np.zeros(bound + 1, np.bool_)
+    occurs[codes] = True
+    return occurs[:-1].nonzero()[0].tolist()
+
+
 def narrow_type(bound: int) -> type[np.signedinteger[Any]]:
     """For codes and counts up to `bound`, with room for one more."""
     return np.int8 if bound < 2**7 - 1 else np.int16 if bound < 2**15 - 1 else np.int32
@@ -290,6 +297,7 @@ class Cover:
         reach = np.maximum.accumulate(ends)
         edges = np.concatenate(([True], starts[1:] > reach[:-1], [True]))
         self.starts, self.ends = starts[edges[: len(starts)]], reach[edges[1 : len(starts) + 1]]
+        del reach
         self._before = np.zeros(len(self.starts) + 1, np.int64)
         np.subtract(self.ends, self.starts, out=self._before[1:]).cumsum(out=self._before[1:])
 

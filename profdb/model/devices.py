@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from profdb.model.arrays import look_up, present
 from profdb.model.peaks import listed_peak
 from profdb.model.profile import CPU
 from profdb.model.tables import Row
@@ -69,9 +70,9 @@ def peaks_of(device: Row) -> tuple[float | None, float | None]:
 def _working_devices(timeline: Timeline) -> list[str]:
     if not any(track.side == "device" for track in timeline.tracks):
         return []
-    works = np.array([label.role != Role.OTHER for label in timeline.labels]).take(timeline.label)
+    works = look_up(np.array([label.role != Role.OTHER for label in timeline.labels]), timeline.label)
     works[list(timeline.markers)] = True
-    tracks = (timeline.tracks[code] for code in np.flatnonzero(np.bincount(timeline.track[works])))
+    tracks = (timeline.tracks[code] for code in present(timeline.track[works], len(timeline.tracks)))
     return list(dict.fromkeys(track.device for track in tracks if track.side == "device"))
 
 

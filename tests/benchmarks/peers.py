@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from google.protobuf.internal.encoder import _VarintBytes
 from xopen import xopen
 
 from profdb.readers.protos import message_class
@@ -71,33 +72,51 @@ def xspace(folder):
     show("53 MB XSpace", ours, "`xprof create_events_db`", theirs)
     written = re.search(r'"path": "(.*)"', subprocess.run(peer, capture_output=True, text=True).stdout)[1]
     print(f"Stored: {megabytes(store):.1f} MB beside {Path(written).stat().st_size / 1e6:.1f} MB")
-    large = save(folder / "ten" / "host.xplane.pb", ten_xspaces(content))
-    ten, one = medians(
-        ingest(large, folder / "large"), ingest(path, store), rounds=3, fresh=[store, folder / "large"]
-    )
-    show("Ten times that XSpace", ten, "the XSpace", one)
+    for name, copies in (("Ten times that XSpace", 10), ("38 times that XSpace, 2 GB", 38)):
+        large = save(folder / "large" / "host.xplane.pb", repeated_xspace(content, copies))
+        _show_growth(name, large, "the XSpace", path, folder)
 
 
-def ten_xspaces(content):
-    """The capture ten times over, each a later stretch of the same threads."""
+def _show_growth(name, large, beside, small, folder):
+    stores = [folder / "large-store", folder / "store"]
+    grown, one = medians(*map(ingest, (large, small), stores), rounds=1, fresh=stores)
+    show(name, grown, beside, one)
+
+
+def repeated_xspace(content, copies):
+    """The capture several times over, each a later stretch of the same threads."""
     space = message_class("xspace.XSpace").FromString(content)
-    lines = [(plane, line) for plane in space.planes for line in plane.lines if line.events]
-    length_ps = max(line.timestamp_ns * 1000 + line.events[-1].offset_ps for _, line in lines) + 10**12
-    for plane, line in lines:
-        counters = {
-            key
-            for key, each in plane.stat_metadata.items()
-            if each.name in (b"step_num", b"run_id", b"_p", b"_c")
-        }
-        later = type(line)(events=line.events)
-        moving = [stat for event in later.events for stat in event.stats if stat.metadata_id in counters]
-        for _ in range(9):
-            for event in later.events:
-                event.offset_ps += length_ps
-            for stat in moving:
-                setattr(stat, stat.WhichOneof("value"), getattr(stat, stat.WhichOneof("value")) + 10**6)
-            line.MergeFrom(later)
-    return space.SerializeToString()
+    lines = [line for plane in space.planes for line in plane.lines if line.events]
+    length_ps = max(line.timestamp_ns * 1000 + line.events[-1].offset_ps for line in lines) + 10**12
+    planes = []
+    for plane in space.planes:
+        names = (b"step_num", b"run_id", b"_p", b"_c")
+        counters = {key for key, each in plane.stat_metadata.items() if each.name in names}
+        lines = [_field(3, *_repeated_line(line, counters, length_ps, copies)) for line in plane.lines]
+        del plane.lines[:]
+        planes.append(_field(1, plane.SerializeToString(), *lines))
+    del space.planes[:]
+    return b"".join([*planes, space.SerializeToString()])
+
+
+def _repeated_line(line, counters, length_ps, copies):
+    yield line.SerializeToString()
+    later = type(line)(events=line.events)
+    events = list(later.events)
+    moving = [
+        (s, s.WhichOneof("value")) for event in events for s in event.stats if s.metadata_id in counters
+    ]
+    for _ in range(copies - 1):
+        for event in events:
+            event.offset_ps += length_ps
+        for stat, kind in moving:
+            setattr(stat, kind, getattr(stat, kind) + 10**6)
+        yield later.SerializeToString()
+
+
+def _field(number, *parts):
+    """The library would need ten times the file's size to hold the whole message."""
+    return b"".join([bytes([number << 3 | 2]), _VarintBytes(sum(map(len, parts))), *parts])
 
 
 def kineto(folder):
@@ -106,14 +125,12 @@ def kineto(folder):
     load = f"from hta.trace_analysis import TraceAnalysis; TraceAnalysis(trace_dir='{path.parent}')"
     ours, theirs = medians(ingest(path, store), [PEERS / "python", "-c", load], rounds=3, fresh=[store])
     show("117 MB PyTorch trace, gzipped", ours, "HTA's `TraceAnalysis`", theirs)
-    large = ten_traces(path, folder / "w.pt.trace.json.gz")
-    ten, one = medians(
-        ingest(large, folder / "large"), ingest(path, store), rounds=3, fresh=[store, folder / "large"]
-    )
-    show("Ten times that trace", ten, "the trace", one)
+    for name, copies in (("Ten times that trace", 10), ("43 times that trace, 5 GB", 43)):
+        large = repeated_trace(path, folder / "w.pt.trace.json.gz", copies)
+        _show_growth(name, large, "the trace", path, folder)
 
 
-def ten_traces(path, target):
+def repeated_trace(path, target, copies):
     with xopen(path) as file:
         head, _, rest = file.read().partition('"traceEvents": [')
     events, _, tail = rest.rpartition("]")
@@ -122,7 +139,7 @@ def ten_traces(path, target):
     moving = re.compile(r'("ts": |ProfilerStep#|"Sequence number": |"id": )(\d+)')
     with xopen(target, "w", compresslevel=1, threads=0) as file:
         file.write(f'{head}"traceEvents": [')
-        for copy in range(10):
+        for copy in range(copies):
             file.write(
                 "," * bool(copy)
                 + moving.sub(lambda m, by=copy * length_us: f"{m[1]}{int(m[2]) + by}", events)

@@ -5,9 +5,9 @@ import json
 import pytest
 
 import profdb
-from profdb.ingest.rollup.nesting import Events
 from profdb.model import arrays
 from profdb.readers.chrome import trace
+from profdb.readers.shared import paging
 from profdb.readers.xspace import events
 from tests.builders import SAMPLES, kineto, save
 
@@ -23,7 +23,7 @@ TOTALS = [
 @pytest.mark.parametrize("path", ["formats/jax", "formats/synthetic-gpus", "history/night-01"])
 def test_a_huge_timelines_way_gives_the_same_rows(db, samples, monkeypatch, path):
     monkeypatch.setattr(arrays, "BLOCK", 37 if "history" in path else 3)
-    monkeypatch.setattr(Events, "is_huge", True)
+    monkeypatch.setattr(paging, "LONG", 20)
     monkeypatch.setattr(trace, "_BATCHES_IN_MEMORY", 0)
     monkeypatch.setattr(events, "_SPILLED_FROM_BYTES", 0)
     (outcome,) = db.ingest(SAMPLES.parent / path, jobs=1)

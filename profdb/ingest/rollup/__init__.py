@@ -43,6 +43,7 @@ class Rollup:
                 steps = threads.submit(find_steps, self._events, self.source)
                 places = threads.submit(attribute, self._events, steps.result)
             self._steps, self._places = steps.result(), places.result()
+            self._events.release_memory()
 
     def event_shards(self, first_id: int) -> list[Iterable[pa.Table]]:
         """Lazy batches of `events`, in groups that can be written side by side."""
@@ -51,11 +52,6 @@ class Rollup:
     @property
     def is_huge(self) -> bool:
         return self._events is not None and self._events.is_huge
-
-    def forget_listing(self) -> None:
-        """Free what only `events` needs."""
-        if self._events is not None:
-            self._events.timeline.args, self._events.timeline.instants, self._steps.anchor = [], None, None
 
     def tables(self) -> Iterator[tuple[str, pa.Table]]:
         """A table can come in several batches."""
@@ -74,13 +70,15 @@ class Rollup:
         if (events := self._events) is None:
             return
         context = events, self._places, self._steps
+        events.release_memory()
         step_rows = step_table(events, self._steps)
         yield "steps", step_rows
+        events.release_memory()
         yield from op_tables(*context)
+        events.release_memory()
         yield "device_time", device_time_table(events)
         yield "collectives", collective_table(events, self._steps)
         yield "host_op_step_diffs", step_diff_table(events, self._steps, step_rows)
-        events.forget_ops()
         yield from waiting_tables(*context, step_rows)
         events.release_memory()
 

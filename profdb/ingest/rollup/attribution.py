@@ -14,6 +14,7 @@ from profdb.model.categories import infer_category, is_compute
 from profdb.model.scopes import Place, place_of
 from profdb.model.tables import Ints, Mask
 from profdb.model.timeline import NONE, Label, Role
+from profdb.readers.shared.paging import paged
 
 
 @dataclass
@@ -35,8 +36,12 @@ class Attribution:
 
 
 def attribute(events: Events, find_steps: Callable[[], Steps]) -> Attribution:
+    events.release_memory()
     contexts = Contexts(events, scopes_without_counters(events, find_steps))
-    return Attribution(contexts.items, contexts.layers(), contexts.of_event, _cost_labels(events))
+    events.release_memory()
+    return Attribution(
+        contexts.items, contexts.layers(), paged(contexts.of_event), paged(_cost_labels(events))
+    )
 
 
 def _cost_labels(events: Events) -> Ints:

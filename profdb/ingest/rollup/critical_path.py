@@ -33,6 +33,7 @@ def critical_path_rows(
     before, by_host = _predecessors(events, work, host)
     path = _walk(before, int(work.stretches.end_ps.argmax()))
     del before
+    events.release_memory()
     has_launches, earlier_ps = (
         work.first_launched is not None,
         min(work.steps.start_ps[0], work.stretches.start_ps[path[0]]),

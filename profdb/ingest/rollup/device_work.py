@@ -15,6 +15,7 @@ from profdb.model.arrays import Cover, by_blocks, follow, look_up, nearest_from
 from profdb.model.categories import category_of, is_compute
 from profdb.model.tables import MISSING, Ints, rows_where
 from profdb.model.timeline import NONE, Label, Role
+from profdb.readers.shared.paging import paged
 
 
 @dataclass
@@ -33,7 +34,9 @@ class DeviceWork:
 
     @cached_property
     def busy(self) -> Cover:
-        return Cover(self.stretches.start_ps, self.stretches.end_ps)
+        cover = Cover(self.stretches.start_ps, self.stretches.end_ps)
+        cover.starts, cover.ends = paged(cover.starts), paged(cover.ends)
+        return cover
 
     @cached_property
     def first_launched(self) -> int | None:
@@ -61,16 +64,17 @@ def device_works(events: Events, places: Attribution, step_rows: pa.Table) -> li
     prepares = np.array([context.phase in ("input", "compile") for context in places.contexts])
     works = []
     for device, tracks in by_device.items():
+        events.release_memory()
         stretches = joined(map(by_track.pop, tracks))
         if side == "host":
             stretches = stretches.take(~look_up(prepares, look_up(places.context, stretches.owner)))
         if not len(stretches.owner):
             continue
-        stretches = stretches.in_order()
+        stretches = stretches.in_order().paged()
         launch, launched_ps = (np.broadcast_to(each, len(stretches.owner)) for each in (NONE, MISSING))
         if side == "device":
-            launch = _launches(events, stretches.owner)
-            launched_ps = by_blocks(partial(_launched_ps, events), stretches.start_ps, launch)
+            launch = paged(_launches(events, stretches.owner))
+            launched_ps = paged(by_blocks(partial(_launched_ps, events), stretches.start_ps, launch))
         works.append(
             DeviceWork(
                 device,

@@ -12,9 +12,11 @@ from profdb.ingest.rollup.steps import Steps
 from profdb.model.arrays import blocks
 from profdb.model.tables import MISSING, Ints, from_columns
 from profdb.model.threads import cores
+from profdb.readers.shared.paging import paged
 
 # Each shard is a file, written by a thread of its own.
 _EVENTS_PER_SHARD = 100_000
+_BATCHES_PER_RELEASE = 16
 
 
 def event_shards(events: Events, steps: Steps, first_id: int) -> list[Iterable[pa.Table]]:
@@ -22,6 +24,7 @@ def event_shards(events: Events, steps: Steps, first_id: int) -> list[Iterable[p
     # The extra last slot takes the time of the events whose parent is -1.
     self_ps = np.append(events.duration_ps, 0)
     np.subtract.at(self_ps, events.parent, events.duration_ps)
+    self_ps = paged(self_ps)
     names = pa.array([label.name for label in events.labels], pa.string()).dictionary_encode()
     devices = pa.array([track.device for track in timeline.tracks], pa.string()).dictionary_encode()
     tracks = pa.array([track.name for track in timeline.tracks], pa.string()).dictionary_encode()
@@ -59,6 +62,8 @@ def event_shards(events: Events, steps: Steps, first_id: int) -> list[Iterable[p
                 "arg_members": timeline.args[run].unpack() if timeline.args else None,
             }
             yield from_columns(len(batch.track), columns)
+            if run % _BATCHES_PER_RELEASE == 0:
+                events.release_memory()
 
     shards = max(min(length // _EVENTS_PER_SHARD, cores(), len(parts)), 1)
     edges = [len(parts) * shard // shards for shard in range(shards + 1)]

@@ -12,11 +12,28 @@ from profdb.ingest.rollup.collective_rows import communicates
 from profdb.ingest.rollup.device_work import DeviceWork
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.steps import HOST, Steps
-from profdb.ingest.rollup.stretches import EARLIEST, Schedule, Stretches, innermost, joined, run_starts
+from profdb.ingest.rollup.stretches import (
+    EARLIEST,
+    LATEST,
+    Schedule,
+    Stretches,
+    innermost,
+    joined,
+)
 from profdb.model.activities import Activity, activity_of_call, blocks_its_launch, users_line
-from profdb.model.arrays import Codes, blocks, follow, group, members, nearest_from
+from profdb.model.arrays import (
+    Codes,
+    blocks,
+    follow,
+    group,
+    look_up,
+    members,
+    nearest_from,
+    where,
+)
 from profdb.model.tables import Ints, Mask, from_columns
 from profdb.model.timeline import FETCH, NONE, Label, Role, TrackKind, no_links
+from profdb.readers.shared.paging import Column
 
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 _CALL_ROLES = (Role.OP, Role.RUNTIME, Role.PROGRAM)
@@ -43,12 +60,16 @@ class Host:
         self._own = self._own_activities(works)
         self._is_call = events.with_role(*_CALL_ROLES)
         is_driving = self._driving_events(steps, works)
-        chosen = np.flatnonzero(is_driving).astype(np.int32)
+        chosen = where(is_driving)
         # The extra last slot is for NONE: no thread is in any event.
         self.activity = np.zeros(len(events) + 1, np.int8)
         self.activity[chosen] = self._activities(chosen)
         self.activity[NONE] = Activity.PYTHON if len(chosen) else Activity.UNKNOWN
+        del chosen
+        events.release_memory()
         self._threads = innermost(events, is_driving)
+        events.release_memory()
+        self._busiest = self._busiest_schedule()
         self._schedules: dict[int, Schedule] = {}
 
     def start_ps(self, calls: Ints) -> Ints:
@@ -152,7 +173,7 @@ class Host:
         if self._on_cpu:
             # No device is there to wait for.
             of_label[of_label == Activity.SYNC] = Activity.HOST
-        own = of_label[events.label]
+        own = look_up(of_label, events.label)
         blocking = np.array([blocks_its_launch(label.kernel or "") for label in events.labels])
         for work in works if blocking.any() else ():
             own[work.launch[blocking[events.label[work.stretches.owner]] & (work.launch >= 0)]] = (
@@ -178,7 +199,7 @@ class Host:
             launches = work.launch[work.launch >= 0]
             callers = events.cause[launches]
             drives[track[np.concatenate((launches, callers[callers >= 0]))]] = True
-        is_driving = drives[track]
+        is_driving = look_up(drives, track)
         if self._on_cpu:
             works_too = np.zeros(len(drives), np.bool_)
             works_too[track[works[0].stretches.owner]] = True
@@ -192,9 +213,9 @@ class Host:
         is_nested = np.array(
             [each.kind == TrackKind.NESTED and each.side == "host" for each in events.timeline.tracks]
         )
-        is_driving &= is_nested[track]
+        is_driving &= look_up(is_nested, track)
         # What a pipeline makes ahead of a fetch holds nobody up.
-        chosen = np.flatnonzero(is_driving)
+        chosen = where(is_driving)
         feeding = chosen[
             np.array([each.phase == "input" for each in self._places.contexts])[self._places.context[chosen]]
         ]
@@ -229,28 +250,39 @@ class Host:
             found[climbing] = above[above >= 0]
         return found
 
-    @cached_property
-    def _busiest(self) -> Schedule:
+    def _busiest_schedule(self) -> Schedule:
         """At each moment, the event with the most telling activity on any thread."""
-        stretches = joined(list(self._threads.values()))
         if len(self._threads) < 2:
-            return Schedule.of(stretches)
-        stretches = stretches.in_order()
-        edges = np.sort(np.concatenate(([EARLIEST], stretches.start_ps, stretches.end_ps)))
-        edges = edges[run_starts(edges)]
-        owner = np.full(len(edges), NONE, np.int32)
+            return Schedule.of(joined(self._threads.values()))
+        stretches = joined(self._threads.values()).in_order().paged()
+        self._events.release_memory()
+        # A block holds the stretches that start in it, and those that last into it.
+        edges, owners, lasting = Column(np.int64), Column(np.int32), stretches.take(np.zeros(0, np.int64))
+        since_ps, owner = EARLIEST, np.array([NONE - 1])
+        for part in blocks(len(stretches.owner), 2):
+            own = joined([lasting, Stretches(*(column[part] for column in stretches))])
+            until_ps = stretches.start_ps[part.stop] if part.stop < len(stretches.owner) else LATEST
+            times = np.sort(np.concatenate(([since_ps], own.start_ps, own.end_ps)))
+            times = times[slice(*times.searchsorted([since_ps, until_ps]))]
+            owner = np.append(owner[-1], self._busiest_at(own, times))
+            changes = where(owner[1:] != owner[:-1])
+            edges.append(times[changes])
+            owners.append(owner[changes + 1])
+            lasting, since_ps = own.take(own.end_ps > until_ps), until_ps
+        return Schedule(edges.values(), owners.values())
+
+    def _busiest_at(self, stretches: Stretches, times: Ints) -> Ints:
+        owner = no_links(len(times))
         for _, its in members(self.activity[stretches.owner]):
             start, end, its_owner = stretches.take(its)
             # Of those that have begun, the one that ends last.
             lasting = np.maximum.accumulate(
                 np.where(end == np.maximum.accumulate(end), np.arange(len(end)), 0)
             )
-            for part in blocks(len(edges)):
-                begun = np.searchsorted(start, edges[part], side="right") - 1
-                covered = (begun >= 0) & (end[lasting[begun]] > edges[part])
-                owner[part][covered] = its_owner[lasting[begun[covered]]]
-        changes = run_starts(owner)
-        return Schedule(edges[changes], owner[changes])
+            begun = np.searchsorted(start, times, side="right") - 1
+            covered = (begun >= 0) & (end[lasting[begun]] > times)
+            owner[covered] = its_owner[lasting[begun[covered]]]
+        return owner
 
 
 def _own_activity(label: Label) -> Activity:

@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 
-from profdb.ingest.startup import release_freed_memory
 from profdb.model.arrays import (
     Codes,
     blocks,
@@ -23,6 +22,8 @@ from profdb.model.arrays import (
 from profdb.model.tables import MISSING, Ints, Mask
 from profdb.model.threads import helpers
 from profdb.model.timeline import FETCH, NONE, Label, Role, Timeline, TrackKind, no_links
+from profdb.readers.shared import paging
+from profdb.readers.shared.paging import paged
 
 _VECTOR_ROUNDS = 64
 
@@ -31,7 +32,9 @@ class Events:
     def __init__(self, timeline: Timeline, input_pattern: re.Pattern[str]) -> None:
         self.timeline = timeline
         self.labels = [_marked_as_input(label, input_pattern) for label in timeline.labels]
-        self.label = timeline.label
+        self.label = timeline.label = paged(timeline.label)
+        timeline.cause = None if timeline.cause is None else paged(timeline.cause)
+        timeline.start_ps, timeline.duration_ps = paged(timeline.start_ps), paged(timeline.duration_ps)
         self.start_ps, self.duration_ps = timeline.start_ps, timeline.duration_ps
         self.exact_start_ps = self.start_ps if timeline.device_start_ps is None else timeline.device_start_ps
         # A unit is a device and a side: what op totals and steps are kept for.
@@ -39,7 +42,7 @@ class Events:
         self._unit_of_track = np.array(
             [units((t.device, t.side)) for t in timeline.tracks], narrow_type(len(timeline.tracks))
         )
-        timeline.track = timeline.track.astype(self._unit_of_track.dtype, copy=False)
+        timeline.track = paged(timeline.track.astype(self._unit_of_track.dtype, copy=False))
         self.units = units.items
         self.on_device: Mask = look_up(
             np.array([t.side == "device" for t in timeline.tracks]), timeline.track
@@ -49,7 +52,9 @@ class Events:
         with self.helpers() as threads:
             for nesting in [threads.submit(self._nest, *each) for each in members(timeline.track)]:
                 nesting.result()
-        self.depth = self.depth.astype(narrow_type(int(self.depth.max())))
+        self.parent, self.role, self.on_device = paged(self.parent), paged(self.role), paged(self.on_device)
+        self.depth = paged(self.depth.astype(narrow_type(int(self.depth.max()))))
+        self.release_memory()
 
     def __len__(self) -> int:
         return len(self.label)
@@ -57,15 +62,14 @@ class Events:
     @property
     def is_huge(self) -> bool:
         """Then stages take turns, since each needs several arrays as long as the timeline."""
-        return len(self) > 2 * 10**6
+        return len(self) > paging.LONG
 
     def helpers(self) -> Executor:
         return helpers(2 if len(self) > 10**4 and not self.is_huge else 0)
 
     def release_memory(self) -> None:
         """Between two stages."""
-        if self.is_huge:
-            release_freed_memory()
+        paging.release_memory(len(self))
 
     def unit(self, events: Ints) -> Ints:
         return look_up(self._unit_of_track, look_up(self.timeline.track, events))
@@ -98,7 +102,7 @@ class Events:
             leads = self.timeline.track == leader
             outside = np.flatnonzero((up < 0) & ~leads & ~self.on_device)
             up[outside] = self._span_around(np.flatnonzero(leads & self.with_role(Role.SCOPE)), outside)
-        return up
+        return paged(up)
 
     def _span_around(self, spans: Ints, events: Ints) -> Ints:
         """The innermost of one track's spans that holds each of other tracks' events."""
@@ -114,18 +118,15 @@ class Events:
     @cached_property
     def ops(self) -> Ints:
         """The events that are work."""
-        return where(self.with_role(Role.OP, Role.KERNEL, Role.RUNTIME))
+        return paged(where(self.with_role(Role.OP, Role.KERNEL, Role.RUNTIME)))
 
     @cached_property
     def op_self_ps(self) -> Ints:
         """For each of `ops`, its time less that of the ops inside it."""
         takes_time = self.with_role(Role.OP, Role.KERNEL, Role.RUNTIME, Role.UNLISTED)
         self_ps = self.exclusive(takes_time, self.duration_ps[takes_time])
-        return self_ps.compress(self.role[takes_time] != Role.UNLISTED.value)
-
-    def forget_ops(self) -> None:
-        for name in ("ops", "op_self_ps"):
-            vars(self).pop(name, None)
+        is_op: Mask = self.role[takes_time] != Role.UNLISTED.value
+        return paged(self_ps[is_op])
 
     def op_around(self, events: Ints) -> Ints:
         """The innermost op at or above each event."""
@@ -170,6 +171,7 @@ class Events:
         del end
         self.parent[events] = follow(events, parent)
         self.depth[events] = _depths(parent)
+        paging.release_memory(len(events))
 
 
 def _marked_as_input(label: Label, pattern: re.Pattern[str]) -> Label:

@@ -13,11 +13,23 @@ from profdb.ingest.rollup.attribution import Attribution
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.shape_rows import shape_rows
 from profdb.ingest.rollup.steps import HOST, Steps
-from profdb.model.arrays import Codes, Cover, blocks, follow, group, large_blocks, look_up, sum_by, where
+from profdb.model.arrays import (
+    Codes,
+    Cover,
+    blocks,
+    follow,
+    group,
+    large_blocks,
+    look_up,
+    present,
+    sum_by,
+    where,
+)
 from profdb.model.categories import category_of
 from profdb.model.schema import COLUMNS, INTEGER, OP_IDENTITY, OTHER, TABLES
 from profdb.model.tables import Floats, Ints, from_columns, nullable, text_codes
 from profdb.model.timeline import NONE, Label, Role, no_links
+from profdb.readers.shared.paging import paged
 
 _IDENTITY = ("device", "side", *OP_IDENTITY.split(), "recomputed")
 Identity = tuple[str | bool | None, ...]
@@ -38,11 +50,13 @@ def op_tables(events: Events, places: Attribution, steps: Steps) -> Iterator[tup
         return
     events.release_memory()
     work = _Work(
-        np.concatenate((events.ops, spans), dtype=events.ops.dtype),
-        np.concatenate((events.op_self_ps, span_ps)),
-        np.concatenate((places.costs, no_links(len(spans)))),
+        paged(np.concatenate((events.ops, spans), dtype=events.ops.dtype)),
+        paged(np.concatenate((events.op_self_ps, span_ps))),
+        paged(np.concatenate((places.costs, no_links(len(spans))))),
     )
+    events.release_memory()
     identities, row = _identify(events, places, work.event)
+    events.release_memory()
     occurrences = events.timeline.occurrences
     counts = np.ones(len(row), np.int8) if occurrences is None else np.maximum(occurrences[work.event], 1)
     names = from_columns(
@@ -84,8 +98,10 @@ def _time_between_ops(events: Events, steps: Steps) -> tuple[Ints, Ints]:
         return spans, spans
     # Ops inside others add nothing.
     host_ops = host_ops[follow(events.role, look_up(events.parent, host_ops)) != Role.OP.value]
-    covered = Cover(look_up(events.start_ps, host_ops), events.end_ps(host_ops))
-    idle = events.duration_ps[spans] - covered.within(events.start_ps[spans], events.end_ps(spans))
+    extent = paged(look_up(events.start_ps, host_ops)), paged(events.end_ps(host_ops))
+    del host_ops
+    events.release_memory()
+    idle = events.duration_ps[spans] - Cover(*extent).within(events.start_ps[spans], events.end_ps(spans))
     own = events.exclusive(is_span, idle)
     return spans[own > 0], own[own > 0]
 
@@ -155,10 +171,8 @@ def _costs(
     labels: list[Label], costs: Ints, counts: Ints, row: Ints, length: int, only: str | None = None
 ) -> dict[str, pa.Array]:
     """Each cost's sum by row; NULL in the rows that carry none."""
-    is_used = np.zeros(len(labels) + 1, np.bool_)
-    is_used[costs] = True
     per_label: dict[str, Floats] = {}
-    for code in np.flatnonzero(is_used[:-1]).tolist():
+    for code in present(costs, len(labels)):
         for name, amount in labels[code].costs:
             if only in (None, name):
                 if name not in per_label:

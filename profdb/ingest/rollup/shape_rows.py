@@ -39,6 +39,7 @@ def shape_rows(events: Events, steps: Steps, identity: Ints, site: Ints, counts:
     codes = [signatures(label.signature) for label in events.labels]
     signature, step = look_up(np.array(codes, np.int32), described_by), look_up(steps.index, event)
     del described_by
+    events.release_memory()
     row, first = group(identity, signature, (step >= 0).view(np.int8))
     in_steps = group(row, step)[1]
     known = [each or (None, None) for each in signatures.items]
@@ -115,11 +116,11 @@ def _medians(row: Ints, time_ps: Ints, counts: Ints, rows: int) -> Ints:
 
     ordered = by_blocks(key, row, time_ps, counts)
     ordered.sort()
-    ends = ordered.searchsorted(np.arange(1, rows + 1) << _TIME_BITS)
+    ends: Ints = ordered.searchsorted(np.arange(1, rows + 1) << _TIME_BITS)
     lengths = np.diff(ends, prepend=0)
     ordered &= most
     middles: Ints = ordered[ends - lengths + (lengths - 1) // 2] + ordered[ends - lengths + lengths // 2]
-    return middles * PS_PER_NS // 2
+    return np.asarray(middles * PS_PER_NS // 2)
 
 
 def _patterns(

@@ -21,6 +21,7 @@ from profdb.model.arrays import (
 )
 from profdb.model.tables import MISSING, Ints
 from profdb.model.timeline import NONE, Role, no_links
+from profdb.readers.shared.paging import paged
 from profdb.readers.shared.source import Source
 
 HOST = -1
@@ -209,7 +210,7 @@ def _assigned(events: Events, marked_by: str, marks: dict[int, Marks]) -> Steps:
         index[its] = _indexed(numbers, device_marks[unit], held)
     if own_positions:
         _inherit_from_devices(events, index, on_device)
-    return Steps(marked_by, marks, numbers, index, anchor if events.timeline.instants else None)
+    return Steps(marked_by, marks, numbers, paged(index), paged(anchor) if events.timeline.instants else None)
 
 
 def _host_marks(marks: dict[int, Marks]) -> Marks:

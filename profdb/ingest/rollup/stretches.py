@@ -9,6 +9,7 @@ from profdb.ingest.rollup.nesting import Events
 from profdb.model.arrays import blocks, by_blocks, follow, look_up, members, nearest_from, stable_order, where
 from profdb.model.tables import Ints, Mask
 from profdb.model.timeline import NONE, TrackKind
+from profdb.readers.shared.paging import Column, paged
 
 EARLIEST, LATEST = -(2**62), 2**62
 
@@ -24,6 +25,9 @@ class Stretches(NamedTuple):
             return self if chosen.all() else Stretches(*(column[chosen] for column in self))
         return Stretches(*(look_up(column, chosen) for column in self))  # type: ignore[arg-type]
 
+    def paged(self) -> "Stretches":
+        return Stretches(*map(paged, self))
+
     def in_order(self) -> "Stretches":
         return (
             self.take(stable_order(self.start_ps)) if (self.start_ps[1:] < self.start_ps[:-1]).any() else self
@@ -31,11 +35,11 @@ class Stretches(NamedTuple):
 
 
 def joined(parts: Iterable[Stretches]) -> Stretches:
-    """Where nothing else holds the parts, each of their columns goes as soon as it is copied."""
-    columns = list(zip(*parts, strict=True)) or [(np.zeros(0, np.int64),)] * 3
-    return Stretches(
-        *(its[0] if len(its) == 1 else np.concatenate(its) for its in map(columns.pop, (0, 0, 0)))
-    )
+    columns = Column(np.int64), Column(np.int64), Column(np.int32)
+    for part in parts:
+        for column, values in zip(columns, part, strict=True):
+            column.append(values)
+    return Stretches(*(column.values() for column in columns))
 
 
 class Schedule(NamedTuple):
@@ -51,7 +55,7 @@ class Schedule(NamedTuple):
         owner = np.full(len(edges), NONE, np.int32)
         owner[1::2] = stretches.owner
         lasts = np.append(edges[1:] > edges[:-1], True)
-        return cls(edges[lasts], owner[lasts])
+        return cls(paged(edges[lasts]), paged(owner[lasts]))
 
     def at(self, times: Ints) -> Ints:
         return self.owner[np.searchsorted(self.edges, times, side="right") - 1]
@@ -99,7 +103,8 @@ def innermost(events: Events, among: Mask) -> dict[int, Stretches]:
             # Events nest by their device's clock, and meet the host's events by the host's.
             shift = events.start_ps[found.owner] - events.exact_start_ps[found.owner]
             found = Stretches(found.start_ps + shift, found.end_ps + shift, found.owner).in_order()
-        by_track[track] = found
+        by_track[track] = found.paged()
+        del found
     return by_track
 
 

@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from profdb.model import limits
-from profdb.model.arrays import Codes
+from profdb.model.arrays import Codes, by_blocks, look_up, present, where
 from profdb.model.errors import ReadError
 from profdb.model.profile import PS_PER_NS, PS_PER_US, epoch_clock
 from profdb.model.tables import MISSING, Ints
@@ -24,6 +24,7 @@ from profdb.model.timeline import Label, PackedArgs, Timeline, Track
 from profdb.readers.chrome import arguments
 from profdb.readers.chrome.scan import Batch, Event, Name, Scanner
 from profdb.readers.chrome.times import Stamps, durations_ps, stamps
+from profdb.readers.shared.paging import Column, paged, release_memory
 from profdb.readers.shared.source import Source
 from profdb.readers.shared.spill import Spill
 
@@ -92,7 +93,7 @@ class Trace:
         )
 
     def where(self, test: Callable[[Kind], object]) -> Ints:
-        return np.flatnonzero(np.array([bool(test(kind)) for kind in self.kinds])[self.kind])
+        return where(look_up(np.array([bool(test(kind)) for kind in self.kinds]), self.kind))
 
     def arguments(
         self, events: Ints, kind: type[arguments.Wanted], having: str | None = None
@@ -102,10 +103,19 @@ class Trace:
 
     def numbers(self, events: Ints, kind: type[msgspec.Struct], having: str | None = None) -> list[Ints]:
         """For each field of `kind`, a column over all events. Only the given events are looked at."""
-        columns = {name: np.full(len(self.kind), MISSING) for name in kind.__struct_fields__}
+        columns = []
+        for own in self.numbers_of(events, kind, having):
+            columns.append(np.full(len(self.kind), MISSING))
+            columns[-1][events] = own
+        return list(map(paged, columns))
+
+    def numbers_of(self, events: Ints, kind: type[msgspec.Struct], having: str | None = None) -> list[Ints]:
+        """For each field of `kind`, a column over the given events."""
+        columns = {name: np.full(len(events), MISSING) for name in kind.__struct_fields__}
         for own, values in arguments.parsed(self.args, events, kind, having):
+            rows = events.searchsorted(own)
             for name, column in columns.items():
-                column[own] = arguments.integers(list(map(attrgetter(name), values)))
+                column[rows] = arguments.integers(list(map(attrgetter(name), values)))
         return list(columns.values())
 
     def header(self, key: str) -> Any:
@@ -133,7 +143,7 @@ class Trace:
     def timeline(self, track_of: Callable[[Kind], Track], labels: Codes[Label], label: Ints) -> Timeline:
         tracks: Codes[tuple[Track, str, str]] = Codes()
         track = np.zeros(len(self.kinds), np.int32)
-        for code in np.flatnonzero(np.bincount(self.kind)).tolist():
+        for code in present(self.kind, len(self.kinds)):
             kind = self.kinds[code]
             track[code] = tracks((track_of(kind), kind.pid, kind.tid))
         label[self.strays] = [
@@ -141,14 +151,14 @@ class Trace:
         ]
         named = [each[0] for each in tracks.items]
         return Timeline(
-            named, labels.items, track[self.kind], label, self.start_ps, self.duration_ps, self.args
+            named, labels.items, look_up(track, self.kind), label, self.start_ps, self.duration_ps, self.args
         )
 
     def label_codes(self, label_of: Callable[[Kind], Label], labels: Codes[Label]) -> Ints:
         codes = np.zeros(len(self.kinds), np.int32)
-        used = np.flatnonzero(np.bincount(self.kind))
-        codes[used] = [labels(label_of(self.kinds[code])) for code in used.tolist()]
-        return codes[self.kind]
+        used = present(self.kind, len(self.kinds))
+        codes[used] = [labels(label_of(self.kinds[code])) for code in used]
+        return paged(look_up(codes, self.kind))
 
 
 def read_traces(source: Source) -> Iterator[Trace]:
@@ -186,7 +196,7 @@ class _Columns:
         self._kinds: list[Kind] = []
         self._phases = bytearray()
         self._names: dict[tuple[str, ...], str] = {}
-        self._events: list[tuple[Ints, ...]] = []
+        self._events = [Column(each) for each in (np.int32, np.int64, np.int32, np.int64)]
         self._flows: list[tuple[Ints, ...]] = []
         self._args: list[Future[PackedArgs]] = []
         # Starts and ends that come apart: what pairs them, the time, and a start's event.
@@ -212,7 +222,8 @@ class _Columns:
             time_ps = int(us[at]) * PS_PER_US + int(fraction_ps[at])
             self._halves.append((_pairing(events[at]), time_ps, int(position[at]) if kept[at] else None))
         if kept.any():
-            self._events.append((kind[kept], us[kept], fraction_ps[kept], duration_ps[kept]))
+            for column, values in zip(self._events, (kind, us, fraction_ps, duration_ps), strict=True):
+                column.append(values[kept])
             self._length += int(kept.sum())
             args = list(map(attrgetter("args"), itertools.compress(events, kept.tolist())))
             lengths = np.fromiter(map(len, args), np.int64, len(args))
@@ -239,14 +250,14 @@ class _Columns:
             self._names[kind.name, *owner] = name.strip()
 
     def trace(self, outside: str, source: Source) -> Trace | None:
-        if not self._events:
+        if not self._length:
             return None
-        kind, us, fraction_ps, duration_ps = map(np.concatenate, zip(*self._events, strict=True))
-        self._events.clear()
+        release_memory(self._length)
+        kind, us, fraction_ps, duration_ps = (column.values() for column in self._events)
         strays = _strays(us)
         origin_us = int(np.delete(us, strays).min()) if len(strays) < len(us) else 0
         us[strays] = origin_us
-        start_ps = Stamps(us, fraction_ps).since(origin_us)
+        start_ps = paged(by_blocks(lambda *own: Stamps(*own).since(origin_us), us, fraction_ps))
         self._close_halves(start_ps, duration_ps, origin_us, source)
         if len(strays):
             duration_ps[strays] = 0
@@ -254,6 +265,7 @@ class _Columns:
         flow_kind, ids, *flow_stamps = map(np.concatenate, zip(*self._flows, strict=True))
         flows = Flows(flow_kind, ids, Stamps(*flow_stamps).since(origin_us))
         args = [packing.result() for packing in self._args]
+        release_memory(self._length)
         return Trace(
             self._kinds, kind, start_ps, duration_ps, args, flows, origin_us, self._names, outside, strays
         )

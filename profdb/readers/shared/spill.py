@@ -30,7 +30,7 @@ class Spill:
         with pa.ipc.new_stream(sink, columns.schema, options=options) as writer:
             writer.write_batch(columns)
         packed = sink.getvalue()
-        with _needing_room(), self._lock, open(self._file(), "ab", closefd=False) as file:
+        with needing_room(), self._lock, open(self._file(), "ab", closefd=False) as file:
             start = file.tell()
             file.write(packed)
         return partial(self._read, start, packed.size)
@@ -52,14 +52,14 @@ class Spill:
 
 
 def spilled_content(blocks: Iterable[bytes]) -> FileContent:
-    with _needing_room(), tempfile.TemporaryFile() as file:
+    with needing_room(), tempfile.TemporaryFile() as file:
         file.writelines(blocks)
         file.flush()
         return FileContent(file)
 
 
 @contextmanager
-def _needing_room() -> Iterator[None]:
+def needing_room() -> Iterator[None]:
     try:
         yield
     except OSError as error:

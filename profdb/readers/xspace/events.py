@@ -9,12 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from profdb.model import limits
-from profdb.model.arrays import Codes
+from profdb.model.arrays import Codes, narrow_type
 from profdb.model.errors import ReadError
 from profdb.model.profile import PS_PER_NS
 from profdb.model.tables import Floats, Ints
 from profdb.model.threads import cores, map_ahead
 from profdb.model.timeline import Instants, Label, PackedArgs, Timeline, Track, TrackKind
+from profdb.readers.shared.paging import Column, paged, release_memory
 from profdb.readers.shared.spill import Spill
 from profdb.readers.shared.xla_lines import Line, line_place
 from profdb.readers.xspace.batches import Batch, Piece, batched, read_batch
@@ -45,9 +46,12 @@ class Gathered:
         # Where lines count from if their own timestamps are dates.
         self.origin_ns = start_ns
         self._line_start_ns: list[int] = []
-        # How many events the timeline has so far, and how many with the instants.
-        self._length = self._listed = 0
-        self._kept: dict[str, list[Sparse]] = defaultdict(list)
+        self._label, self._place = Column(np.int32), Column(np.int32)
+        self._start_ps, self._duration_ps = Column(np.int64), Column(np.int64)
+        # How many events there are so far, with the instants.
+        self._listed = 0
+        self._kept = defaultdict[str, tuple[Column, Column]](lambda: (Column(np.int32), Column(np.int64)))
+        self._stats: dict[str, Sparse] = {}
         self._args: list[PackedArgs | Stats] = []
         self._instants: list[Callable[[], pa.RecordBatch]] = []
         self._clock_scales: list[tuple[int, Floats]] = []
@@ -56,9 +60,7 @@ class Gathered:
             pieces = [self._pieces(plane, threads) for plane in planes]
             self._line_start_ps = self._line_starts_ps()
             most = sum(piece.spans.shape[1] for its in pieces for piece in its)
-            # The part that stays unused takes no memory.
-            self._track, self._label, self._place = (np.empty(most, np.int32) for _ in range(3))
-            self._start_ps, self._duration_ps = np.empty(most, np.int64), np.empty(most, np.int64)
+            self._track = Column(narrow_type(len(self.tracks)))
             for plane, its in zip(planes, pieces, strict=True):
                 label_of = self._labeller(plane, programs)
                 read = partial(read_batch, plane, spill=self._spill)
@@ -67,12 +69,12 @@ class Gathered:
                     on_progress(self._listed / most)
 
     def __len__(self) -> int:
-        return self._length
+        return len(self._label)
 
     def stat(self, name: str) -> Sparse:
-        if len(self._kept[name]) != 1:
-            self._kept[name] = [Sparse.joined(self._kept[name])]
-        return self._kept[name][0]
+        if name not in self._stats:
+            self._stats[name] = Sparse(*(column.values() for column in self._kept[name]))
+        return self._stats[name]
 
     def timeline(self) -> Timeline:
         # Relating the events takes one core, so the other one writes a small file's stats as JSON meanwhile.
@@ -86,23 +88,23 @@ class Gathered:
         thread.shutdown(wait=False)
         self._args = []
         track, label, start, duration = (
-            each[: len(self)] for each in (self._track, self._label, self._start_ps, self._duration_ps)
+            each.values() for each in (self._track, self._label, self._start_ps, self._duration_ps)
         )
         exact = self.stat("device_duration_ps")
-        duration[exact.event] = exact.value
-        np.clip(duration, -limits.SPAN_PS, limits.SPAN_PS // 2, out=duration)
+        duration[exact.event] = _bounded(exact.value)
         timeline = Timeline(self.tracks, self.labels.items, track, label, start, duration, args)
         if self._listed > len(self):
-            timeline.instants = Instants(self._listed - len(self), self._place[: len(self)], self._instants)
+            timeline.instants = Instants(self._listed - len(self), self._place.values(), self._instants)
         if len((exact := self.stat("device_offset_ps")).event):
-            timeline.device_start_ps = start.copy()
+            timeline.device_start_ps = paged(start.copy())
             timeline.device_start_ps[exact.event] = np.clip(exact.value, 0, limits.SPAN_PS)
         if len((repeats := self.stat("occurrences")).event):
-            timeline.occurrences = repeats.dense(len(self), 1)
+            timeline.occurrences = paged(repeats.dense(len(self), 1))
         if self._clock_scales:
-            timeline.clock_scale = np.full(len(self), np.nan)
+            timeline.clock_scale = paged(np.full(len(self), np.nan))
             for first, scales in self._clock_scales:
                 timeline.clock_scale[first : first + len(scales)] = np.clip(scales, 0, 100)
+        release_memory(len(self))
         return timeline
 
     def _line_starts_ps(self) -> Ints:
@@ -141,22 +143,26 @@ class Gathered:
         aside = is_instant(batch, [self.labels.items[code] for code in codes], self.lines)
         instants = pa.record_batch({"label": label.compress(aside), "start_ps": start_ps.compress(aside)})
         self._instants.append(self._spill.keep(instants) if self._spill else lambda: instants)
-        own, first = np.flatnonzero(~aside), self._length
-        part = slice(first, first + len(own))
-        self._track[part], self._label[part] = batch.track.take(own), label.take(own)
-        self._start_ps[part], self._duration_ps[part] = start_ps.take(own), batch.duration_ps.take(own)
-        self._place[part] = own + self._listed
+        own, first = np.flatnonzero(~aside), len(self)
+        self._track.append(batch.track.take(own))
+        self._label.append(label.take(own))
+        self._start_ps.append(start_ps.take(own))
+        self._duration_ps.append(_bounded(batch.duration_ps.take(own)))
+        self._place.append(own + self._listed)
         position = np.empty(len(label), np.int32)
-        position[own] = np.arange(part.start, part.stop, dtype=np.int32)
-        for name, (event, value) in batch.integers.items():
-            self._kept[name].append(Sparse(position.take(event), value))
+        position[own] = np.arange(first, len(self), dtype=np.int32)
         texts = np.array(list(map(self.texts, batch.texts)), np.int64)
-        for name, (event, value) in batch.text_stats.items():
-            self._kept[name].append(Sparse(position.take(event), texts[value]))
+        for name, (event, value) in (batch.integers | batch.text_stats).items():
+            self._kept[name][0].append(position.take(event))
+            self._kept[name][1].append(texts[value] if name in batch.text_stats else value)
         if batch.clock_scale is not None:
             self._clock_scales.append((first, batch.clock_scale.take(own)))
         self._args.append(batch.args)
-        self._length, self._listed = part.stop, self._listed + len(label)
+        self._listed += len(label)
+
+
+def _bounded(duration_ps: Ints) -> Ints:
+    return duration_ps.clip(-limits.SPAN_PS, limits.SPAN_PS // 2)
 
 
 def _require_near(distance_ps: int) -> None:

@@ -5,9 +5,21 @@ from collections.abc import Callable
 
 import numpy as np
 
-from profdb.model.arrays import containing, follow, group, is_among, match_in_time, members, outermost
+from profdb.model.arrays import (
+    blocks,
+    containing,
+    follow,
+    group,
+    is_among,
+    look_up,
+    match_in_time,
+    members,
+    outermost,
+    where,
+)
 from profdb.model.tables import MISSING, Ints, Mask
 from profdb.model.timeline import Label, Role, Timeline, no_links
+from profdb.readers.shared.paging import paged, release_memory
 from profdb.readers.shared.xla_lines import CALLBACK, DATA_FUNCTION, Line
 from profdb.readers.xspace.events import Gathered
 from profdb.readers.xspace.hlo import kernel_name
@@ -17,9 +29,9 @@ from profdb.readers.xspace.stats import Sparse
 class Linker:
     def __init__(self, gathered: Gathered, timeline: Timeline) -> None:
         self._gathered, self._timeline = gathered, timeline
-        self._line = np.array(gathered.lines, np.int8).take(timeline.track)
+        self._line = look_up(np.array(gathered.lines, np.int8), timeline.track)
         self._start = timeline.start_ps
-        self._cause = no_links(len(timeline))
+        self._cause = paged(no_links(len(timeline)))
 
     def link(self) -> None:
         stat = self._gathered.stat
@@ -28,8 +40,11 @@ class Linker:
         self._connect(_where(stat("correlation_id"), launches), _where(stat("correlation_id"), ~launches))
         self._link_elements()
         self._link_data_functions()
+        release_memory(len(self._timeline))
         self._link_tpu_programs()
+        release_memory(len(self._timeline))
         self._link_cpu_programs()
+        release_memory(len(self._timeline))
         self._timeline.cause = self._cause if (self._cause >= 0).any() else None
         self._timeline.markers = self._markers()
         self._charge_once_per_execution()
@@ -38,7 +53,7 @@ class Linker:
         return np.array([bool(test(label)) for label in self._timeline.labels])
 
     def _having(self, stat: Sparse, test: Callable[[Label], object]) -> Sparse:
-        return _where(stat, self._labelled(test)[self._timeline.label[stat.event]])
+        return _where(stat, look_up(self._labelled(test), look_up(self._timeline.label, stat.event)))
 
     def _end(self, events: Ints) -> Ints:
         return self._start[events] + self._timeline.duration_ps[events]
@@ -79,7 +94,7 @@ class Linker:
         )
 
     def _link_tpu_programs(self) -> None:
-        modules = np.flatnonzero(self._line == Line.MODULES)
+        modules = np.flatnonzero(self._line == Line.MODULES.value)
         if not len(modules):
             return
         stat, track = self._gathered.stat, self._timeline.track
@@ -100,7 +115,7 @@ class Linker:
             self._having(consumers, lambda label: label.name == CALLBACK),
         )
         devices = np.unique([each.device for each in self._timeline.tracks], return_inverse=True)[1]
-        ops = np.flatnonzero(self._line == Line.OPS)
+        ops = np.flatnonzero(self._line == Line.OPS.value)
         for device, positions in members(devices[track[ops]]):
             own = self._outermost(modules[devices[track[modules]] == device])
             its = self._outermost(ops[positions], self._timeline.device_start_ps)
@@ -115,15 +130,16 @@ class Linker:
         """Nothing links XLA's CPU ops to their call, but a function's calls run in order."""
         labels, label = self._timeline.labels, self._timeline.label
         ops = self._having(self._gathered.stat("run_id"), lambda each: each.role == Role.OP and each.program)
-        ops = _where(ops, self._line[ops.event] == Line.THREAD)
+        ops = _where(ops, look_up(self._line, ops.event) == Line.THREAD.value)
         if not len(ops.event):
             return
         functions = [(each.program or "").partition("(")[0].rstrip("_") for each in labels]
-        function = np.unique(functions, return_inverse=True)[1]
-        calls = np.flatnonzero(self._labelled(lambda each: each.role == Role.PROGRAM).take(label))
-        run, first = group(ops.value, function[label[ops.event]])
+        function = np.unique(functions, return_inverse=True)[1].astype(np.int32)
+        calls = where(look_up(self._labelled(lambda each: each.role == Role.PROGRAM), label))
+        run, first = group(ops.value, look_up(function, look_up(label, ops.event)))
         run_start = np.full(len(first), np.iinfo(np.int64).max)
-        np.minimum.at(run_start, run, self._start[ops.event])
+        for part in blocks(len(run)):
+            np.minimum.at(run_start, run[part], self._start.take(ops.event[part]))
         call_of_run = no_links(len(first))
         for code, runs in members(function[label[ops.event[first]]]):
             own = self._outermost(calls[function[label[calls]] == code])
@@ -132,13 +148,13 @@ class Linker:
             too_early = np.searchsorted(run_start[runs], self._start[own]) - np.arange(len(own))
             runs = runs[too_early.max(initial=0) :][: len(own)]
             call_of_run[runs] = own[: len(runs)]
-        self._cause[ops.event] = call_of_run[run]
+        self._cause[ops.event] = look_up(call_of_run, run)
 
     def _markers(self) -> dict[int, int]:
         numbered = self._gathered.stat("step_num")
         numbered = _where(numbered, np.isin(self._line[numbered.event], (Line.THREAD, Line.STEPS)))
         markers = dict(zip(numbered.event.tolist(), numbered.value.tolist(), strict=True))
-        on_devices = np.flatnonzero(self._line == Line.STEPS)
+        on_devices = np.flatnonzero(self._line == Line.STEPS.value)
         for _, positions in members(self._timeline.track[on_devices]):
             for count, event in enumerate(on_devices[positions].tolist()):
                 name = self._timeline.labels[self._timeline.label[event]].name
@@ -153,7 +169,7 @@ class Linker:
         if not any(label.role == Role.KERNEL and label.costs for label in labels):
             return
         kernels = np.flatnonzero(
-            (self._line == Line.STREAM) & self._labelled(lambda k: k.program or k.costs)[timeline.label]
+            (self._line == Line.STREAM.value) & self._labelled(lambda k: k.program or k.costs)[timeline.label]
         )
         device = np.unique([each.device for each in timeline.tracks], return_inverse=True)[1][timeline.track]
         launched = np.where(
@@ -184,4 +200,4 @@ class Linker:
 
 
 def _where(stat: Sparse, chosen: Mask) -> Sparse:
-    return Sparse(stat.event[chosen], stat.value[chosen])
+    return stat if chosen.all() else Sparse(stat.event[chosen], stat.value[chosen])

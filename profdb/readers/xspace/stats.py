@@ -3,7 +3,7 @@
 import base64
 import copy
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,11 +34,6 @@ class Sparse(NamedTuple):
             return np.full(len(events), MISSING)
         found = np.searchsorted(self.event, events, side="right") - 1
         return np.where(self.event[found] == events, self.value[found], MISSING)
-
-    @staticmethod
-    def joined(parts: Iterable["Sparse"]) -> "Sparse":
-        empty = Sparse(np.zeros(0, np.int32), np.zeros(0, np.int64))
-        return Sparse(*map(np.concatenate, zip(empty, *parts, strict=True)))
 
 
 class Stats:

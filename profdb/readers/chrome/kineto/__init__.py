@@ -20,6 +20,7 @@ from profdb.readers.chrome.kineto.labels import (
 )
 from profdb.readers.chrome.kineto.memory import add_memory
 from profdb.readers.chrome.trace import Trace
+from profdb.readers.shared.paging import release_memory
 from profdb.readers.shared.source import Source
 
 _OWN_CATEGORIES = (
@@ -73,7 +74,9 @@ def _profile(trace: Trace, job: dict[str, Any], host: str | None, source: Source
     collectives.add_collectives(
         trace, labels, label, job.get("world_size") if job.get("pg_count") == 1 else None
     )
+    release_memory(len(label))
     recorded, forward = links.autograd(trace)
+    release_memory(len(label))
     details.mark_differentiable(labels, label, recorded)
     timeline = trace.timeline(labeller.track, labels, label)
     timeline.cause, timeline.forward = links.causes(trace, timeline), forward
@@ -83,7 +86,9 @@ def _profile(trace: Trace, job: dict[str, Any], host: str | None, source: Source
             timeline.markers[event] = step_number(trace.kinds[trace.kind[event]]) or 0
     profile = Profile(Richness.CAPTURE, "pytorch", host, format="kineto")
     profile.timeline = timeline
+    release_memory(len(label))
     add_memory(trace, source, profile)
+    release_memory(len(label))
     base_ns = integer(trace.header("baseTimeNanoseconds")) or 0
     # Older traces count from 1970 whatever base they state. Without any date, the ranks still share a clock.
     profile.clock = epoch_clock(*trace.interval_ns(base_ns)) or trace.interval_ns()

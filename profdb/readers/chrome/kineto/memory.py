@@ -13,6 +13,7 @@ from profdb.model.tables import MISSING
 from profdb.model.timeline import Allocator, MemoryEvents
 from profdb.readers.chrome.trace import Trace
 from profdb.readers.shared.out_of_memory import OutOfMemory
+from profdb.readers.shared.paging import paged
 from profdb.readers.shared.source import Source
 
 _DEVICE_TYPES = {1: "cuda", 6: "hip", 12: "xpu", 13: "mps"}
@@ -43,12 +44,13 @@ def _memory_events(trace: Trace) -> MemoryEvents | None:
     events = trace.where(lambda kind: kind.name == "[memory]")
     if not len(events):
         return None
-    columns = trace.numbers(events, _Change)
-    events = events[(columns[0][events] != MISSING) & (columns[0][events] != 0)]
-    if not len(events):
+    columns = trace.numbers_of(events, _Change)
+    sized = np.flatnonzero((columns[0] != MISSING) & (columns[0] != 0))
+    if not len(sized):
         return None
-    events = events[np.argsort(trace.start_ps[events], kind="stable")]
-    size, device_type, device, address, in_use, reserved = (column[events] for column in columns)
+    sized = sized[np.argsort(trace.start_ps[events[sized]], kind="stable")]
+    events = events[sized]
+    size, device_type, device, address, in_use, reserved = (paged(columns.pop(0)[sized]) for _ in range(6))
     allocator, first = group(device_type, device)
     allocators = [
         _allocator(*each) for each in zip(device_type[first].tolist(), device[first].tolist(), strict=True)
@@ -56,6 +58,7 @@ def _memory_events(trace: Trace) -> MemoryEvents | None:
     # The trace has one size for each block, and the CPU's allocator reserves nothing.
     sizes, reserved = np.abs(size), np.where(reserved > 0, reserved, MISSING)
     time_ps, is_free = trace.start_ps[events], (size < 0).astype(np.int8)
+    sizes, reserved, time_ps = map(paged, (sizes, reserved, time_ps))
     return MemoryEvents(
         allocators, allocator, time_ps, address, is_free, sizes, sizes, in_use, reserved, event=events
     )

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from profdb.model.arrays import follow, group, match, members
+from profdb.model.arrays import follow, group, match, members, present
 from profdb.model.ranks import rank_host, rank_named
 from profdb.model.tables import MISSING, Ints
 from profdb.readers.chrome.kineto.labels import is_device_work, is_host_work, is_runtime, step_number
@@ -47,7 +47,7 @@ def ranks(trace: Trace, source: Source) -> Iterator[tuple[Trace, str | None]]:
 
 def _host_processes(trace: Trace) -> dict[str, int]:
     """The processes that each ran a model, numbered. One profiler sees only its own."""
-    used = [trace.kinds[code] for code in np.flatnonzero(np.bincount(trace.kind)).tolist()]
+    used = [trace.kinds[code] for code in present(trace.kind, len(trace.kinds))]
     with_ops = dict.fromkeys(kind.pid for kind in used if is_host_work(kind) and kind.cat)
     if len(with_ops) < 2:
         return {}
