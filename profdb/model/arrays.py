@@ -18,6 +18,8 @@ Number = TypeVar("Number", bound=np.generic)
 # Temporary arrays of this many rows stay in the processor's cache.
 BLOCK = 2**16
 _MOST_LARGE_BLOCKS = 24
+# Python is done with this many rows before numpy has started, which counts in a run of many small ranks.
+_FEW = 64
 
 
 def blocks(length: int, times: int = 1) -> Iterator[slice]:
@@ -98,8 +100,12 @@ def group(*columns: Ints) -> tuple[Ints, Ints]:
 
     Returns each row's group, and each group's first row.
     """
-    if not len(columns[0]):
-        return np.zeros(0, np.int32), np.zeros(0, np.int64)
+    if len(columns[0]) <= _FEW:
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        firsts: dict[tuple[int, ...], int] = {}
+        leaders = [firsts.setdefault(row, at) for at, row in enumerate(rows)]
+        first = np.array(list(firsts.values()), np.int64)
+        return first.searchsorted(leaders).astype(np.int32), first
     ranges = [(low := int(column.min()), int(column.max()) - low + 1) for column in columns]
     is_narrow = prod(width for _, width in ranges) < 2**31 and all(abs(low) < 2**31 for low, _ in ranges)
     key: Ints = np.zeros(len(columns[0]), np.int32) if is_narrow else np.zeros(len(columns[0]), np.int64)
@@ -250,6 +256,8 @@ def _leap(pointer: Ints, is_settled: Mask, moving: Ints) -> Ints:
 
 def nearest_from(starts: Ints, up: Ints, wanted: Mask) -> Ints:
     """`nearest` for some items only. Most chains are short, so a few plain steps usually settle all."""
+    if not len(starts) or not wanted.any():
+        return np.full_like(starts, -1)
     reached, deep = starts.copy(), []
     for part in blocks(len(starts)):
         own = reached[part]

@@ -1,6 +1,7 @@
 """The peaks of accelerators: dense 16-bit arithmetic with 32-bit sums, and the bandwidth of main memory."""
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 
@@ -131,5 +132,6 @@ def name_pattern(name: str, ends: bool = False) -> str:
     return rf"(?i)(^|\W){words}" + ("$" if ends else r"($|\W)")
 
 
+@cache
 def listed_peak(device_type: str) -> Peak | None:
     return next((peak for pattern, peak in peak_rules() if re.search(pattern, device_type)), None)

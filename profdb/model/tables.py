@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from profdb.model import schema
@@ -75,24 +74,26 @@ def from_rows(rows: Iterable[Row]) -> pa.Table:
     """A table of the columns that any row has."""
     rows = list(rows)
     names = dict.fromkeys(name for row in rows for name in row)
-    return pa.table({name: pa.array([row.get(name) for row in rows], arrow_type(name)) for name in names})
+    return from_columns(len(rows), {name: [row.get(name) for row in rows] for name in names})
 
 
 def from_columns(length: int, columns: Mapping[str, Any]) -> pa.Table:
-    """A table from Arrow or numpy columns, and from single values that hold for every row."""
+    """A table from lists, Arrow or numpy columns, and from single values that hold for every row."""
     arrays = [_column(name, values, length) for name, values in columns.items()]
     return pa.Table.from_arrays(arrays, schema=_schema(tuple(columns)))
 
 
 def with_columns(table: pa.Table, columns: Mapping[str, Any]) -> pa.Table:
-    return from_columns(len(table), dict(zip(table.column_names, table.columns, strict=True)) | dict(columns))
+    for name, values in columns.items():
+        column, at = _column(name, values, len(table)), table.schema.get_field_index(name)
+        table = table.append_column(name, column) if at < 0 else table.set_column(at, name, column)
+    return table
 
 
 def conform(name: str, table: pa.Table, defaults: Row) -> pa.Table:
     """All the stored table's columns, in order. Those that `table` lacks come from `defaults`."""
-    present = set(table.column_names)
-    columns = schema.TABLES[name].columns
-    return from_columns(len(table), {c: table[c] if c in present else defaults.get(c) for c in columns})
+    present = dict(zip(table.schema.names, table.columns, strict=True))
+    return from_columns(len(table), {c: present.get(c, defaults.get(c)) for c in schema.TABLES[name].columns})
 
 
 def has_values(table: pa.Table, column: str) -> bool:
@@ -100,7 +101,9 @@ def has_values(table: pa.Table, column: str) -> bool:
 
 
 def rows_where(table: pa.Table, column: str, text: str) -> pa.Table:
-    return table.filter(pc.equal(table[column], text))
+    codes, texts = text_codes(table[column])
+    is_equal = np.array([each == text for each in (*texts, None)])[codes]
+    return table if is_equal.all() else table.filter(is_equal) if is_equal.any() else table.slice(0, 0)
 
 
 @lru_cache(2**8)
@@ -110,6 +113,8 @@ def _schema(names: tuple[str, ...]) -> pa.Schema:
 
 def _column(name: str, values: Any, length: int) -> pa.Array | pa.ChunkedArray:
     kind = arrow_type(name)
+    if isinstance(values, list):
+        return pa.array(values, kind)
     if isinstance(values, np.ndarray):
         values = nullable(values) if values.dtype.kind in "if" else pa.array(values)
     if isinstance(values, (pa.Array, pa.ChunkedArray)):

@@ -10,7 +10,7 @@ from profdb.ingest.rollup.instants import Listed, with_instants
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.steps import Steps
 from profdb.model.arrays import blocks
-from profdb.model.tables import MISSING, Ints, from_columns
+from profdb.model.tables import CODED_TEXT, MISSING, Ints, from_columns
 from profdb.model.threads import cores
 from profdb.readers.shared.paging import paged
 
@@ -25,9 +25,9 @@ def event_shards(events: Events, steps: Steps, first_id: int) -> list[Iterable[p
     self_ps = np.append(events.duration_ps, 0)
     np.subtract.at(self_ps, events.parent, events.duration_ps)
     self_ps = paged(self_ps)
-    names = pa.array([label.name for label in events.labels], pa.string()).dictionary_encode()
-    devices = pa.array([track.device for track in timeline.tracks], pa.string()).dictionary_encode()
-    tracks = pa.array([track.name for track in timeline.tracks], pa.string()).dictionary_encode()
+    names = pa.array([label.name for label in events.labels], CODED_TEXT)
+    devices = pa.array([track.device for track in timeline.tracks], CODED_TEXT)
+    tracks = pa.array([track.name for track in timeline.tracks], CODED_TEXT)
     step_numbers = np.append(steps.numbers, MISSING)
     if timeline.args:
         parts = [slice(*each) for each in pairwise([0, *accumulate(args.length for args in timeline.args)])]

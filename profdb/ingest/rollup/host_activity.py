@@ -39,7 +39,7 @@ _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 _CALL_ROLES = (Role.OP, Role.RUNTIME, Role.PROGRAM)
 # Real calls nest less deeply than this.
 _MOST_LEVELS = 32
-_WAITS = (Activity.SYNC, Activity.MEMORY, Activity.COMMUNICATION)
+_IS_WAIT = np.array([each in (Activity.SYNC, Activity.MEMORY, Activity.COMMUNICATION) for each in Activity])
 
 
 class Blame(NamedTuple):
@@ -133,7 +133,8 @@ class Host:
         is_call = np.where(
             role == Role.FRAME,
             with_frames[first] | (activity == Activity.SYNC),
-            np.isin(activity, (Activity.SYNC, Activity.MEMORY))
+            (activity == Activity.SYNC)
+            | (activity == Activity.MEMORY)
             | ((activity == Activity.HOST) & with_frames[first]),
         )
         is_users = events.labelled(lambda label: label.role == Role.FRAME and users_line(label.name))
@@ -148,10 +149,7 @@ class Host:
         codes = [
             blames(self._blame(*key)) for key in zip(*(each[first].tolist() for each in keys), strict=True)
         ]
-        columns = {
-            name: pa.array([each[at] for each in blames.items], pa.string())
-            for at, name in enumerate(Blame._fields)
-        }
+        columns = {name: [each[at] for each in blames.items] for at, name in enumerate(Blame._fields)}
         return from_columns(len(blames.items), columns), np.array(codes, np.int32)[distinct][case]
 
     def _blame(self, named_by: int, call: int, frame: int, context: int) -> Blame:
@@ -232,7 +230,7 @@ class Host:
 
         activity = np.full(len(chosen), Activity.PYTHON, np.int8)
         activity[around(self._is_call | (own == Activity.HOST) | (events.cause >= 0)) >= 0] = Activity.HOST
-        wait = around(np.isin(own, _WAITS))
+        wait = around(look_up(_IS_WAIT, own))
         activity[wait >= 0] = own[wait[wait >= 0]]
         for wanted in (Activity.INPUT, Activity.COMPILE):
             activity[around(own == wanted) >= 0] = wanted

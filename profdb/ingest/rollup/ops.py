@@ -27,7 +27,7 @@ from profdb.model.arrays import (
 )
 from profdb.model.categories import category_of
 from profdb.model.schema import COLUMNS, INTEGER, OP_IDENTITY, OTHER, TABLES
-from profdb.model.tables import Floats, Ints, from_columns, nullable, text_codes
+from profdb.model.tables import Floats, Ints, from_columns, nullable, text_codes, with_columns
 from profdb.model.timeline import NONE, Label, Role, no_links
 from profdb.readers.shared.paging import paged
 
@@ -61,10 +61,7 @@ def op_tables(events: Events, places: Attribution, steps: Steps) -> Iterator[tup
     counts = np.ones(len(row), np.int8) if occurrences is None else np.maximum(occurrences[work.event], 1)
     names = from_columns(
         len(identities),
-        {
-            name: pa.array(texts, pa.bool_() if name == "recomputed" else pa.string())
-            for name, texts in zip(_IDENTITY, zip(*identities, strict=True), strict=True)
-        },
+        {name: list(texts) for name, texts in zip(_IDENTITY, zip(*identities, strict=True), strict=True)},
     )
     totals = {
         "occurrences": sum_by(row, counts, len(names)),
@@ -74,7 +71,7 @@ def op_tables(events: Events, places: Attribution, steps: Steps) -> Iterator[tup
         **_costs(events.labels, work.costs, counts, row, len(names)),
         **_normalized_time(events, work, row, len(names)),
     }
-    yield "op_metrics", from_columns(len(names), {name: names[name] for name in _IDENTITY} | totals)
+    yield "op_metrics", with_columns(names, totals)
     for stepped in _in_whole_steps(look_up(steps.index, work.event)):
         yield "op_steps", _per_step(events, steps, work, counts, row, names, stepped)
         events.release_memory()
@@ -161,7 +158,7 @@ def op_names(events: Events, places: Attribution, work: Ints) -> tuple[pa.Table,
     """The distinct ops among these events, named as in `op_metrics`, and which of them each event is."""
     identities, row = _identify(events, places, work)
     columns = {
-        name: pa.array([each[_IDENTITY.index(name)] for each in identities], pa.string())
+        name: [each[_IDENTITY.index(name)] for each in identities]
         for name in ("op", "kernel", "layer", "phase", "source_line")
     }
     return from_columns(len(identities), columns), row
@@ -219,13 +216,13 @@ def _per_step(
     groups, first = group(steps.index[work.event[stepped]], row[stepped])
     first = stepped[first]
     kept = names.select([name for name in _IDENTITY if name in TABLES["op_steps"].columns]).take(row[first])
-    columns = {name: kept[name] for name in kept.column_names} | {
+    columns = {
         "step": steps.number_of(work.event[first]),
         "occurrences": sum_by(groups, counts[stepped], len(first)),
         "self_time_ps": sum_by(groups, work.self_ps[stepped], len(first)),
         **_costs(events.labels, work.costs[stepped], counts[stepped], groups, len(first), only="flops"),
     }
-    return from_columns(len(first), columns)
+    return with_columns(kept, columns)
 
 
 def _by_shape(
@@ -241,6 +238,4 @@ def _by_shape(
         row[found.first]
     )
     costs = _costs(events.labels, places.costs, counts, found.row, len(found.first))
-    return from_columns(
-        len(found.first), {name: kept[name] for name in kept.column_names} | found.columns | costs
-    )
+    return with_columns(kept, found.columns | costs)

@@ -41,9 +41,11 @@ def _by_op(table: pa.Table) -> list[Row]:
     """An op's flops go to one of its kernels, so only the op as a whole has a rate."""
     keys = [name for name in ("device", "program", "op", "category") if name in table.column_names]
     summed = [name for name in _SUMMED if name in table.column_names]
-    totals = table.group_by(keys, use_threads=False).aggregate([(name, "sum") for name in summed])
-    rows = totals.rename_columns({f"{name}_sum": name for name in summed}).to_pylist()
-    return [row for row in rows if row["self_time_ps"]]
+    totals: dict[tuple[str, ...], Row] = {}
+    for row in table.select(keys + summed).to_pylist():
+        if (total := totals.setdefault(tuple(row[name] for name in keys), row)) is not row:
+            total |= {name: (total[name] or 0) + row[name] for name in summed if row[name] is not None}
+    return [row for row in totals.values() if row["self_time_ps"]]
 
 
 def _report_flops_above_peak(ops: list[Row], peaks: dict[str, float], source: Source) -> None:

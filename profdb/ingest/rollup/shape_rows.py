@@ -1,10 +1,9 @@
 """The rows of `op_shapes`: each op's calls, by the shapes and types of their inputs."""
 
 from collections import defaultdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.steps import Steps
@@ -22,7 +21,7 @@ class ShapeRows(NamedTuple):
     row: Ints
     # For each row, one of `Events.ops` that names it.
     first: Ints
-    columns: dict[str, Ints | pa.Array]
+    columns: dict[str, Any]
 
 
 def shape_rows(events: Events, steps: Steps, identity: Ints, site: Ints, counts: Ints) -> ShapeRows:
@@ -66,7 +65,7 @@ def shape_rows(events: Events, steps: Steps, identity: Ints, site: Ints, counts:
         row[own],
         [shapes for shapes, _ in known],
     )
-    columns["shape_pattern"] = pa.array([patterns.get(each) for each in range(len(first))], pa.string())
+    columns["shape_pattern"] = [patterns.get(each) for each in range(len(first))]
     return (
         ShapeRows(row, first, columns)
         if call is None or main is None
@@ -112,7 +111,8 @@ def _medians(row: Ints, time_ps: Ints, counts: Ints, rows: int) -> Ints:
     most = 2**_TIME_BITS - 1
 
     def key(row: Ints, time_ps: Ints, counts: Ints) -> Ints:
-        return row.astype(np.int64) << _TIME_BITS | np.minimum(time_ps // counts // PS_PER_NS, most)
+        time_ns: Ints = np.minimum(time_ps // counts // PS_PER_NS, most)
+        return np.bitwise_or(row.astype(np.int64) << _TIME_BITS, time_ns, out=time_ns)
 
     ordered = by_blocks(key, row, time_ps, counts)
     ordered.sort()

@@ -29,7 +29,11 @@ from profdb.readers.shared.source import Source
 from profdb.readers.shared.spill import Spill
 
 _ENDS = {"E": "B", "e": "b", "F": "S"}
-_FLOWS = ("s", "t", "f")
+# By the first byte of an event's phase.
+_IS_FLOW, _IS_UNLISTED, _IS_HALF = (
+    np.array([chr(byte) in phases for byte in range(256)])
+    for phases in ("stf", [*_ENDS, "M"], [*_ENDS, *_ENDS.values()])
+)
 _BATCHES_IN_MEMORY = 32
 _HOUR_US = 3600 * 10**6
 
@@ -206,19 +210,19 @@ class _Columns:
     def add(self, batch: Batch) -> None:
         events = batch.events
         kind = self._kind_codes(events)
-        phase = np.frombuffer(bytes(self._phases), "S1")[kind]
+        phase = np.frombuffer(bytes(self._phases), np.uint8).take(kind)
         us, fraction_ps = stamps(batch)
-        for at in np.flatnonzero(phase == b"M").tolist():
+        for at in np.flatnonzero(phase == ord("M")).tolist():
             self._name(self._kinds[kind[at]], events[at].args)
         timed = us != MISSING
-        is_flow = np.isin(phase, np.array(_FLOWS, "S1"))
+        is_flow = _IS_FLOW.take(phase)
         flows = np.flatnonzero(is_flow & timed)
         ids = np.array([self._ids[events[at].id] for at in flows.tolist()], np.int64)
         self._flows.append((kind[flows], ids, us[flows], fraction_ps[flows]))
         duration_ps = durations_ps(batch)
-        kept = (timed | (duration_ps != 0)) & ~is_flow & ~np.isin(phase, np.array([*_ENDS, "M"], "S1"))
+        kept = (timed | (duration_ps != 0)) & ~is_flow & ~_IS_UNLISTED.take(phase)
         position = self._length + np.cumsum(kept) - 1
-        for at in np.flatnonzero(np.isin(phase, np.array([*_ENDS, *_ENDS.values()], "S1")) & timed).tolist():
+        for at in np.flatnonzero(_IS_HALF.take(phase) & timed).tolist():
             time_ps = int(us[at]) * PS_PER_US + int(fraction_ps[at])
             self._halves.append((_pairing(events[at]), time_ps, int(position[at]) if kept[at] else None))
         if kept.any():
