@@ -7,9 +7,10 @@ from pathlib import Path
 import pyarrow as pa
 
 from profdb import readers
-from profdb.ingest.merge import merge
-from profdb.ingest.parts import FileResult, Part
-from profdb.ingest.plan import Plan, kept_sources, options_digest
+from profdb.ingest import earlier
+from profdb.ingest.merge import has_rivals, merge
+from profdb.ingest.parts import SMALL_ROWS, FileResult, Part
+from profdb.ingest.plan import Plan, kept_sources, options_digest, reading_digest
 from profdb.ingest.ranks import clock_rows, missing_ranks
 from profdb.ingest.request import Outcome, Request
 from profdb.ingest.summary import commonest, date_text, summarize
@@ -25,7 +26,7 @@ _COUNTED = {
     "allocations": "allocation",
     "embedding_tables": "embedding table",
 }
-_SMALL_ROWS, _MOST_SMALL_FILES = 20_000, 16
+_MOST_SMALL_FILES = 16
 # A file that fails so may be readable next time, without having changed.
 _PASSING_FAULTS = ("unreadable", "unsettled", "worker_died")
 
@@ -62,33 +63,44 @@ def assemble(
     origin = Origin(
         run.paths, run.listing_digest, options, sources, readers.VERSION, readers.plug_in_versions()
     )
-    files = defaultdict(list, {name: [layout.new_file_name()] for name in tables})
+    rows = defaultdict(dict, {name: {layout.new_file_name(): len(table)} for name, table in tables.items()})
     for name, staged in _staged_files(parts, staging, threads).items():
-        files[name] += staged
-    record = RunRecord(summary, dict(files), origin, plan.config_tags or {}).with_users(
+        rows[name] |= staged
+    files = {name: list(its) for name, its in rows.items()}
+    record = RunRecord(summary, files, origin, plan.config_tags or {}).with_users(
         plan.stored, request.tags, request.date
     )
 
+    # Where one file replaces another's rows, a further file can change which does.
+    can_grow = plan.keeps_events == request.options.events and not has_rivals(read)
+    next_ordinal = len(plan.new_reads) + (plan.earlier.next_ordinal if plan.earlier else 0)
+    footer = (
+        lone_entry(run.name, record),
+        earlier.note(results, rows, next_ordinal, reading_digest(request.options)) if can_grow else b"",
+    )
+
     def write(name: str) -> None:
-        entry = lone_entry(run.name, record) if name == layout.RECORD_TABLE else b""
-        parquet.write(staging, tables[name], files[name][0], entry)
+        parquet.write(staging, tables[name], files[name][0], *(footer if name == layout.RECORD_TABLE else ()))
 
     list(threads.map(write, tables))
     found = _found(parts, used, summary)
     detail = f"read again by newer readers: {found}" if plan.is_update else found
+    if plan.earlier:
+        detail = f"read {count(len(plan.new_reads), 'new file')}: {found}"
     return Outcome(run.name, "stored", detail, run.as_typed(problems)), record
 
 
-def _staged_files(parts: list[Part], staging: Path, threads: Executor) -> dict[str, list[str]]:
-    """By table. Each file costs a query an opening, and a bucket a request, so many small ones become one."""
+def _staged_files(parts: list[Part], staging: Path, threads: Executor) -> dict[str, dict[str, int]]:
+    """By table, with their rows. Each file costs a query an opening, and a bucket a request, so many small ones become one."""
     by_table = defaultdict(list)
     for staged in (each for part in parts for each in part.staged):
         by_table[staged.table].append(staged)
 
-    def names(table: str) -> list[str]:
-        small = [each.name for each in by_table[table] if each.rows < _SMALL_ROWS]
-        large = [each.name for each in by_table[table] if each.rows >= _SMALL_ROWS]
-        return large + ([parquet.join(staging, small)] if len(small) > _MOST_SMALL_FILES else small)
+    def names(table: str) -> dict[str, int]:
+        small = {each.name: each.rows for each in by_table[table] if each.rows < SMALL_ROWS}
+        if len(small) > _MOST_SMALL_FILES:
+            small = {parquet.join(staging, list(small)): sum(small.values())}
+        return {each.name: each.rows for each in by_table[table] if each.rows >= SMALL_ROWS} | small
 
     return dict(zip(by_table, threads.map(names, by_table), strict=True))
 

@@ -56,6 +56,12 @@ def merge(parts: list[Part]) -> tuple[list[Part], list[Problem]]:
     return [merged[part] for part in parts if part in merged], problems + rivals.doubts()
 
 
+def has_rivals(parts: list[Part]) -> bool:
+    """Whether any two may describe one capture. That needs none of their rows."""
+    rivals = _Rivals(parts)
+    return any(rivals.above(part) for part in sorted(parts, key=lambda part: part.is_cut))
+
+
 def _precedence(part: Part) -> tuple[int, ...]:
     ops = part.tables.get(_OPS)
     measures = sum(any(has_values(ops, name) for name in names) for names in _MEASURES.values()) if ops else 0

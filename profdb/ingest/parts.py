@@ -10,9 +10,12 @@ from profdb.ingest.places import Place
 from profdb.ingest.summary import TracedStep
 from profdb.model.problems import Problem
 
+# A file with fewer rows is worth joining with others.
+SMALL_ROWS = 20_000
+
 
 class Staged(NamedTuple):
-    """A Parquet file in staging. It is stored whole or not at all."""
+    """A Parquet file in staging, or one that the run already has. It is stored whole or not at all."""
 
     table: str
     name: str

@@ -20,6 +20,7 @@ from profdb.model.text import count
 from profdb.store.manifest import Origin, RunRecord, SourceRecord
 
 if TYPE_CHECKING:
+    from profdb.ingest.earlier import Earlier
     from profdb.ingest.formats import Read
 
 _SOUNDNESS = {"whole": 2, "cut": 1, "unreadable": 0, "gone": 0}
@@ -37,6 +38,13 @@ class Plan:
     keeps_events: bool = True
     # Whether it is read only because the readers are newer.
     is_update: bool = False
+    # The paths of the files that are as they were stored, where others are not.
+    unchanged: set[str] = field(default_factory=set)
+    earlier: "Earlier | None" = None
+
+    @property
+    def new_reads(self) -> list["Read"]:
+        return [read for read in self.reads if not (self.earlier and read.file.path in self.earlier.results)]
 
 
 @dataclass
@@ -127,6 +135,11 @@ def options_digest(options: ReadOptions) -> str:
     return hashlib.sha256(repr(options).encode()).hexdigest()[:16]
 
 
+def reading_digest(options: ReadOptions) -> str:
+    """Equal where the same file gives the same rows."""
+    return " ".join([options_digest(options), str(readers.VERSION), *readers.plug_in_versions()])
+
+
 def _is_current(stored: Origin, options: ReadOptions) -> bool:
     """Older readers than those which stored a run have no corrections for it."""
     return (
@@ -156,6 +169,9 @@ def _plan(
     if reason := conflict(stored.origin, run, found):
         return Outcome(run.name, "refused", reason, run.as_typed(_faults(reads)))
     if _contents(found) != _contents(stored.origin.sources):
+        plan.unchanged = {
+            path for path, _ in _contents(found).items() & _contents(stored.origin.sources).items()
+        }
         return plan
     if _is_current(stored.origin, request.options):
         return Plan(run, stored, [], tags)

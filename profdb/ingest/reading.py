@@ -13,9 +13,11 @@ from pathlib import Path
 
 from profdb.ingest import executors
 from profdb.ingest.assemble import assemble
+from profdb.ingest.earlier import Earlier
 from profdb.ingest.executors import Workers, results_in_order
 from profdb.ingest.files import File
 from profdb.ingest.formats import Read
+from profdb.ingest.merge import has_rivals
 from profdb.ingest.parts import FileResult
 from profdb.ingest.plan import Finished, Packed, Plan, plan_packed
 from profdb.ingest.request import Outcome, Request
@@ -41,7 +43,7 @@ def workers_for(
         for size in _sizes(each) * (_FILES_PER_ARCHIVE if isinstance(each, Packed) else 1)
     ]
     if jobs is None:
-        jobs = cores() if sum(sizes) - max(sizes) > _POOL_PAYS_FROM_BYTES else 1
+        jobs = cores() if sum(sizes) - max(sizes, default=0) > _POOL_PAYS_FROM_BYTES else 1
     jobs = min(jobs, len(sizes))
     return executors.local_pool(jobs) if jobs > 1 else executors.in_process()
 
@@ -80,10 +82,15 @@ def read_runs(
                 finished = Finished(Outcome(plan.run.name, "unchanged"), plan)
             else:
                 own = []
-                for result in itertools.islice(results, len(plan.reads)):
+                for result in itertools.islice(results, len(plan.new_reads)):
                     own.append(result)
                     progress(done := done + (0 if unpacked else result.file.size_bytes), total)
                 _read_derived(plan, own, list(_tasks(plan, request, staging)), workers)
+                if plan.earlier and not (own := _with_earlier(plan, plan.earlier, own)):
+                    plan.earlier = None
+                    tasks_again = list(_tasks(plan, request, staging))
+                    own = list(results_in_order(tasks_again, workers))
+                    _read_derived(plan, own, tasks_again, workers)
                 outcome, record = assemble(plan, own, staging, request, threads)
                 finished = Finished(outcome, plan, record)
             if unpacked:
@@ -92,8 +99,16 @@ def read_runs(
             yield finished
 
 
+def _with_earlier(plan: Plan, earlier: Earlier, new: list[FileResult]) -> list[FileResult]:
+    """The results for all the run's files; none if they must all be read again."""
+    by_path = earlier.results | {result.file.path: result for result in new}
+    results = [by_path[read.file.path] for read in plan.reads]
+    parts = [part for result in results for part in result.parts]
+    return results if not has_rivals(parts) and earlier.load_rows() else []
+
+
 def _sizes(waiting: Plan | Packed) -> list[int]:
-    files = waiting.files if isinstance(waiting, Packed) else [read.file for read in waiting.reads]
+    files = waiting.files if isinstance(waiting, Packed) else [read.file for read in waiting.new_reads]
     return [file.size_bytes for file in files]
 
 
@@ -112,7 +127,8 @@ def _tasks(plan: Plan, request: Request, staging: Path) -> Iterator[Task]:
         formats[posixpath.dirname(file.path)].update(its_formats)
         for original in originals if file.location and not file.fault else ():
             companions[original] += (file,)
-    for ordinal, (file, its_formats, _) in enumerate(plan.reads):
+    first = plan.earlier.next_ordinal if plan.earlier else 0
+    for ordinal, (file, its_formats, _) in enumerate(plan.new_reads, first):
         is_split = len(formats[posixpath.dirname(file.path)]) > 1
         yield Task(
             file,
@@ -129,15 +145,15 @@ def _tasks(plan: Plan, request: Request, staging: Path) -> Iterator[Task]:
 def _read_derived(plan: Plan, results: list[FileResult], tasks: list[Task], workers: Workers) -> None:
     """Where a capture cannot be read, the files that the profiler made from it stand in."""
     failed = {result.file.path for result in results if not result.readable}
-    again = [
-        task._replace(formats=formats, is_split=True)
-        for task, read in zip(tasks, plan.reads, strict=True)
+    again = {
+        at: tasks[at]._replace(formats=formats, is_split=True)
+        for at, read in enumerate(plan.new_reads)
         if read.originals and failed.issuperset(read.originals) and (formats := _derived_formats(read))
-    ]
-    for task, result in zip(again, results_in_order(again, workers), strict=True):
-        results[task.ordinal] = result
+    }
+    for at, result in zip(again, results_in_order(again.values(), workers), strict=True):
+        results[at] = result
         for part in result.parts:
-            part.piece = plan.reads[task.ordinal].originals[0]
+            part.piece = plan.new_reads[at].originals[0]
 
 
 def _derived_formats(read: Read) -> tuple[str, ...]:

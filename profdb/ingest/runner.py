@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from profdb.ingest.discover import discover
-from profdb.ingest.plan import Finished, Packed, Plan, conflict, plan_run
+from profdb.ingest.plan import Finished, Packed, Plan, conflict, plan_run, reading_digest
 from profdb.ingest.request import Outcome, Request
 from profdb.model.tags import is_secret
 from profdb.store.manifest import Manifest, RunRecord
@@ -46,8 +46,15 @@ def ingest(
     yield from _commit(store, unchanged, request, None)
     if not waiting:
         return
+    from profdb.ingest.earlier import Earlier
     from profdb.ingest.reading import read_runs, workers_for
 
+    for each in waiting:
+        if isinstance(each, Plan) and each.stored and each.unchanged:
+            digest = reading_digest(request.options)
+            each.earlier = Earlier.of(
+                store, each.run.name, each.stored.files, each.reads, each.unchanged, digest
+            )
     with store.staging() as staging, workers_for(waiting, jobs, scheduler, staging) as workers:
         batch, opened = [], time.monotonic()
         for finished in read_runs(waiting, request, staging, workers, progress):
@@ -80,8 +87,15 @@ def _entered(manifest: Manifest, finished: Finished, request: Request) -> Outcom
         and (reason := conflict(stored.origin, plan.run, record.origin.sources))
     ):
         return dataclasses.replace(outcome, status="refused", detail=reason)
+    if plan.stored and (_names(record) & _names(plan.stored)) - _names(stored):
+        reason = "Another command changed it meanwhile. Ingest it again."
+        return dataclasses.replace(outcome, status="refused", detail=reason)
     manifest[outcome.run] = record.with_users(stored, request.tags, request.date)
     return dataclasses.replace(outcome, status="replaced") if stored else outcome
+
+
+def _names(record: RunRecord | None) -> set[str]:
+    return {name for names in record.files.values() for name in names} if record else set()
 
 
 def _refreshed(stored: RunRecord, plan: Plan, request: Request) -> RunRecord:

@@ -33,7 +33,7 @@ class Task(NamedTuple):
     file: File
     # Empty for a derived file, which is not read.
     formats: tuple[str, ...]
-    # The file's place in its run.
+    # A number that no other file of the run has.
     ordinal: int
     staging: Path
     keeps_events: bool

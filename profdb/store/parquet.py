@@ -15,7 +15,7 @@ from profdb.store.layout import new_file_name
 # Most integers rise from row to row. These do not, and compress better as they are.
 _JUMPING = ("duration_ps", "self_time_ps")
 _JOINED_ROWS = 2**16
-_ENTRY_KEY = b"profdb.entry"
+_ENTRY_KEY, _NOTE_KEY = b"profdb.entry", b"profdb.note"
 UNREADABLE = (OSError, ValueError, pa.ArrowException)
 
 
@@ -24,14 +24,18 @@ class Writer(NamedTuple):
     write: Callable[[pa.Table], None]
 
 
-def write(folder: Path, table: pa.Table, name: str, entry: bytes = b"") -> None:
-    with writer(folder, table, name, entry) as file:
+def write(folder: Path, table: pa.Table, name: str, entry: bytes = b"", note: bytes = b"") -> None:
+    """`entry` and `note` go into the footer."""
+    footer = {key: text for key, text in ((_ENTRY_KEY, entry), (_NOTE_KEY, note)) if text}
+    with writer(folder, table, name, footer) as file:
         file.write(table)
 
 
 @contextmanager
-def writer(folder: Path, first: pa.Table, name: str | None = None, entry: bytes = b"") -> Iterator[Writer]:
-    """A new file for batches like `first`, with any `entry` in its footer. It is synced when the block ends."""
+def writer(
+    folder: Path, first: pa.Table, name: str | None = None, footer: dict[bytes, bytes] | None = None
+) -> Iterator[Writer]:
+    """A new file for batches like `first`. It is synced when the block ends."""
     path = folder / (name or new_file_name())
     integers = [field.name for field in first.schema if field.type == pa.int64()]
     repeating = [
@@ -59,8 +63,8 @@ def writer(folder: Path, first: pa.Table, name: str | None = None, entry: bytes 
         ) as out,
     ):
         yield Writer(path.name, out.write_table)
-        if entry:
-            out.add_key_value_metadata({_ENTRY_KEY: entry})
+        if footer:
+            out.add_key_value_metadata(footer)
     sync(path)
 
 
@@ -90,9 +94,16 @@ def read(path: Path) -> pa.Table:
 
 
 def footer_entry(path: Path) -> bytes | None:
+    return _footer(path).get(_ENTRY_KEY)
+
+
+def footer_note(path: Path) -> bytes:
+    return _footer(path).get(_NOTE_KEY, b"")
+
+
+def _footer(path: Path) -> dict[bytes, bytes]:
     with path.open("rb") as file:
-        entry: bytes | None = (pq.read_metadata(file).metadata or {}).get(_ENTRY_KEY)
-    return entry
+        return pq.read_metadata(file).metadata or {}
 
 
 def verify(path: Path) -> None:

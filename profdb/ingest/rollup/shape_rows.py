@@ -111,8 +111,8 @@ def _medians(row: Ints, time_ps: Ints, counts: Ints, rows: int) -> Ints:
     most = 2**_TIME_BITS - 1
 
     def key(row: Ints, time_ps: Ints, counts: Ints) -> Ints:
-        time_ns: Ints = np.minimum(time_ps // counts // PS_PER_NS, most)
-        return np.bitwise_or(row.astype(np.int64) << _TIME_BITS, time_ns, out=time_ns)
+        keys: Ints = row.astype(np.int64) << _TIME_BITS | np.minimum(time_ps // counts // PS_PER_NS, most)
+        return keys
 
     ordered = by_blocks(key, row, time_ps, counts)
     ordered.sort()

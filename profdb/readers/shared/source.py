@@ -35,7 +35,7 @@ class Source:
     ) -> None:
         self.path = path
         self.size_bytes = size_bytes
-        # The file's place in its run, which numbers a traced step that has no number.
+        # A number that no other file of the run has.
         self.ordinal = ordinal
         self.problems: list[Problem] = []
         # By name, the files beside this one that its reader lists in `derived_names`.
