@@ -74,13 +74,11 @@ def assemble(
     # Where one file replaces another's rows, a further file can change which does.
     can_grow = plan.keeps_events == request.options.events and not has_rivals(read)
     next_ordinal = len(plan.new_reads) + (plan.earlier.next_ordinal if plan.earlier else 0)
-    footer = (
-        lone_entry(run.name, record),
-        earlier.note(results, rows, next_ordinal, reading_digest(request.options)) if can_grow else b"",
-    )
+    note = earlier.note(results, rows, next_ordinal, reading_digest(request.options)) if can_grow else b""
 
     def write(name: str) -> None:
-        parquet.write(staging, tables[name], files[name][0], *(footer if name == layout.RECORD_TABLE else ()))
+        footer = (lone_entry(run.name, record), note) if name == layout.RECORD_TABLE else ()
+        parquet.write(staging, tables[name], files[name][0], *footer)
 
     list(threads.map(write, tables))
     found = _found(parts, used, summary)

@@ -7,7 +7,7 @@ import random
 import pytest
 
 import profdb
-from profdb.ingest import task
+from profdb.ingest import staging
 from profdb.model.schema import TABLES
 from tests.builders import SAMPLES, US, allocation_log, kineto, snapshot, xspace
 
@@ -47,7 +47,7 @@ def stored_rows(db, run):
 @pytest.fixture(params=["in memory", "staged"])
 def any_size(request, monkeypatch):
     if request.param == "staged":
-        monkeypatch.setattr(task, "_STAGED_FROM_BYTES", 0)
+        monkeypatch.setattr(staging, "_STAGED_FROM_BYTES", 0)
 
 
 @pytest.mark.parametrize(("name", "second_device"), [("memory.pickle", 1), ("rank0.pickle", 0)])

@@ -1,19 +1,23 @@
 """What only large input meets: blocks, arguments on disk, shared files and progress."""
 
 import json
+import random
 
+import numpy as np
 import pytest
 
 import profdb
 from profdb.model import arrays
 from profdb.readers.chrome import trace
 from profdb.readers.shared import paging
-from profdb.readers.xspace import events
+from profdb.readers.xspace import batches, events
 from tests.builders import SAMPLES, kineto, save
+from tests.builders.xspace import Space
 
 TOTALS = [
     "from events order by all",
     "from op_shapes order by all",
+    "from op_steps order by all",
     "from idle_steps order by all",
     "from step_breakdown order by all",
     "select host, step, side, activity, op, layer, sum(duration_ps) from critical_path group by all order by all",
@@ -29,6 +33,36 @@ def test_a_huge_timelines_way_gives_the_same_rows(db, samples, monkeypatch, path
     (outcome,) = db.ingest(SAMPLES.parent / path, jobs=1)
     for sql in TOTALS:
         assert db.query(sql).rows == samples.query(sql, runs=outcome.run).rows != []
+
+
+def threads_with_marks(seed):
+    """Ops, linked work and instants, which tie and overlap. The last thread is out of order."""
+    chance, space = random.Random(seed), Space()
+    host = space.plane("/host:CPU")
+    for thread in ("python", "pool", "shuffled"):
+        starts = [chance.randrange(1000) for _ in range(150)]
+        listed = [(start, "mark", 0, {}) for start in starts[:100]]
+        listed += [(start, "dense/MatMul:MatMul", chance.randrange(12), {}) for start in starts[100:140]]
+        link = "_p" if thread == "python" else "_c"
+        listed += [(start, "task", 90, {link: n, f"{link}t": 1}) for n, start in enumerate(starts[140:])]
+        if thread == "python":
+            listed += [(200 * step, "train", 180, {"step_num": step}) for step in range(5)]
+        chance.shuffle(listed) if thread == "shuffled" else listed.sort(key=lambda event: event[0])
+        for start, name, duration, stats in listed:
+            host.event(thread, name, start, duration, **stats)
+    return space.bytes()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_instants_that_skip_the_rollup_are_listed_like_other_events(load, db, monkeypatch, seed):
+    def stored():
+        load(threads_with_marks(seed), "host0.xplane.pb", replace=True)
+        return [db.query(sql).rows for sql in TOTALS]
+
+    monkeypatch.setattr(batches, "_BATCH_EVENTS", 47)
+    set_aside = stored()
+    monkeypatch.setattr(events, "is_instant", lambda batch, *_: np.zeros(len(batch.track), bool))
+    assert set_aside == stored() and all(set_aside)
 
 
 @pytest.mark.parametrize("steps", [5, 80])

@@ -1,9 +1,12 @@
+import gzip
+
 import pytest
 
 import profdb
-from profdb.ingest.rollup.nesting import Events
 from profdb.readers.protos import message_class
-from profdb.readers.xspace import batches
+from profdb.readers.shared import paging
+from profdb.readers.shared.source import Source
+from profdb.readers.xspace import batches, events
 from tests.builders import SAMPLES, US
 from tests.builders.xspace import Space, tpu_steps
 
@@ -156,15 +159,19 @@ def test_the_way_of_a_huge_capture_stores_the_same(load, rows, monkeypatch):
     [capture] = (SAMPLES / "tensorflow").rglob("*.xplane.pb")
     load(capture.read_bytes(), NAME, "whole")
     monkeypatch.setattr(batches, "_BATCH_EVENTS", 97)
-    monkeypatch.setattr(batches, "_SPILLED_FROM_BYTES", 0)
-    monkeypatch.setattr(Events, "is_huge", True)
+    monkeypatch.setattr(events, "_SPILLED_FROM_BYTES", 0)
+    monkeypatch.setattr(paging, "LONG", 20)
+    monkeypatch.setattr(Source, "is_small", False)
     load(capture.read_bytes(), NAME, "batched")
+    load(gzip.compress(capture.read_bytes()), f"{NAME}.gz", "packed")
     for view in ("events", "op_metrics", "steps"):
-        whole, batched = (
-            rows(f"select * exclude run from {view} where run = '{run}' order by all")
-            for run in ("whole", "batched")
+        whole, batched, packed = (
+            rows(
+                f"select columns(lambda c: c not in ('run', 'source')) from {view} where run = '{run}' order by all"
+            )
+            for run in ("whole", "batched", "packed")
         )
-        assert whole and whole == batched, view
+        assert whole and whole == batched == packed, view
 
 
 def test_a_stat_without_a_value_names_nothing(load, rows):

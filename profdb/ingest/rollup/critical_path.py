@@ -19,7 +19,7 @@ from profdb.ingest.rollup.stretches import EARLIEST, Stretches, last_to_end
 from profdb.model.activities import ACTIVITY_NAMES, Activity
 from profdb.model.arrays import blocks, follow, group, large_blocks, look_up, members, sum_by, where
 from profdb.model.profile import PS_PER_US
-from profdb.model.tables import Ints, Mask, coded, with_columns
+from profdb.model.tables import Ints, Mask, coded, text_codes, with_columns
 from profdb.model.timeline import NONE, no_links
 
 # Work that starts this soon after it could have did not wait for another stream, or for a collective's thread.
@@ -43,7 +43,7 @@ def critical_path_rows(
         start, end, owner = work.stretches.take(own)
         following = work.stretches.start_ps[path[part.start + 1 : part.stop + 1]]
         np.minimum(end[: len(following)], following, out=end[: len(following)])
-        names, name = op_names(events, places, owner)
+        names, name = _distinct(*op_names(events, places, owner))
         running = Stretches(start, end, name)
         # Before each piece of work, the host has the time until the launch, and the work waits from then on.
         since, launch, earlier_ps = np.append(earlier_ps, end[:-1]), work.launch[own], end[-1]
@@ -54,7 +54,7 @@ def critical_path_rows(
         on_host = host.during(
             np.append(since, end[-1]), np.append(handed_ps, last_ps), np.append(launch, NONE)
         )
-        blames, blame = host.blame(on_host.owner, np.zeros(len(on_host.owner), np.bool_))
+        blames, blame = _distinct(*host.blame(on_host.owner, np.zeros(len(on_host.owner), np.bool_)))
         waiting = np.where(
             by_host[own], Activity.LAUNCH, Activity.QUEUED if has_launches else Activity.UNKNOWN
         )
@@ -65,6 +65,12 @@ def critical_path_rows(
                 _rows(work, on_host._replace(owner=blame), host.activity[on_host.owner], blames, "host"),
             ]
         )
+
+
+def _distinct(names: pa.Table, name: Ints) -> tuple[pa.Table, Ints]:
+    """The path tells neither an op's kernels nor its lines apart."""
+    codes, first = group(*(text_codes(names[column])[0] for column in _NAMES))
+    return names.select(_NAMES), first[codes][name]
 
 
 def _predecessors(events: Events, work: DeviceWork, host: Host) -> tuple[Ints, Mask]:
@@ -123,4 +129,4 @@ def _rows(work: DeviceWork, stretches: Stretches, activity: Ints, names: pa.Tabl
         "activity": coded(activity[origin[first]], ACTIVITY_NAMES),
         "duration_ps": sum_by(row, pieces.end_ps - pieces.start_ps, len(first)),
     }
-    return with_columns(names.select(_NAMES).take(stretches.owner[origin[first]]), columns)
+    return with_columns(names.take(stretches.owner[origin[first]]), columns)

@@ -16,20 +16,28 @@ from profdb.model.arrays import follow, group, members
 from profdb.model.purposes import PURPOSES
 from profdb.model.tables import MISSING, Ints, coded, from_columns, from_rows, has_values, with_columns
 from profdb.model.timeline import NONE, Label, MemoryEvents
+from profdb.readers.shared.paging import paged
 
 
 def memory_tables(
     memory: MemoryEvents, context: tuple[Events, Attribution, Steps] | None
 ) -> dict[str, pa.Table]:
-    freed_by, peak_at = _freed_by(memory), _peaks(memory)
+    release = context[0].release_memory if context else lambda: None
+    growth = {}
+    if context is not None and memory.event is not None:
+        growth = growth_by_allocator(memory, context[2].index[memory.event])
+    freed_by, peak_at = paged(_freed_by(memory)), _peaks(memory)
+    release()
     details = with_names("allocations", from_columns(len(freed_by), _details(memory, context)))
     gradient_bytes: dict[int, int] = {}
+    release()
     if has_values(details, "phase"):
         purpose, gradient_bytes = find_purposes(memory, details["phase"], freed_by)
         stated = [details["purpose"].cast(pa.string())] if "purpose" in details.column_names else []
         details = with_columns(
             details, {"purpose": pc.coalesce(*stated, coded(purpose, PURPOSES).cast(pa.string()))}
         )
+    release()
     made = np.flatnonzero(memory.is_free == 0)
     failed_at = np.array([memory.failed_after.get(code, 0) - 1 for code in range(len(memory.allocators))])
 
@@ -54,9 +62,6 @@ def memory_tables(
         "reserved_bytes": None if memory.reserved_bytes is None else memory.reserved_bytes[measured],
     }
     peaks = [_peak_row(memory, at) for at in peak_at.tolist() if at != NONE]
-    growth = {}
-    if context is not None and memory.event is not None:
-        growth = growth_by_allocator(memory, context[2].index[memory.event])
     for row, allocator in zip(peaks, np.flatnonzero(peak_at != NONE).tolist(), strict=True):
         row |= {"growth_bytes": growth.get(allocator), "gradient_bytes": gradient_bytes.get(allocator)}
     return {

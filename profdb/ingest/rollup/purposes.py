@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 
 from profdb.ingest.rollup.stretches import run_starts
-from profdb.model.arrays import members, sum_by
+from profdb.model.arrays import members, sum_by, where
 from profdb.model.purposes import KEPT_BY_PHASE, PURPOSES, TEMPORARIES, WEIGHTS
 from profdb.model.tables import Ints, text_codes
 from profdb.model.timeline import NONE, MemoryEvents
 
 _PHASES = list(KEPT_BY_PHASE)
 _FORWARD, _BACKWARD = _PHASES.index("forward"), _PHASES.index("backward")
-_KEPT = np.array([PURPOSES.index(purpose) for purpose in KEPT_BY_PHASE.values()])
+_KEPT = np.array([PURPOSES.index(purpose) for purpose in KEPT_BY_PHASE.values()], np.int8)
 
 
 class Purposes(NamedTuple):
@@ -26,11 +26,13 @@ class Purposes(NamedTuple):
 def find_purposes(memory: MemoryEvents, phases: pa.Array, freed_by: Ints) -> Purposes:
     """`phases` and `freed_by` have an entry for each event."""
     codes, names = text_codes(phases)
-    phase = np.array([*(_PHASES.index(name) if name in _PHASES else NONE for name in names), NONE])[codes]
+    phase = np.array([*(_PHASES.index(name) if name in _PHASES else NONE for name in names), NONE], np.int8)[
+        codes
+    ]
     end = np.where(freed_by >= 0, freed_by, len(phase))
     is_older = np.zeros(len(phase), np.bool_) if memory.is_older is None else memory.is_older
     found = Purposes(np.where(is_older & (phase >= 0), _KEPT[phase], NONE), {})
-    recorded = np.flatnonzero(~is_older)
+    recorded = where(~is_older)
     for allocator, positions in members(memory.allocator[recorded]):
         its = recorded[positions]
         made = its[memory.is_free[its] == 0]

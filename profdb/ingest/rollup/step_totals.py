@@ -11,12 +11,15 @@ from profdb.model.tables import MISSING, text_codes, with_columns
 
 def with_whole_steps(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
     """The batches are in order of time. Their columns are `step`, texts and times."""
-    held, is_only = next(batches), True
+    held = next(batches)
     for batch in batches:
-        goes_on = pc.is_in(held["step"], batch["step"].unique())
-        yield _added_up(held.filter(pc.invert(goes_on)))
-        held, is_only = pa.concat_tables([held.filter(goes_on), batch]), False
-    yield held if is_only else _added_up(held)
+        goes_on, is_begun = (
+            pc.is_in(a["step"], b["step"].unique()) for a, b in ((held, batch), (batch, held))
+        )
+        yield held.filter(pc.invert(goes_on))
+        shared = _added_up(pa.concat_tables([held.filter(goes_on), batch.filter(is_begun)]))
+        held = pa.concat_tables([shared, batch.filter(pc.invert(is_begun))])
+    yield held
 
 
 def _added_up(rows: pa.Table) -> pa.Table:
