@@ -7,10 +7,14 @@
 -- empty: No ops. `profdb record` profiles a script with its layers.
 with layers as (
     select
-        run, string_split(layer_name, '/') as names, layer, phase, self_time_ps, requested_bytes, flops,
-        coalesce(self_time_ps, time_share) as weight
+        run, string_split(layer_name, '/') as names, layer, phase,
+        sum(self_time_ps) as self_time_ps,
+        sum(requested_bytes) as requested_bytes,
+        sum(flops) as flops,
+        sum(coalesce(self_time_ps, time_share)) as weight
     from op_costs
     where side = coalesce({{ side }}, main_side) and for_layers
+    group by run, layer_name, layer, phase
 ),
 
 prefixes as (

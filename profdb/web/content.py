@@ -1,7 +1,6 @@
 """What a page holds from the start: a live one its runs, and a file all that it will show."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from profdb.model.errors import ProfdbError
@@ -10,7 +9,7 @@ from profdb.query.session import Session
 from profdb.store.manifest import RunRecord
 from profdb.web.comparison import comparison
 from profdb.web.history import histories
-from profdb.web.runs import run_details, run_figures, run_list, run_reports
+from profdb.web.runs import run_details, run_figures, run_list, run_reports, side_by_side
 from profdb.web.search import names
 
 _DETAILED_RUNS, _COMPARED_SHIFTS, _NAMES_OF_A_KIND = 250, 6, 2000
@@ -23,7 +22,7 @@ def outline(records: Mapping[str, RunRecord]) -> Row:
 def gather(session: Session, pair: tuple[str, str] | None) -> Row:
     runs = list(session.records)
     detailed = list(dict.fromkeys([*(pair or ()), *reversed(runs)]))[:_DETAILED_RUNS]
-    with ThreadPoolExecutor(2) as threads:
+    with side_by_side(session, 2) as threads:
         details = threads.submit(run_details, session.narrowed(detailed))
         figures = threads.submit(run_figures, session.narrowed(runs))
         index = threads.submit(names, session.narrowed(detailed), None, _NAMES_OF_A_KIND)

@@ -13,11 +13,17 @@ from profdb.web.tables import by_run, described, report_named, report_rows, tabl
 from profdb.web.trees import op_trees
 
 _POINTS_IN_ALL, _ROWS_IN_ALL, _MOST_ROWS = 20_000, 2_000, 200
+_FEW_RUNS = 32
 # Those in a group read the same views, and so share a session.
 _OF_OPS = ("layers", "top-ops", "kernels", "shapes", "roofline", "wasted")
 _OF_STEPS = ("breakdown", "ranks", "steps", "step-diffs", "problems")
 _OF_MEMORY = ("memory-peak", "memory-parts", "memory-curve", "allocations")
 _PREDATES = "An earlier profdb stored this run. Run `profdb ingest` on its paths again."
+
+
+def side_by_side(session: Session, queries: int) -> ThreadPoolExecutor:
+    """With few runs, most of the time goes to planning, on one core. With many, one query fills all cores."""
+    return ThreadPoolExecutor(queries if len(session.records) <= _FEW_RUNS else 1)
 
 
 def run_list(records: Mapping[str, RunRecord]) -> list[Row]:
@@ -48,8 +54,7 @@ def run_details(session: Session) -> dict[str, Row]:
     runs = list(session.records)
     points = min(max(_POINTS_IN_ALL // len(runs), 80), 1500)
     rows = min(max(_ROWS_IN_ALL // len(runs), 12), _MOST_ROWS)
-    # DuckDB plans a query on one core, and most of the time goes to planning.
-    with ThreadPoolExecutor(4) as threads:
+    with side_by_side(session, 4) as threads:
         findings = threads.submit(_findings, session.narrowed(runs))
         trees = threads.submit(op_trees, session.narrowed(runs), points)
         groups = [
