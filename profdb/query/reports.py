@@ -82,6 +82,7 @@ def run_report(
     session: Session, name: str, options: Mapping[str, Any] | None = None, teams: Files | None = None
 ) -> Result:
     report = find_report(name, teams)
+    session.reads_all_runs = name in sql_files("queries").keys() - (teams or {}).keys()
     result = session.query(*report.render(options or {}))
     result.presentation = Presentation(
         coverage_notes(session)

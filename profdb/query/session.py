@@ -38,6 +38,9 @@ _LISTED = {
     "stored.device_peaks": '[{"device_type": "varchar", "peak_flops_per_s": "double", '
     '"peak_bytes_per_s": "double", "is_users": "boolean"}]',
 }
+_SMALL_TABLES = {
+    f"stored.{name}" for name in ("clocks", "devices", "memory_peaks", "step_breakdown", "steps")
+}
 _NAME = re.compile(r'(?:stored"?\s*\.\s*"?)?\w+')
 _PARAMETER = re.compile(r"\$(\w+)")
 _TABLE_NAME = r'"table_name":"(\w+)"'
@@ -64,6 +67,8 @@ class Session:
     def __init__(self, store: Store, records: dict[str, RunRecord], within: "Session | None" = None) -> None:
         self.store = store
         self.records = records
+        # Whether no query will filter on `run`. Then the files of a small table are opened only once.
+        self.reads_all_runs: bool = bool(within and within.reads_all_runs)
         self._defined: set[str] = set()
         self._outermost: Session | None = within and (within._outermost or within)
         if within is None:
@@ -186,7 +191,9 @@ class Session:
             self._defined.add(name)
             if table == name:
                 self._define_named(re.sub(r"--.*|'[^']*'", "", definition))
-            self._connection.execute(f"create view {name} with (defer_binding) as\n{definition}")
+            is_loaded = self.reads_all_runs and name in _SMALL_TABLES
+            kind = f"table {name}" if is_loaded else f"view {name} with (defer_binding)"
+            self._connection.execute(f"create {kind} as\n{definition}")
 
     def _locate(self, keys: list[str]) -> str:
         """A view may be defined and never read, and a filter on `run` may skip most of its files."""

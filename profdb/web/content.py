@@ -20,7 +20,7 @@ def outline(records: Mapping[str, RunRecord]) -> Row:
 
 
 def gather(session: Session, pair: tuple[str, str] | None) -> Row:
-    runs = list(session.records)
+    runs, session.reads_all_runs = list(session.records), True
     detailed = list(dict.fromkeys([*(pair or ()), *reversed(runs)]))[:_DETAILED_RUNS]
     with side_by_side(session, 2) as threads:
         details = threads.submit(run_details, session.narrowed(detailed))
