@@ -7,8 +7,8 @@ from statistics import median
 from profdb.compare.metrics import TIME
 from profdb.compare.parts import part_by_run
 from profdb.compare.run_metrics import RUN_METRICS, run_metric_name
+from profdb.model.aliases import Row
 from profdb.model.errors import ProfdbError, unknown
-from profdb.model.tables import Row
 from profdb.model.units import parse_amount
 from profdb.query.session import Session
 

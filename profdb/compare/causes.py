@@ -18,9 +18,9 @@ from profdb.compare.kinds import (
     RUN_WIDE,
     STEP,
 )
+from profdb.model.aliases import Floats, Mask
 from profdb.model.layers import NO_LAYER, levels
 from profdb.model.schema import OTHER
-from profdb.model.tables import Floats, Mask
 
 _MOST = 0.8
 # How many times as large a change in time must be to count for more than a change in work.

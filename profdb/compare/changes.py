@@ -23,9 +23,9 @@ from profdb.compare.thresholds import Thresholds
 from profdb.compare.work.history import work_edges
 from profdb.compare.work.places import work_causes
 from profdb.compare.work.runs import compare_work
-from profdb.model.arrays import Codes
+from profdb.model.aliases import Floats, Row
+from profdb.model.codes import Codes
 from profdb.model.errors import ProfdbError
-from profdb.model.tables import Floats, Row
 from profdb.model.text import count
 from profdb.query.results import Presentation, Result
 from profdb.query.selection import require_tag

@@ -16,8 +16,8 @@ from profdb.compare.kinds import LAYER, PEAK, SIZE
 from profdb.compare.metrics import MEMORY, TIME, Metric
 from profdb.compare.run_metrics import RUN_METRICS, run_metric_name
 from profdb.compare.thresholds import Thresholds
+from profdb.model.aliases import Row
 from profdb.model.errors import ProfdbError
-from profdb.model.tables import Row
 from profdb.model.text import count
 from profdb.model.units import percent_text, time_text
 from profdb.query.results import Presentation, Result

@@ -4,9 +4,9 @@ from collections import Counter
 
 from profdb.compare.naming import Unit, overlap, units_of
 from profdb.compare.scope import Compared
+from profdb.model.aliases import Floats, Ints
 from profdb.model.errors import ProfdbError
 from profdb.model.schema import OTHER
-from profdb.model.tables import Floats, Ints
 from profdb.query.session import Session
 
 _SAME_CALLS = 0.9

@@ -17,8 +17,8 @@ from profdb.compare.thresholds import Thresholds
 from profdb.compare.work.places import WorkCause, work_causes
 from profdb.compare.work.runs import compare_work
 from profdb.compare.work.wording import explained
-from profdb.model.arrays import Codes
-from profdb.model.tables import Floats
+from profdb.model.aliases import Floats
+from profdb.model.codes import Codes
 from profdb.query.session import Session
 
 

@@ -24,9 +24,9 @@ from profdb.compare.metrics import TIME, Metric
 from profdb.compare.naming import Unit
 from profdb.compare.noise import Noise, Spread
 from profdb.compare.thresholds import Thresholds
+from profdb.model.aliases import Floats, Ints, Mask
 from profdb.model.layers import NO_LAYER, enclosing, shared_name, unnumbered
 from profdb.model.schema import OTHER
-from profdb.model.tables import Floats, Ints, Mask
 
 # How the allowed rate of false alarms is shared out. Within a kind it goes by size.
 _ALARM_SHARES = {LAYER: 0.52, OP: 0.03, COLLECTIVE: 0.05, PYTHON: 0.02, INPUT: 0.05, COMPILE: 0.02}

@@ -10,8 +10,8 @@ from profdb.compare.metrics import TIME
 from profdb.compare.naming import GROUPINGS
 from profdb.compare.step_split import Part, StepSplit
 from profdb.compare.thresholds import Thresholds
+from profdb.model.aliases import Row
 from profdb.model.errors import ProfdbError, unknown
-from profdb.model.tables import Row
 from profdb.model.units import time_text
 from profdb.query.results import Presentation, Result
 from profdb.query.session import Session

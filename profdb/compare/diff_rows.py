@@ -17,9 +17,9 @@ from profdb.compare.shapes import shape_amounts
 from profdb.compare.thresholds import Thresholds
 from profdb.compare.work.edits import Edit
 from profdb.compare.work.wording import explained
+from profdb.model.aliases import Floats, Row
 from profdb.model.errors import ProfdbError
 from profdb.model.layers import levels
-from profdb.model.tables import Floats, Row
 from profdb.query.session import Session
 
 # For each row, since a diff fails no build.

@@ -6,8 +6,8 @@ import numpy as np
 
 from profdb.compare.naming import Unit
 from profdb.compare.robust import MAD_TO_SD
+from profdb.model.aliases import Floats, Ints
 from profdb.model.layers import unnumbered
-from profdb.model.tables import Floats, Ints
 
 _LEAST_VOTERS = 3
 # In logarithms: how far apart unchanged things lie, and how far machines tend to drift.

@@ -7,8 +7,8 @@ from profdb.compare.limits import FALSE_ALARM_RATE, whole_run_spread
 from profdb.compare.noise import Noise, Spread, least_change, without_outliers
 from profdb.compare.run_metrics import RUN_METRICS
 from profdb.compare.thresholds import Thresholds
+from profdb.model.aliases import Row
 from profdb.model.errors import ProfdbError
-from profdb.model.tables import Row
 from profdb.model.text import count
 from profdb.model.units import formatter
 from profdb.query.session import Session

@@ -9,7 +9,7 @@ from profdb.compare.kinds import COLLECTIVE, LAYER, OP, PEAK, PYTHON
 from profdb.compare.metrics import TIME, Metric
 from profdb.compare.noise import Spread, least_change, without_outliers
 from profdb.compare.thresholds import Thresholds
-from profdb.model.tables import Floats
+from profdb.model.aliases import Floats
 
 # For all components together.
 FALSE_ALARM_RATE = 0.01

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from profdb.compare.samples import Item
-from profdb.model.arrays import Codes
+from profdb.model.aliases import Ints
 from profdb.model.categories import collective_kind, is_communication
+from profdb.model.codes import Codes
 from profdb.model.layers import layer_name
-from profdb.model.tables import Ints
 
 GROUPINGS = ("op", "op_type", "kernel", "layer", "category", "phase", "shape")
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from profdb.compare.robust import MAD_TO_SD
 from profdb.compare.thresholds import Thresholds
-from profdb.model.tables import Floats
+from profdb.model.aliases import Floats
 
 # A few runs say little about their spread, so an assumed one counts as this many more, by their degrees of freedom.
 _ASSUMED_RUNS = {0: 10, 1: 4, 2: 2, 3: 1}

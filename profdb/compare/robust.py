@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from profdb.model.tables import Floats, Ints
+from profdb.model.aliases import Floats, Ints
 
 # The standard deviation of a normal distribution, over its median absolute deviation.
 MAD_TO_SD = 1.4826

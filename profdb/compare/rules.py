@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from profdb.model.aliases import Row
 from profdb.model.errors import ProfdbError, QueryError
 from profdb.model.schema import TIMELINE_TABLES
-from profdb.model.tables import Row
 from profdb.model.text import count
 from profdb.query.session import Session
 from profdb.query.sql_files import sql_text

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from profdb.compare.metrics import TIME, Metric
-from profdb.model.arrays import distinct, members
-from profdb.model.tables import Floats, Ints
+from profdb.model.aliases import Floats, Ints
 from profdb.query.session import Session
 
 _RUNS_AT_ONCE = 250
@@ -153,15 +152,20 @@ class Samples:
     def _fetch(self, session: Session, names: str, amounts: str, params: dict[str, Any]) -> Iterator[_Rows]:
         run, key, *values = session.arrays(amounts, **params)
         names_by_hash = dict(session.rows(_HASHES, runs=list(session.records)))
-        item, first = distinct(key)
+        keys = np.unique(key)
+        item = keys.searchsorted(key)
         # Most runs repeat the ops of an earlier one, so a few have all the names.
-        is_new = [each not in self._codes for each in key[first].tolist()]
-        if naming := [names_by_hash[each] for each in np.unique(run[first[is_new]]).tolist()]:
+        run_with = np.zeros(len(keys), run.dtype)
+        run_with[item] = run
+        is_new = [each not in self._codes for each in keys.tolist()]
+        if naming := [names_by_hash[each] for each in np.unique(run_with[is_new]).tolist()]:
             for its_key, *identity in session.rows(names, runs=naming, **params):
                 if its_key not in self._codes:
                     self._codes[its_key] = len(self.items)
                     self.items.append(Item(*identity))
-        item = np.array([self._codes[each] for each in key[first].tolist()], np.int64)[item]
-        for its_hash, positions in members(run):
+        item = np.array([self._codes[each] for each in keys.tolist()], np.int64)[item]
+        order = np.argsort(run, kind="stable")
+        for positions in filter(len, np.split(order, np.flatnonzero(np.diff(run[order])) + 1)):
             items, row = _occurring(item[positions])
-            yield _Rows(names_by_hash[its_hash], items, row, *(each[positions] for each in values))
+            name = names_by_hash[int(run[positions[0]])]
+            yield _Rows(name, items, row, *(each[positions] for each in values))

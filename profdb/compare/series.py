@@ -12,7 +12,7 @@ from profdb.compare.metrics import Metric
 from profdb.compare.naming import Unit
 from profdb.compare.rollup.reading import Rollups
 from profdb.compare.usual_steps import UsualStep
-from profdb.model.tables import Floats
+from profdb.model.aliases import Floats
 
 _MODEL_TAG = "model"
 _SAME_OPS, _SAME_TIME = 0.6, 0.75

@@ -6,9 +6,9 @@ from profdb.compare.metrics import FLOPS, MEMORY
 from profdb.compare.naming import Unit, unit_of
 from profdb.compare.samples import Item
 from profdb.compare.scope import Compared
-from profdb.model.arrays import Codes
+from profdb.model.aliases import Floats
+from profdb.model.codes import Codes
 from profdb.model.errors import ProfdbError
-from profdb.model.tables import Floats
 from profdb.query.session import Session
 
 _SHAPES = """

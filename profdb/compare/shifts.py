@@ -12,7 +12,7 @@ from profdb.compare.kinds import EVERYTHING, PEAK, STEP
 from profdb.compare.metrics import Metric
 from profdb.compare.noise import Spread, least_change
 from profdb.compare.thresholds import Thresholds
-from profdb.model.tables import Floats, Ints
+from profdb.model.aliases import Floats, Ints
 
 # For a whole history.
 FALSE_SHIFT_RATE = 0.01

@@ -8,8 +8,8 @@ from profdb.compare import robust
 from profdb.compare.metrics import Metric
 from profdb.compare.naming import Unit, unit_of
 from profdb.compare.samples import Samples
-from profdb.model.arrays import Codes
-from profdb.model.tables import Floats, Ints
+from profdb.model.aliases import Floats, Ints
+from profdb.model.codes import Codes
 from profdb.query.session import Session
 
 

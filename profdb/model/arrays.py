@@ -1,18 +1,18 @@
 """Grouping, matching and interval arithmetic on numpy columns."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from math import prod
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from profdb.model.codes import Codes as Codes
 from profdb.model.tables import Ints, Mask
 
-Item = TypeVar("Item", bound=Hashable)
 Number = TypeVar("Number", bound=np.generic)
 
 # Temporary arrays of this many rows stay in the processor's cache.
@@ -75,24 +75,6 @@ def present(codes: Ints, bound: int) -> list[int]:
 def narrow_type(bound: int) -> type[np.signedinteger[Any]]:
     """For codes and counts up to `bound`, with room for one more."""
     return np.int8 if bound < 2**7 - 1 else np.int16 if bound < 2**15 - 1 else np.int32
-
-
-class Codes(Generic[Item]):
-    """Numbers distinct items in the order in which they first come."""
-
-    def __init__(self) -> None:
-        self._codes: dict[Item, int] = {}
-        self.items: list[Item] = []
-
-    def __call__(self, item: Item) -> int:
-        code = self._codes.get(item)
-        if code is None:
-            code = self._codes[item] = len(self.items)
-            self.items.append(item)
-        return code
-
-    def __contains__(self, item: Item) -> bool:
-        return item in self._codes
 
 
 def group(*columns: Ints) -> tuple[Ints, Ints]:

@@ -2,10 +2,13 @@
 
 import re
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from profdb.model.collectives import collective_kind as collective_kind
 from profdb.model.collectives import is_collective_kernel
-from profdb.model.timeline import Label
+
+if TYPE_CHECKING:
+    from profdb.model.timeline import Label
 
 COMMUNICATION, COPY = "communication", "memory copy"
 
@@ -61,7 +64,7 @@ def infer_category(op_type: str | None, kernel: str | None) -> str | None:
     return "other" if op_type or kernel else None
 
 
-def category_of(label: Label) -> str | None:
+def category_of(label: "Label") -> str | None:
     # Where a format has no op types, a node's own name is mostly its type's.
     op_type = label.op_type or (label.op or "").rpartition("/")[2]
     return label.category or infer_category(op_type, label.kernel)

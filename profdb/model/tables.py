@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from profdb.model import schema
-
-Row = dict[str, Any]
-Ints = NDArray[np.signedinteger[Any]]
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
+from profdb.model.aliases import Floats as Floats
+from profdb.model.aliases import Ints as Ints
+from profdb.model.aliases import Mask as Mask
+from profdb.model.aliases import Row as Row
 
 # Stands for NULL in numpy columns of integers.
 MISSING = np.iinfo(np.int64).min

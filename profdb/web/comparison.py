@@ -9,9 +9,9 @@ from profdb.compare import scope
 from profdb.compare.comparison import Comparison
 from profdb.compare.diff import Diff, diff_of
 from profdb.compare.thresholds import DIFF_MIN_SHARE, Thresholds
+from profdb.model.aliases import Row
 from profdb.model.errors import ProfdbError
 from profdb.model.layers import levels
-from profdb.model.tables import Row
 from profdb.query.selection import diff_sides, select_runs
 from profdb.query.session import Session
 from profdb.web.tables import table

@@ -10,8 +10,8 @@ import sys
 from contextlib import suppress
 from typing import Any
 
+from profdb.model.aliases import Row
 from profdb.model.errors import ProfdbError, QueryError
-from profdb.model.tables import Row
 from profdb.query.confined import ConfinedSession
 from profdb.query.coverage import coverage_notes
 from profdb.render.cells import cell_formatter, is_number

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
+from profdb.model.aliases import Row
 from profdb.model.errors import ProfdbError
-from profdb.model.tables import Row
 from profdb.query.session import Session
 from profdb.store.manifest import RunRecord
 from profdb.web.comparison import comparison

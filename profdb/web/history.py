@@ -9,8 +9,8 @@ from profdb.compare.metrics import MEMORY, TIME, Metric
 from profdb.compare.rollup.reading import Rollups
 from profdb.compare.series import Series, find_series
 from profdb.compare.thresholds import MIN_RUNS, Thresholds
+from profdb.model.aliases import Floats, Row
 from profdb.model.schema import OTHER
-from profdb.model.tables import Floats, Row
 from profdb.query.session import Session
 
 # As many as there are colours that colour-blind readers tell apart.

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from profdb.model.aliases import Row
 from profdb.model.errors import unknown
-from profdb.model.tables import Row
 from profdb.model.tags import Tags
 from profdb.query.selection import Runs, select_runs
 from profdb.query.session import Session

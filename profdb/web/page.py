@@ -6,7 +6,7 @@ from importlib.resources import files
 import jinja2
 import msgspec
 
-from profdb.model.tables import Row
+from profdb.model.aliases import Row
 
 _CHARTS = ("drawing", "scales", "chart", "series", "legends", "plot", "signed-bars", "icicle")
 _VIEWS = ("history", "run", "run-charts", "comparison", "search", "console")

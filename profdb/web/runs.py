@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 from profdb.diagnose.advice import advise
+from profdb.model.aliases import Row
 from profdb.model.errors import ProfdbError
-from profdb.model.tables import Row
 from profdb.query.coverage import layer_notes, predates_waiting
 from profdb.query.session import Session
 from profdb.store.manifest import RunRecord

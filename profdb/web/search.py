@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from profdb.compare.trend import trend
-from profdb.model.tables import Row
+from profdb.model.aliases import Row
 from profdb.query.session import Session
 from profdb.web.tables import report_rows, table
 

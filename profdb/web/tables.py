@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from importlib.resources import files
 from typing import Any
 
-from profdb.model.tables import Row
+from profdb.model.aliases import Row
 from profdb.query.reports import Report, find_report
 from profdb.query.scan import literal
 from profdb.query.session import Session

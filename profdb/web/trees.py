@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from profdb.model.tables import Row
+from profdb.model.aliases import Row
 from profdb.query.session import Session
 
 # A parent is never smaller than its child, so the largest nodes form a tree.

@@ -9,8 +9,8 @@ import numpy as np
 from profdb.compare.figures import RunFigures
 from profdb.compare.naming import Unit
 from profdb.compare.usual_steps import UsualStep
-from profdb.model.arrays import Codes
-from profdb.model.tables import Floats, Ints
+from profdb.model.aliases import Floats, Ints
+from profdb.model.codes import Codes
 from profdb.query.session import Session
 
 # Raise it with any change to what a batch holds, or to how that is worked out. Other batches are passed over.

@@ -12,7 +12,7 @@ from profdb.compare.rollup.digests import work_digests
 from profdb.compare.rollup.encoding import StepDecoder, current_version, decoded
 from profdb.compare.rollup.upkeep import LEAST_RUNS
 from profdb.compare.usual_steps import UsualStep, usual_steps
-from profdb.model.arrays import Codes
+from profdb.model.codes import Codes
 from profdb.query.session import Session
 from profdb.store.derived import DerivedFiles
 

@@ -9,7 +9,7 @@ from profdb.compare.naming import Unit
 from profdb.compare.rollup.digests import work_digests
 from profdb.compare.rollup.encoding import current_version, decoded, encoded
 from profdb.compare.usual_steps import usual_steps
-from profdb.model.arrays import Codes
+from profdb.model.codes import Codes
 from profdb.model.errors import QueryError
 from profdb.query.session import Session
 from profdb.store.derived import DerivedFiles

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from profdb.compare.work.calls import Form, Forms, add
-from profdb.model.tables import Floats
+from profdb.model.aliases import Floats
 from profdb.model.tensors import Shapes, parse_shapes, shapes_text
 
 # Fitting every form to every pattern is quadratic.

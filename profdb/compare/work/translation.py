@@ -10,10 +10,10 @@ import numpy as np
 from profdb.compare.naming import Unit
 from profdb.compare.work.alignment import layer_names
 from profdb.compare.work.calls import Form, Work, add
-from profdb.model.arrays import Codes
+from profdb.model.aliases import Floats, Mask
+from profdb.model.codes import Codes
 from profdb.model.layers import NO_LAYER, enclosing, levels, lies_in
 from profdb.model.schema import OTHER
-from profdb.model.tables import Floats, Mask
 
 _NONE = 1e-6
 
