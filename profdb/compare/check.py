@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from profdb.compare.kinds import LAYER, PEAK, SIZE
 from profdb.compare.metrics import MEMORY, TIME, Metric
 from profdb.compare.run_metrics import RUN_METRICS, run_metric_name
 from profdb.compare.thresholds import Thresholds
+from profdb.compare.work.runs import compare_work
 from profdb.model.aliases import Row
 from profdb.model.errors import ProfdbError
 from profdb.model.text import count
@@ -95,9 +97,12 @@ def check(
 def _comparison(
     session: Session, run: str, baseline: list[str], metric: str | None, thresholds: Thresholds
 ) -> Comparison:
-    compared = scope.load(session, metric)
-    require_comparable(session, compared, run, baseline)
-    comparison = Comparison(session, compared, baseline, run, thresholds)
+    # While Python goes through the rows of one of these, DuckDB reads those of the other.
+    with ThreadPoolExecutor(1) as thread:
+        work = thread.submit(compare_work, session, baseline, run, *scope.side_and_per_step(session))
+        compared = scope.load(session, metric)
+        require_comparable(session, compared, run, baseline)
+        comparison = Comparison(session, compared, baseline, run, thresholds, work)
     has_peak = {name: not np.isnan(each.peak_bytes) for name, each in comparison.figures.items()}
     if metric in (None, MEMORY.name) and not has_peak[run] and has_peak[baseline[-1]]:
         raise ProfdbError(

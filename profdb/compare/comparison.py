@@ -1,5 +1,7 @@
 """A candidate run beside its baseline: first the work that changed, then the time that this leaves unexplained."""
 
+from concurrent.futures import Future
+
 import numpy as np
 
 from profdb.compare import robust
@@ -14,8 +16,10 @@ from profdb.compare.metrics import TIME
 from profdb.compare.naming import Unit, unit_of
 from profdb.compare.scope import Compared
 from profdb.compare.thresholds import Thresholds
+from profdb.compare.work.diff import WorkDiff
 from profdb.compare.work.places import WorkCause, work_causes
 from profdb.compare.work.runs import compare_work
+from profdb.compare.work.translation import Translation
 from profdb.compare.work.wording import explained
 from profdb.model.aliases import Floats
 from profdb.model.codes import Codes
@@ -32,13 +36,17 @@ class Comparison:
         baseline: list[str],
         candidate: str,
         thresholds: Thresholds,
+        work: Future[tuple[dict[str, Translation], WorkDiff]] | None = None,
     ) -> None:
+        """`work` is `compare_work`, if the caller has begun it."""
         self.compared, self.baseline, self.candidate = compared, baseline, candidate
         self._session, self._thresholds = session, thresholds
         self.framework = session.records[candidate].summary.framework
         self.figures = run_figures(session)
-        self._translations, self.work = compare_work(
-            session, baseline, candidate, compared.side, compared.per_step
+        self._translations, self.work = (
+            work.result()
+            if work
+            else compare_work(session, baseline, candidate, compared.side, compared.per_step)
         )
         if others := [run for run in session.records if run != candidate and run not in baseline]:
             self._translations |= compare_work(session, others, candidate, compared.side, compared.per_step)[

@@ -24,11 +24,16 @@ class Compared(NamedTuple):
         return f"Compares totals of {what} on the {self.side} side, per {owner}: a step count is unknown."
 
 
+def side_and_per_step(session: Session) -> tuple[str, bool]:
+    summaries = [record.summary for record in session.records.values()]
+    side = "host" if any(summary.side == "host" for summary in summaries) else "device"
+    return side, all(summary.steps for summary in summaries)
+
+
 def load(session: Session, metric_name: str | None, by_layer: bool = True) -> Compared:
     """All the session's runs. Without a metric, the first that they all have."""
     summaries = [record.summary for record in session.records.values()]
-    side = "host" if any(summary.side == "host" for summary in summaries) else "device"
-    per_step = all(summary.steps for summary in summaries)
+    side, per_step = side_and_per_step(session)
     metrics = [metric_named(metric_name)] if metric_name else [TIME, MEMORY]
     if TIME in metrics:
         metrics.insert(1, TIME_SHARE)

@@ -21,13 +21,14 @@ class OnDemand(AbstractFileSystem):  # type: ignore[misc]
     def __init__(self, store: Store) -> None:
         super().__init__()
         self._store = store
-        self._offered: dict[str, list[str]] = {}
+        self._offered: dict[str, set[str]] = defaultdict(set)
         self._opened_runs: dict[str, set[str]] = defaultdict(set)
         self._lock = threading.Lock()
 
     def offer(self, keys: list[str]) -> str:
         """Takes the files of one table that are not here yet, and gives the folder to scan."""
-        self._offered[keys[0].partition("/")[0]] = keys
+        with self._lock:
+            self._offered[keys[0].partition("/")[0]].update(keys)
         return f"{self.protocol}:/"
 
     def glob(self, path: str, **options: Any) -> list[str]:
@@ -55,5 +56,5 @@ class OnDemand(AbstractFileSystem):  # type: ignore[misc]
         # Rollups are small, and come much faster together. Timelines can have gigabytes.
         if len(self._opened_runs[table]) > _ONE_BY_ONE and table not in TIMELINE_TABLES:
             with self._lock:
-                self._store.fetched(self._offered.pop(table, []))
+                self._store.fetched(self._offered.pop(table, ()))
         return self._store.fetched([key]) / key

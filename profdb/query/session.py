@@ -4,6 +4,7 @@ import glob
 import os
 import re
 import tempfile
+import threading
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -41,6 +42,8 @@ _LISTED = {
 _SMALL_TABLES = {
     f"stored.{name}" for name in ("clocks", "devices", "memory_peaks", "step_breakdown", "steps")
 }
+# Sessions in several threads share one file system.
+_REGISTERING = threading.Lock()
 _NAME = re.compile(r'(?:stored"?\s*\.\s*"?)?\w+')
 _PARAMETER = re.compile(r"\$(\w+)")
 _TABLE_NAME = r'"table_name":"(\w+)"'
@@ -199,14 +202,15 @@ class Session:
         """A view may be defined and never read, and a filter on `run` may skip most of its files."""
         # Every key is asked for, so that a cache keeps them all.
         if remote := list(filter(self.store.backend.is_remote, keys)):
-            return (self._outermost or self)._on_demand.offer(remote)
+            with _REGISTERING:
+                return (self._outermost or self)._on_demand.offer(remote)
         return glob.escape(os.fspath(self.store.fetched([])))
 
     @cached_property
     def _on_demand(self) -> "OnDemand":
         from profdb.query.on_demand import OnDemand
 
-        self._connection.register_filesystem(filesystem := OnDemand(self.store))
+        self._connection.cursor().register_filesystem(filesystem := OnDemand(self.store))
         return filesystem
 
     def _create_listed(self, name: str) -> None:
