@@ -89,7 +89,7 @@ def assemble(
 
 
 def _staged_files(parts: list[Part], staging: Path, threads: Executor) -> dict[str, dict[str, int]]:
-    """By table, with their rows. Each file costs a query an opening, and a bucket a request, so many small ones become one."""
+    """By table, with their rows. Each costs a query an opening, so many small ones become one."""
     by_table = defaultdict(list)
     for staged in (each for part in parts for each in part.staged):
         by_table[staged.table].append(staged)
