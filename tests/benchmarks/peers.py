@@ -110,7 +110,7 @@ def _repeated_line(line, counters, length_ps, copies):
         for event in events:
             event.offset_ps += length_ps
         for stat, kind in moving:
-            setattr(stat, kind, getattr(stat, kind) + 10**6)
+            setattr(stat, kind, (getattr(stat, kind) + 10**6) % 2**63)
         yield later.SerializeToString()
 
 
