@@ -152,7 +152,8 @@ class Samples:
     def _fetch(self, session: Session, names: str, amounts: str, params: dict[str, Any]) -> Iterator[_Rows]:
         run, key, *values = session.arrays(amounts, **params)
         names_by_hash = dict(session.rows(_HASHES, runs=list(session.records)))
-        keys = np.unique(key)
+        # With counts, numpy sorts, which is many times faster than its hashing.
+        keys = np.unique_counts(key).values
         item = keys.searchsorted(key)
         # Most runs repeat the ops of an earlier one, so a few have all the names.
         run_with = np.zeros(len(keys), run.dtype)

@@ -96,8 +96,10 @@ class Trace:
             strays=np.flatnonzero(np.isin(events, self.strays)),
         )
 
-    def where(self, test: Callable[[Kind], object]) -> Ints:
-        return where(look_up(np.array([bool(test(kind)) for kind in self.kinds]), self.kind))
+    def where(self, *tests: Callable[[Kind], object]) -> Ints:
+        """The events whose kind passes any of the tests."""
+        passes = np.array([[bool(test(kind)) for kind in self.kinds] for test in tests]).any(axis=0)
+        return where(look_up(passes, self.kind))
 
     def arguments(
         self, events: Ints, kind: type[arguments.Wanted], having: str | None = None

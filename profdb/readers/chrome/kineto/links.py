@@ -25,11 +25,11 @@ class _Autograd(msgspec.Struct, gc=False):
 
 def causes(trace: Trace, timeline: Timeline) -> Ints | None:
     kernels, launches, ops = map(trace.where, (is_device_work, is_runtime, is_host_work))
-    device_ops = np.union1d(kernels, trace.where(is_legacy_device_op))
+    device_ops = trace.where(is_device_work, is_legacy_device_op)
     if not len(device_ops):
         return None
     cause = no_links(len(timeline))
-    correlation, *externals = trace.numbers(np.union1d(kernels, launches), _Launch)
+    correlation, *externals = trace.numbers(trace.where(is_device_work, is_runtime), _Launch)
     cause[kernels] = _latest(trace, correlation, launches, kernels)
     # The op around a launch is surest. But a launch can be missing, or listed under another thread's id.
     apart = launches[~np.isin(timeline.track[launches], timeline.track[ops])]
@@ -40,7 +40,8 @@ def causes(trace: Trace, timeline: Timeline) -> Ints | None:
         external[ops] = np.maximum(*trace.numbers(ops, _Launch)[1:])[ops]
         cause[unplaced] = _latest(trace, external, ops, unplaced)
     # Legacy and Ascend traces have no correlation ids, but draw an arrow from each op.
-    launched, launchers = _by_flow(trace, ("cpu_to_cuda", "async_npu"), np.union1d(ops, launches), device_ops)
+    on_host = trace.where(is_host_work, is_runtime)
+    launched, launchers = _by_flow(trace, ("cpu_to_cuda", "async_npu"), on_host, device_ops)
     cause[launched] = launchers
     return cause
 

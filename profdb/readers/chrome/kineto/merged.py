@@ -92,7 +92,7 @@ def _by_order(trace: Trace, host: Ints) -> Ints:
 def _by_launches(trace: Trace, host: Ints) -> Ints:
     """A GPU belongs to the process that alone has some of its correlation ids."""
     launches, kernels = trace.where(is_runtime), trace.where(is_device_work)
-    [correlation] = trace.numbers(np.union1d(launches, kernels), _Launch)
+    [correlation] = trace.numbers(trace.where(is_runtime, is_device_work), _Launch)
     launches = launches[(correlation[launches] != MISSING) & (host[launches] >= 0)]
     launches = launches[group(correlation[launches], host[launches])[1]]
     ids = group(correlation[launches])[0]

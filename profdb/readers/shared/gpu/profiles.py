@@ -108,7 +108,7 @@ class _Capture:
         events, labels = self._events, self._labels
         own: Mask = np.array([lane.process in processes for lane in self._lanes])[events.lane]
         spans = np.flatnonzero(links.with_role(events, labels, Role.SCOPE) & own)
-        markers = links.step_markers(events, labels, np.setdiff1d(spans, self._unended))
+        markers = links.step_markers(events, labels, spans[~np.isin(spans, self._unended)])
         leader = int(events.lane[next(iter(markers))]) if markers else links.leading_lane(events, spans)
         if np.count_nonzero(own) <= stretches.WHOLE_EVENTS:
             yield self._timeline(np.flatnonzero(own), markers, leader)
