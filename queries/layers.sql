@@ -1,4 +1,4 @@
--- Forward and backward time and bytes for each layer.
+-- Forward and backward time and bytes for each layer, added up over all steps and devices.
 -- option depth: Levels of the layer's name. By default, the first that tells the run's layers apart.
 -- option limit = 30: Rows for each run.
 -- option side [device|host]: By default the device, where the run has one.

@@ -1,4 +1,4 @@
--- The ops with the most self time.
+-- The ops with the most self time, added up over all steps and devices.
 -- option limit = 20: Rows for each run.
 -- option side [device|host]: By default the device, where the run has one.
 -- section: run

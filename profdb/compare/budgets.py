@@ -34,7 +34,9 @@ def over_budget(session: Session, run: str, budgets: Budgets) -> list[Row]:
     for name, allowed in budgets:
         unit, is_lower, values = _figures(session if is_relative(allowed) else session.narrowed([run]), name)
         if (value := values.pop(run, None)) is None:
-            raise ProfdbError(f"Run {run} has no {name}, so its budget cannot be checked.")
+            metric = RUN_METRICS.get(run_metric_name(name))
+            advice = f" {metric.advice}" if metric else ""
+            raise ProfdbError(f"Run {run} has no {name}, so its budget cannot be checked.{advice}")
         amount = allowed.lstrip("<>= ") if isinstance(allowed, str) else allowed
         if relative := _RELATIVE.fullmatch(str(amount)):
             if not values:

@@ -58,12 +58,13 @@ def diff_of(
     base, compared = comparison.baseline, comparison.compared
     is_one_machine = len({record.summary.device_type for record in session.records.values()} - {None}) < 2
     table = DiffRows(session, comparison, new, is_one_machine, thresholds)
+    drift = table.drift(by).factor
     rows, headline, parts = table.rows(by, depth), context.headline(session, base, new), []
     if compared.metric == TIME and all(record.summary.step_time_ps for record in session.records.values()):
         split = StepSplit(session, comparison, base, new)
         named = [each.cause for each in comparison.work_causes if each.cause.net < 0]
         named += [cause for cause in comparison.regressions()[0] if cause.kind in (LAYER, OP, PYTHON, SIZE)]
-        parts = split.parts(named if is_one_machine else [], table.drift(by="layer").factor)
+        parts = split.parts(named if is_one_machine else [], table.drift("layer").factor, drift)
         headline[1:1] = map(_part_line, parts)
         rows += _rows_without_op(split, thresholds) if compared.side == "device" else []
     else:
@@ -71,10 +72,7 @@ def diff_of(
     rows.sort(key=lambda row: _rank(row["verdict"] != "same", row["net"], row["name"]))
     amounts = {word: f"{word}_{compared.metric.unit}" for word in ("base", "new", "delta", "net")}
     fields = ["name", "verdict", *amounts, "net_change", *["layer"] * (by in ("op", "kernel")), "why"]
-    drift, notes = (
-        table.drift(by).factor,
-        [f"{_title(base)} → {_title(new)}. {compared.description}", *headline],
-    )
+    notes = [f"{_title(base)} → {_title(new)}. {compared.description}", *headline]
     if compared.metric == TIME:
         notes.append(
             context.drift_note(drift)

@@ -66,7 +66,8 @@ RUN_METRICS = {
     "mfu": RunMetric(
         "model_flops_utilization",
         "select run, model_flops_utilization from throughput",
-        "It needs steps, the device's peak and the ops' flops. In PyTorch, use record_shapes=True.",
+        "It needs steps, the ops' flops (record_shapes=True in PyTorch) and the device's peak. "
+        "For a CPU or an unknown device, add that to the store's peaks.csv.",
         is_more_better=True,
     ),
 }

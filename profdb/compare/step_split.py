@@ -55,7 +55,7 @@ class StepSplit:
         not_working = self.after.not_working - self.before.not_working
         if self._is_device:
             # A wait for input costs nothing while the device still has work.
-            self.input_ps = float(np.clip(self.input_ps, min(not_working, 0), max(not_working, 0)))
+            self.input_ps = _part_of(not_working, self.input_ps)
         self.idle_ps = not_working - self.input_ps
         changes = idle_changes(session, base, new) if self._is_device else []
         changes = [each for each in changes if each.cause != INPUT and each.delta_ps * self.idle_ps > 0]
@@ -63,17 +63,17 @@ class StepSplit:
         scale = min(self.idle_ps / sum(each.delta_ps for each in changes), 1) if changes else 0
         self.idle_causes = [(f"{IDLE}: {cause}", delta * scale, why) for cause, delta, why in changes]
 
-    def parts(self, causes: list[Cause], drift: float) -> list[Part]:
-        """The largest first."""
+    def parts(self, causes: list[Cause], layer_drift: float, drift: float) -> list[Part]:
+        """The largest first. `layer_drift` takes a cause from the baseline's speed to the new one."""
         before, after = self.before, self.after
-        own = [(each.name, each.net * drift * self._scale, each.why) for each in causes]
-        own.append(
-            ("drift", (drift - 1) * before.compute, "the speed of what did not change, as on another machine")
-        )
-        rest = after.compute - before.compute - sum(delta for _, delta, _ in own)
+        own = [(each.name, each.net * layer_drift * self._scale, each.why) for each in causes]
+        unnamed = after.compute - before.compute - sum(delta for _, delta, _ in own)
+        # A drift is a median of ratios. Beyond what is left to explain, the next part would only take it back.
+        drifted = _part_of(unnamed, (drift - 1) * before.compute)
         found = [
             *own,
-            ("other ops", rest, "changes that are each too small or too noisy to name"),
+            ("drift", drifted, "the speed of what did not change, as on another machine"),
+            ("other ops", unnamed - drifted, "changes that are each too small or too noisy to name"),
             (RUN_WIDE[INPUT], self.input_ps, "waiting for input"),
             (
                 "communication",
@@ -118,3 +118,7 @@ class StepSplit:
             compilation,
             waiting if np.isnan(waits).all() else float(np.nanmedian(waits)),
         )
+
+
+def _part_of(change: float, part: float) -> float:
+    return float(np.clip(part, min(change, 0), max(change, 0)))

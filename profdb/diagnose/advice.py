@@ -1,5 +1,6 @@
 """One run's findings, with where its step goes and what the capture could not show."""
 
+import shlex
 from typing import Any
 
 from profdb.model.errors import ProfdbError
@@ -22,7 +23,8 @@ _FACTS = """
         exists (from stored.op_shapes where shapes is not null) as has_shapes,
         (select [min(duration_ps), max(duration_ps)] from step_means) as step_range_ps,
         (select min(marked_by) from stored.steps) as marked_by,
-        exists (from stored.steps where input_wait_ps is not null) as marks_input
+        exists (from stored.steps where input_wait_ps is not null) as marks_input,
+        (select nullif(device_type, 'CPU') from runs where side = 'host') as unseen_device
     from _run_means
 """
 _PARTS = {
@@ -31,6 +33,7 @@ _PARTS = {
     "copy_ps": "copies",
     "idle_ps": "idle",
 }
+_MUCH_IDLE = 0.25
 
 
 def advise(session: Session, run: str) -> Result:
@@ -39,8 +42,10 @@ def advise(session: Session, run: str) -> Result:
     findings = session.query(_FINDINGS)
     if record.origin.reader_version < 2 and (outdated := coverage_notes(session)):
         raise ProfdbError(outdated[0])
+    is_idle = False
     if "step_breakdown" in record.files:
         (facts,) = session.dicts(_FACTS)
+        is_idle = facts["idle_ps"] > _MUCH_IDLE * facts["duration_ps"]
         notes = [_overview(run, facts), *_limits(facts, record.summary.missing_ranks)]
     elif len(findings):
         notes = [f"Run {run} has no timeline of ops, so only its memory is judged."]
@@ -52,13 +57,20 @@ def advise(session: Session, run: str) -> Result:
         )
     if sum(saving is not None for saving in findings.column("saving_ps")) > 1:
         notes.append("Each saving is the most that its fix could bring. They overlap, so they do not add up.")
-    findings.presentation = Presentation(
-        notes,
-        empty="No findings: nothing that profdb looks for would save 3% of the time. "
-        "`profdb report critical-path` shows the work that it goes to.",
-        beneath="evidence advice",
-    )
+    findings.presentation = Presentation(notes, _without_findings(run, is_idle), beneath="evidence advice")
     return findings
+
+
+def _without_findings(run: str, is_idle: bool) -> str:
+    if is_idle:
+        return (
+            "No findings, though much of the time is idle. That can be a wait for threads or a device that "
+            f"the capture does not show. `profdb report idle --run {shlex.quote(run)}` has the places."
+        )
+    return (
+        "No findings: nothing that profdb looks for would save 3% of the time. "
+        f"`profdb report critical-path --run {shlex.quote(run)}` shows the work that it goes to."
+    )
 
 
 def _overview(run: str, facts: dict[str, Any]) -> str:
@@ -93,6 +105,7 @@ def _limits(facts: dict[str, Any], missing_ranks: int) -> list[str]:
     if facts["lacks_events"]:
         notes.append("The capture lacks events, so some idle time may be work. See `profdb report problems`.")
     unseen = {
+        f"the {facts['unseen_device']}, since the capture has none of its ops": facts["unseen_device"],
         "input, since no fetch is marked": not facts["marks_input"] and not facts["idle_input_ps"],
         "attention and the sizes of products, since no shapes were recorded": not facts["has_shapes"],
         "most idle time, since the capture shows no launches": 2 * facts["idle_unknown_ps"]

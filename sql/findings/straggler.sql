@@ -4,7 +4,7 @@ select
     rank_text(host, device) as name,
     saving_ps,
     format(
-        'The others wait {} {} for it in their collectives. It spends {} more than they do {}.',
+        'The others stand still in their collectives for {} {} longer than it does. It spends {} more than they do {}.',
         time_text(saving_ps), per_step, time_text(extra_ps), doing
     ) as evidence,
     case

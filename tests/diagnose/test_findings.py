@@ -212,6 +212,15 @@ def test_the_command_prints_whole_advice_and_says_when_there_is_none(runs, cli, 
     assert json.loads(cli("advise", "input-mended", "--store", runs.path, "--format", "json").out) == []
 
 
+def test_idle_time_without_a_finding_is_not_called_healthy(tmp_path):
+    events = [kineto.step(1, 0, 10_000), kineto.span("aten::mm", 10, 900)]
+    events.append(kineto.annotation("backward", 1000, 8900))
+    db = profdb.open(tmp_path / "store")
+    db.ingest(save(tmp_path / "my run" / "w.json", kineto.trace(events)))
+    [run] = db.runs().column("run")
+    assert "much of the time is idle" in str(db.advise(run))
+
+
 def test_the_summary_ends_with_the_top_findings(runs, cli):
     last = cli("report", "summary", "--run", "hidden", "--store", runs.path).out.splitlines()[-1]
     assert last.strip() == "└ input: load_batch (up to 10.00 ms); precision: aten::mm"
