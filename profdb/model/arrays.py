@@ -32,6 +32,12 @@ def large_blocks(length: int) -> Iterator[slice]:
     return blocks(length, max(4, -(-length // (_MOST_LARGE_BLOCKS * BLOCK))))
 
 
+def large_blocks_of(totals: Ints) -> Iterator[slice]:
+    """`large_blocks` for items of unequal sizes, given the running total of those."""
+    stops = totals.searchsorted([part.stop for part in large_blocks(int(totals[-1]))], side="right")
+    return (slice(*edges) for edges in pairwise(sorted({0, *stops.tolist()})))
+
+
 def by_blocks(function: Callable[..., Any], *columns: Ints) -> NDArray[Any]:
     """For a function whose every row depends on only that row of the columns."""
     first: NDArray[Any] = function(*(column[:BLOCK] for column in columns))

@@ -15,8 +15,21 @@ from profdb.model.profile import Profile
 from profdb.readers.shared.reader import Reader
 from profdb.readers.shared.source import HEAD_BYTES, Source
 
-# Data sets and source code can be large, and hold no report.
-_NOT_LOGS = (".json", ".jsonl", ".csv", ".tsv", ".py", ".ipynb", ".html", ".js", ".xml", ".pbtxt", ".md")
+# Data sets, source code and binary messages can be large, and hold no report.
+_NOT_LOGS = (
+    ".json",
+    ".jsonl",
+    ".csv",
+    ".tsv",
+    ".py",
+    ".ipynb",
+    ".html",
+    ".js",
+    ".xml",
+    ".pb",
+    ".pbtxt",
+    ".md",
+)
 _DOCUMENT = re.compile(r'\s*(\{\s*"|\[\s*\{|\w+:? *\{)')
 _MESSAGES = ("", ".pb", ".binpb", ".proto", ".trace")
 

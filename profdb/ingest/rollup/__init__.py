@@ -78,6 +78,7 @@ class Rollup:
         events.release_memory()
         yield "device_time", device_time_table(events)
         yield "collectives", collective_table(events, self._steps)
+        events.release_memory()
         yield "host_op_step_diffs", step_diff_table(events, self._steps, step_rows)
         yield from waiting_tables(*context, step_rows)
         events.release_memory()

@@ -51,20 +51,22 @@ def critical_path_rows(
         handed_ps = np.where(by_host[own], launched_ps, since)
         # After the last work, the host has the rest of the step.
         last_ps = max(work.steps.end_ps[-1], end[-1]) if part.stop >= len(path) else end[-1]
-        on_host = host.during(
-            np.append(since, end[-1]), np.append(handed_ps, last_ps), np.append(launch, NONE)
-        )
-        blames, blame = _distinct(*host.blame(on_host.owner, np.zeros(len(on_host.owner), np.bool_)))
+        hosts = Stretches(np.append(since, end[-1]), np.append(handed_ps, last_ps), np.append(launch, NONE))
+        waits = Stretches(handed_ps, start, name)
         waiting = np.where(
             by_host[own], Activity.LAUNCH, Activity.QUEUED if has_launches else Activity.UNKNOWN
         )
-        yield pa.concat_tables(
-            [
-                _rows(work, running, work.activity[own], names, work.side),
-                _rows(work, Stretches(handed_ps, start, name), waiting, names, work.side),
-                _rows(work, on_host._replace(owner=blame), host.activity[on_host.owner], blames, "host"),
-            ]
-        )
+        # A host that never waits for its device has the whole capture in one stretch.
+        for window in host.windows(since[0], last_ps):
+            on_host = host.during(*hosts.clipped(*window))
+            blames, blame = _distinct(*host.blame(on_host.owner, np.zeros(len(on_host.owner), np.bool_)))
+            yield pa.concat_tables(
+                [
+                    _rows(work, running.clipped(*window), work.activity[own], names, work.side),
+                    _rows(work, waits.clipped(*window), waiting, names, work.side),
+                    _rows(work, on_host._replace(owner=blame), host.activity[on_host.owner], blames, "host"),
+                ]
+            )
 
 
 def _distinct(names: pa.Table, name: Ints) -> tuple[pa.Table, Ints]:

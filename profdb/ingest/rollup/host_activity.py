@@ -1,7 +1,9 @@
 """What the host was doing at each moment, and the op, layer and line to blame for it."""
 
 import re
-from functools import cached_property
+from collections.abc import Iterator
+from functools import cache, cached_property, partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +21,7 @@ from profdb.ingest.rollup.stretches import (
     Stretches,
     innermost,
     joined,
+    side_by_side,
 )
 from profdb.model.activities import Activity, activity_of_call, blocks_its_launch, users_line
 from profdb.model.arrays import (
@@ -26,6 +29,8 @@ from profdb.model.arrays import (
     blocks,
     follow,
     group,
+    large_blocks,
+    large_blocks_of,
     look_up,
     members,
     nearest_from,
@@ -33,7 +38,7 @@ from profdb.model.arrays import (
 )
 from profdb.model.tables import Ints, Mask, from_columns
 from profdb.model.timeline import FETCH, NONE, Label, Role, TrackKind, no_links
-from profdb.readers.shared.paging import Column
+from profdb.readers.shared.paging import Column, paged
 
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 _CALL_ROLES = (Role.OP, Role.RUNTIME, Role.PROGRAM)
@@ -57,23 +62,35 @@ class Host:
         self._events, self._places = events, places
         self._on_cpu = works[0].side == "host"
         self._markers = np.array(list(events.timeline.markers), np.int64)
-        self._own = self._own_activities(works)
-        self._is_call = events.with_role(*_CALL_ROLES)
+        self._own = paged(self._own_activities(works))
+        self._is_call = paged(events.with_role(*_CALL_ROLES))
         is_driving = self._driving_events(steps, works)
         chosen = where(is_driving)
         # The extra last slot is for NONE: no thread is in any event.
         self.activity = np.zeros(len(events) + 1, np.int8)
         self.activity[chosen] = self._activities(chosen)
         self.activity[NONE] = Activity.PYTHON if len(chosen) else Activity.UNKNOWN
+        self.activity = paged(self.activity)
         del chosen
         events.release_memory()
         self._threads = innermost(events, is_driving)
         events.release_memory()
         self._busiest = self._busiest_schedule()
         self._schedules: dict[int, Schedule] = {}
+        self._blame = cache(partial(_blame, events.labels, places))
 
     def start_ps(self, calls: Ints) -> Ints:
         return follow(self._events.start_ps, calls)
+
+    def blocks_until(self, end_ps: Ints) -> Iterator[slice]:
+        """Blocks of intervals with these rising ends. One that spans many of the host's events counts for them all."""
+        return large_blocks_of(self._busiest.edges.searchsorted(end_ps) + np.arange(len(end_ps)))
+
+    def windows(self, since_ps: int, until_ps: int) -> Iterator[tuple[int, int]]:
+        """All time, cut between these two moments so that no window holds over a block of the host's events."""
+        edges = self._busiest.edges
+        cuts = edges[[part.start for part in large_blocks(len(edges))]].tolist()
+        return pairwise([EARLIEST, *(cut for cut in cuts if since_ps < cut < until_ps), LATEST])
 
     def during(self, start_ps: Ints, end_ps: Ints, launch: Ints) -> Stretches:
         """The pieces of these intervals, in order.
@@ -123,13 +140,8 @@ class Host:
         for wanted in (Activity.INPUT, Activity.COMPILE):
             its = np.flatnonzero(activity == wanted)
             named_by[its] = self._outermost(owner[its], self._own == wanted)
-        # An annotation that opens a layer is named as the layer.
-        is_annotation = events.labelled(
-            lambda label: label.role in (Role.SCOPE, Role.OTHER) and not label.scope
-        )
-        is_annotation[self._markers] = False
         unnamed = np.flatnonzero(named_by < 0)
-        named_by[unnamed] = nearest_from(owner[unnamed], events.parent, is_annotation)
+        named_by[unnamed] = nearest_from(owner[unnamed], events.parent, self._is_annotation)
         is_call = np.where(
             role == Role.FRAME,
             with_frames[first] | (activity == Activity.SYNC),
@@ -137,8 +149,7 @@ class Host:
             | (activity == Activity.MEMORY)
             | ((activity == Activity.HOST) & with_frames[first]),
         )
-        is_users = events.labelled(lambda label: label.role == Role.FRAME and users_line(label.name))
-        frame = nearest_from(owner, events.up, is_users) if is_users.any() else np.full(len(owner), NONE)
+        frame = nearest_from(owner, events.up, self._is_users_frame)
         call = np.where(is_call & (owner != named_by), owner, NONE)
         keys = [
             *(follow(events.label, each) for each in (named_by, call, frame)),
@@ -152,17 +163,16 @@ class Host:
         columns = {name: [each[at] for each in blames.items] for at, name in enumerate(Blame._fields)}
         return from_columns(len(blames.items), columns), np.array(codes, np.int32)[distinct][case]
 
-    def _blame(self, named_by: int, call: int, frame: int, context: int) -> Blame:
-        labels = self._events.labels
-        label = labels[named_by] if named_by >= 0 else Label("")
-        place = self._places.place(label, context)[1] if context >= 0 else None
-        return Blame(
-            label.op or label.name or None,
-            _ADDRESS.sub("", labels[call].name) if call >= 0 else None,
-            place.layer if place else None,
-            place.phase if place else None,
-            users_line(labels[frame].name) if frame >= 0 else None,
-        )
+    @cached_property
+    def _is_annotation(self) -> Mask:
+        """One that opens a layer is named as the layer."""
+        mask = self._events.labelled(lambda label: label.role in (Role.SCOPE, Role.OTHER) and not label.scope)
+        mask[self._markers] = False
+        return paged(mask)
+
+    @cached_property
+    def _is_users_frame(self) -> Mask:
+        return paged(self._events.labelled(lambda label: label.role == Role.FRAME and users_line(label.name)))
 
     def _own_activities(self, works: list[DeviceWork]) -> Ints:
         """For each event, what it makes of the time inside it."""
@@ -252,21 +262,14 @@ class Host:
         """At each moment, the event with the most telling activity on any thread."""
         if len(self._threads) < 2:
             return Schedule.of(joined(self._threads.values()))
-        stretches = joined(self._threads.values()).in_order().paged()
-        self._events.release_memory()
-        # A block holds the stretches that start in it, and those that last into it.
-        edges, owners, lasting = Column(np.int64), Column(np.int32), stretches.take(np.zeros(0, np.int64))
-        since_ps, owner = EARLIEST, np.array([NONE - 1])
-        for part in blocks(len(stretches.owner), 2):
-            own = joined([lasting, Stretches(*(column[part] for column in stretches))])
-            until_ps = stretches.start_ps[part.stop] if part.stop < len(stretches.owner) else LATEST
+        edges, owners, owner = Column(np.int64), Column(np.int32), np.array([NONE - 1])
+        for (since_ps, until_ps), own in side_by_side(list(self._threads.values())):
             times = np.sort(np.concatenate(([since_ps], own.start_ps, own.end_ps)))
             times = times[slice(*times.searchsorted([since_ps, until_ps]))]
             owner = np.append(owner[-1], self._busiest_at(own, times))
             changes = where(owner[1:] != owner[:-1])
             edges.append(times[changes])
             owners.append(owner[changes + 1])
-            lasting, since_ps = own.take(own.end_ps > until_ps), until_ps
         return Schedule(edges.values(), owners.values())
 
     def _busiest_at(self, stretches: Stretches, times: Ints) -> Ints:
@@ -281,6 +284,20 @@ class Host:
             covered = (begun >= 0) & (end[lasting[begun]] > times)
             owner[covered] = its_owner[lasting[begun[covered]]]
         return owner
+
+
+def _blame(
+    labels: list[Label], places: Attribution, named_by: int, call: int, frame: int, context: int
+) -> Blame:
+    label = labels[named_by] if named_by >= 0 else Label("")
+    place = places.place(label, context)[1] if context >= 0 else None
+    return Blame(
+        label.op or label.name or None,
+        _ADDRESS.sub("", labels[call].name) if call >= 0 else None,
+        place.layer if place else None,
+        place.phase if place else None,
+        users_line(labels[frame].name) if frame >= 0 else None,
+    )
 
 
 def _own_activity(label: Label) -> Activity:

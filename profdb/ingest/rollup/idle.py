@@ -30,6 +30,11 @@ class Idle:
         self.cause, self._blame, self._is_stall = cause[origin], blame[origin], is_stall[origin]
         self._length_ps = self.pieces.end_ps - self.pieces.start_ps
 
+    def starved(self) -> tuple[Ints, Ints]:
+        """The starts and ends of the times in which no work was queued."""
+        cover = Cover(*self.pieces.take(self.cause != Activity.QUEUED.value)[:2])
+        return cover.starts, cover.ends
+
     def gap_table(self) -> pa.Table:
         """Neighbours with one cause are one row, which blames what holds most of it."""
         busy, (start, end, step) = self._work.busy, self.pieces

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from functools import cache
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +19,7 @@ from profdb.model.arrays import (
     follow,
     group,
     large_blocks,
+    large_blocks_of,
     look_up,
     present,
     sum_by,
@@ -201,13 +201,11 @@ def _normalized_time(events: Events, work: _Work, row: Ints, length: int) -> dic
 def _in_whole_steps(step: Ints) -> Iterator[Ints]:
     """The positions of the work that lies in a step, in blocks."""
     stepped = step >= 0
-    if len(parts := list(large_blocks(len(step)))) == 1:
+    if len(list(large_blocks(len(step)))) == 1:
         yield where(stepped)
-        return
-    ends = np.cumsum(sum_by(step[stepped], stepped[stepped], int(step.max()) + 1))
-    edges = np.unique([0, *ends.searchsorted([part.stop for part in parts], side="right"), len(ends)])
-    for first, last in pairwise(edges.tolist()):
-        yield where((step >= first) & (step < last))
+    elif stepped.any():
+        for part in large_blocks_of(np.cumsum(sum_by(step[stepped], stepped[stepped], int(step.max()) + 1))):
+            yield where((step >= part.start) & (step < part.stop))
 
 
 def _per_step(

@@ -92,18 +92,24 @@ def _calls(events: Events) -> tuple[Ints | None, Ints | None, Ints]:
     kernel_name = np.unique([each.name for each in events.labels], return_inverse=True)[1][own]
     opens = np.append(True, (np.diff(names[own]) != 0) | (np.diff(np.sort(track)) != 0)) | is_unnamed
     opens |= kernel_name == kernel_name[opens][np.cumsum(opens) - 1]
-    key = np.arange(len(ops))
-    key[kernels] = np.where(
-        is_launched, len(ops) + launcher.astype(np.int64), kernels[opens][np.cumsum(opens) - 1]
-    )
-    described_by = label.copy()
-    described_by[kernels[is_launched]] = events.label[launcher[is_launched]]
-    call = group(key, events.unit(ops))[0]
-    by_length = np.argsort(-events.op_self_ps, kind="stable")
-    main = np.empty(call.max() + 1, np.int64)
-    longest = by_length[group(call[by_length])[1]]
+    key = np.where(is_launched, len(ops) + launcher.astype(np.int64), kernels[opens][np.cumsum(opens) - 1])
+    label[kernels[is_launched]] = events.label[launcher[is_launched]]
+    listed = np.argsort(kernels)
+    call, main = _with_kernels_joined(events, kernels[listed], key[listed])
+    return call, main, look_up(label, main)
+
+
+def _with_kernels_joined(events: Events, kernels: Ints, key: Ints) -> tuple[Ints, Ints]:
+    """A device's kernels with one key are one call. Every other op is a call of its own."""
+    joint, first = group(key, events.unit(events.ops[kernels]))
+    opens = np.ones(len(events.ops), np.bool_)
+    opens[kernels], opens[kernels[first]] = False, True
+    call, main = np.cumsum(opens, dtype=np.int32) - 1, where(opens)
+    call[kernels] = call[kernels[first]][joint]
+    by_length = np.argsort(-events.op_self_ps[kernels], kind="stable")
+    longest = kernels[by_length[group(joint[by_length])[1]]]
     main[call[longest]] = longest
-    return call, main, described_by[main]
+    return call, main
 
 
 def _medians(row: Ints, time_ps: Ints, counts: Ints, rows: int) -> Ints:

@@ -1,7 +1,5 @@
 """Totals by step from work that is done in blocks, where a step can lie in two."""
 
-from collections.abc import Iterator
-
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -9,17 +7,27 @@ from profdb.model.arrays import group, sum_by
 from profdb.model.tables import MISSING, text_codes, with_columns
 
 
-def with_whole_steps(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
-    """The batches are in order of time. Their columns are `step`, texts and times."""
-    held = next(batches)
-    for batch in batches:
+class WholeSteps:
+    """Takes batches in order of time. Their columns are `step`, texts and times."""
+
+    def __init__(self) -> None:
+        self._held: pa.Table | None = None
+
+    def add(self, batch: pa.Table) -> list[pa.Table]:
+        """Returns the rows of the steps that have ended."""
+        held, self._held = self._held, batch
+        if held is None:
+            return []
         goes_on, is_begun = (
             pc.is_in(a["step"], b["step"].unique()) for a, b in ((held, batch), (batch, held))
         )
-        yield held.filter(pc.invert(goes_on))
         shared = _added_up(pa.concat_tables([held.filter(goes_on), batch.filter(is_begun)]))
-        held = pa.concat_tables([shared, batch.filter(pc.invert(is_begun))])
-    yield held
+        self._held = pa.concat_tables([shared, batch.filter(pc.invert(is_begun))])
+        return [held.filter(pc.invert(goes_on))]
+
+    def rest(self) -> list[pa.Table]:
+        held, self._held = self._held, None
+        return [] if held is None else [held]
 
 
 def _added_up(rows: pa.Table) -> pa.Table:

@@ -188,8 +188,11 @@ def _from_optimizer(events: Events) -> dict[int, Marks]:
 def _assigned(events: Events, marked_by: str, marks: dict[int, Marks]) -> Steps:
     device_marks = {unit: each for unit, each in marks.items() if unit != HOST}
     host_marks = _host_marks(marks)
-    anchor = _anchors(events, host_marks)
+    events.release_memory()
+    anchor = paged(_anchors(events, host_marks))
+    events.release_memory()
     position = by_blocks(lambda own: host_marks.holding(look_up(events.start_ps, own)), anchor)
+    events.release_memory()
     on_device = where(events.on_device)
     unlinked = on_device[events.on_device[anchor[on_device]]]
     if len(unlinked) < len(on_device):
@@ -210,7 +213,7 @@ def _assigned(events: Events, marked_by: str, marks: dict[int, Marks]) -> Steps:
         index[its] = _indexed(numbers, device_marks[unit], held)
     if own_positions:
         _inherit_from_devices(events, index, on_device)
-    return Steps(marked_by, marks, numbers, paged(index), paged(anchor) if events.timeline.instants else None)
+    return Steps(marked_by, marks, numbers, paged(index), anchor if events.timeline.instants else None)
 
 
 def _host_marks(marks: dict[int, Marks]) -> Marks:

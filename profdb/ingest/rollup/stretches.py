@@ -1,6 +1,7 @@
 """Stretches of time that each belong to one event, and cutting intervals along them."""
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +10,11 @@ from profdb.ingest.rollup.nesting import Events
 from profdb.model.arrays import blocks, by_blocks, follow, look_up, members, nearest_from, stable_order, where
 from profdb.model.tables import Ints, Mask
 from profdb.model.timeline import NONE, TrackKind
-from profdb.readers.shared.paging import Column, paged
+from profdb.readers.shared.paging import Column, paged, release_memory
 
 EARLIEST, LATEST = -(2**62), 2**62
+# One start in so many tells well enough where blocks of stretches end.
+_SAMPLED = 16
 
 
 class Stretches(NamedTuple):
@@ -24,6 +27,9 @@ class Stretches(NamedTuple):
         if chosen.dtype == np.bool_:
             return self if chosen.all() else Stretches(*(column[chosen] for column in self))
         return Stretches(*(look_up(column, chosen) for column in self))  # type: ignore[arg-type]
+
+    def clipped(self, since_ps: int, until_ps: int) -> "Stretches":
+        return Stretches(np.maximum(self.start_ps, since_ps), np.minimum(self.end_ps, until_ps), self.owner)
 
     def paged(self) -> "Stretches":
         return Stretches(*map(paged, self))
@@ -40,6 +46,21 @@ def joined(parts: Iterable[Stretches]) -> Stretches:
         for column, values in zip(columns, part, strict=True):
             column.append(values)
     return Stretches(*(column.values() for column in columns))
+
+
+def side_by_side(tracks: list[Stretches]) -> Iterator[tuple[tuple[int, int], Stretches]]:
+    """Windows of time, each with about a block of the tracks' stretches that reach into it, in order."""
+    starts = np.sort(np.concatenate([each.start_ps[::_SAMPLED] for each in tracks]))
+    cuts = {int(starts[part.start // _SAMPLED]) for part in blocks(len(starts) * _SAMPLED, 2) if part.start}
+    for since_ps, until_ps in pairwise([EARLIEST, *sorted(cuts), LATEST]):
+        parts = [
+            slice(each.end_ps.searchsorted(since_ps, side="right"), each.start_ps.searchsorted(until_ps))
+            for each in tracks
+        ]
+        own = (
+            Stretches(*(column[part] for column in each)) for each, part in zip(tracks, parts, strict=True)
+        )
+        yield (since_ps, until_ps), joined(own).in_order()
 
 
 class Schedule(NamedTuple):
@@ -105,6 +126,7 @@ def innermost(events: Events, among: Mask) -> dict[int, Stretches]:
             found = Stretches(found.start_ps + shift, found.end_ps + shift, found.owner).in_order()
         by_track[track] = found.paged()
         del found
+        release_memory(len(its))
     return by_track
 
 

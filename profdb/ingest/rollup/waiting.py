@@ -13,10 +13,10 @@ from profdb.ingest.rollup.host_activity import Host
 from profdb.ingest.rollup.idle import Idle, time_by_work
 from profdb.ingest.rollup.nesting import Events
 from profdb.ingest.rollup.ops import op_names
-from profdb.ingest.rollup.step_totals import with_whole_steps
+from profdb.ingest.rollup.step_totals import WholeSteps
 from profdb.ingest.rollup.steps import HOST, Steps
-from profdb.ingest.rollup.stretches import Stretches, joined
-from profdb.model.activities import STALL_PS, Activity
+from profdb.ingest.rollup.stretches import LATEST
+from profdb.model.activities import STALL_PS
 from profdb.model.arrays import Cover, group, large_blocks, look_up, sum_by, where
 from profdb.model.tables import Ints, coded, from_columns, with_columns
 from profdb.model.timeline import Role
@@ -32,8 +32,9 @@ def waiting_tables(
     events.release_memory()
     host = Host(events, places, steps, works)
     for work in works:
-        path = with_whole_steps(critical_path_rows(events, places, work, host))
-        for name, table in chain(_idle_tables(events, steps, work, host), zip(repeat("critical_path"), path)):
+        for name, table in chain(
+            _idle_tables(events, steps, work, host), _path_tables(events, places, work, host)
+        ):
             yield name, with_columns(table, {"device": work.device})
             events.release_memory()
     if works[0].side == "device":
@@ -44,21 +45,30 @@ def waiting_tables(
 def _idle_tables(
     events: Events, steps: Steps, work: DeviceWork, host: Host
 ) -> Iterator[tuple[str, pa.Table]]:
-    times, by_step, starved = time_by_work(work), [], []
-    for holes in large_blocks(len(work.busy.starts) + 1):
+    times, by_step, starved = time_by_work(work), WholeSteps(), []
+    side = {"side": work.side}
+    for holes in host.blocks_until(np.append(work.busy.starts, LATEST)):
         events.release_memory()
         idle = Idle(work, host, holes)
         times |= {name: time_ps + times.get(name, 0) for name, time_ps in idle.time_by_cause().items()}
-        by_step.append(idle.step_table())
+        yield from zip(repeat("idle_steps"), by_step.add(with_columns(idle.step_table(), side)))
         if work.side == "device":
-            starved.append(idle.pieces.take(idle.cause != Activity.QUEUED.value))
+            starved.append(idle.starved())
             yield "idle_gaps", idle.gap_table()
         del idle
-    yield "step_breakdown", with_columns(_breakdown(events, steps, work, times), {"side": work.side})
-    for table in with_whole_steps(iter(by_step)):
-        yield "idle_steps", with_columns(table, {"side": work.side})
+    yield from zip(repeat("idle_steps"), by_step.rest())
+    yield "step_breakdown", with_columns(_breakdown(events, steps, work, times), side)
     if work.side == "device":
-        yield "host_syncs", _syncs(work, host, joined(starved))
+        yield "host_syncs", _syncs(work, host, Cover(*map(np.concatenate, zip(*starved, strict=True))))
+
+
+def _path_tables(
+    events: Events, places: Attribution, work: DeviceWork, host: Host
+) -> Iterator[tuple[str, pa.Table]]:
+    by_step = WholeSteps()
+    for rows in critical_path_rows(events, places, work, host):
+        yield from zip(repeat("critical_path"), by_step.add(rows))
+    yield from zip(repeat("critical_path"), by_step.rest())
 
 
 def _breakdown(events: Events, steps: Steps, work: DeviceWork, times: dict[str, Ints]) -> pa.Table:
@@ -79,12 +89,12 @@ def _breakdown(events: Events, steps: Steps, work: DeviceWork, times: dict[str, 
     return from_columns(len(number), columns | times)
 
 
-def _syncs(work: DeviceWork, host: Host, starved: Stretches) -> pa.Table:
+def _syncs(work: DeviceWork, host: Host, starved: Cover) -> pa.Table:
     """A host that is not blocked gets ahead by that time, and its lead fills the idle time that follows."""
     syncs = host.syncs.take(host.syncs.end_ps <= work.launched_ps.max())
     blocked_ps = syncs.end_ps - syncs.start_ps
     until_ps = np.append(syncs.start_ps[1:], work.busy.ends[-1])[: len(blocked_ps)]
-    idle_ps = Cover(starved.start_ps, starved.end_ps).within(syncs.start_ps, until_ps)
+    idle_ps = starved.within(syncs.start_ps, until_ps)
     # A call that goes on long after the device has finished waits for something else.
     gained_ps = np.minimum(blocked_ps, work.busy.within(syncs.start_ps, syncs.end_ps) + STALL_PS)
     balance_ps = np.cumsum(gained_ps - idle_ps)

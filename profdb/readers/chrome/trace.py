@@ -98,8 +98,8 @@ class Trace:
 
     def where(self, *tests: Callable[[Kind], object]) -> Ints:
         """The events whose kind passes any of the tests."""
-        passes = np.array([[bool(test(kind)) for kind in self.kinds] for test in tests]).any(axis=0)
-        return where(look_up(passes, self.kind))
+        passes = [np.array([bool(test(kind)) for kind in self.kinds]) for test in tests]
+        return where(look_up(np.logical_or.reduce(passes), self.kind))
 
     def arguments(
         self, events: Ints, kind: type[arguments.Wanted], having: str | None = None
