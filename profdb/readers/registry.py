@@ -17,18 +17,8 @@ from profdb.readers.shared.source import HEAD_BYTES, Source
 
 # Data sets, source code and binary messages can be large, and hold no report.
 _NOT_LOGS = (
-    ".json",
-    ".jsonl",
-    ".csv",
-    ".tsv",
-    ".py",
-    ".ipynb",
-    ".html",
-    ".js",
-    ".xml",
-    ".pb",
-    ".pbtxt",
-    ".md",
+    *(".json", ".jsonl", ".csv", ".tsv", ".xml", ".pbtxt", ".pb"),
+    *(".py", ".ipynb", ".html", ".js", ".md"),
 )
 _DOCUMENT = re.compile(r'\s*(\{\s*"|\[\s*\{|\w+:? *\{)')
 _MESSAGES = ("", ".pb", ".binpb", ".proto", ".trace")

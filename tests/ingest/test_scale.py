@@ -81,3 +81,12 @@ def test_progress_moves_within_a_file(tmp_path):
     path, seen = save(tmp_path / "w.json", kineto.training({"a": 100}, steps=400)), []
     profdb.open(tmp_path / "store").ingest(path, progress=lambda done, total: seen.append(done / total))
     assert seen == sorted(seen) and (seen[0], seen[-1]) == (0, 1) and len(set(seen)) > 4
+
+
+def test_an_xspace_that_is_mostly_names_is_not_searched_like_a_log(load, db):
+    space = Space()
+    space.plane("/host:CPU").event(
+        "python", "long name " * 10_000 + "\nSrcNode conv 1\nOutput 0 8 8 cpu 1\n", 0, 5
+    )
+    load(space.bytes(), "host0.xplane.pb")
+    assert db.query("select format from sources").column("format") == ["xspace"]
