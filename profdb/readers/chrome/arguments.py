@@ -1,6 +1,8 @@
 """The arguments of events: kept as text, and parsed only where a dialect asks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from itertools import accumulate
 from typing import Any, TypeVar
 
 import msgspec
@@ -10,6 +12,7 @@ import pyarrow.compute as pc
 
 from profdb.model.arrays import group
 from profdb.model.tables import MISSING, Ints
+from profdb.model.threads import cores, helpers, map_ahead
 from profdb.model.timeline import PackedArgs
 from profdb.readers.shared.spill import Spill
 
@@ -32,7 +35,7 @@ def packed(array: bytes, lengths: Ints, spill: Spill | None) -> PackedArgs:
 def taken(args: list[PackedArgs], events: Ints) -> list[PackedArgs]:
     """The arguments of only these events, which are in rising order."""
     spill = Spill() if len(args) > 1 else None
-    return [_from_texts(texts, spill) for _, texts in _texts(args, events)]
+    return list(_by_batch(args, events, lambda _, texts: _from_texts(texts, spill)))
 
 
 def _from_texts(texts: pa.Array, spill: Spill | None) -> PackedArgs:
@@ -47,13 +50,21 @@ def parsed(
     args: list[PackedArgs], events: Ints, kind: type[Wanted], having: str | None = None
 ) -> Iterator[tuple[Ints, list[Wanted]]]:
     """The arguments of these events, in rising order and in batches; only of those `having` a key."""
-    decoder = msgspec.json.Decoder(list[kind], float_hook=float)  # type: ignore[valid-type]
-    for own, texts in _texts(args, events):
+
+    def as_array(own: Ints, texts: pa.Array) -> tuple[Ints, bytes]:
         if having:
             found = pc.match_substring_regex(texts, having)
             own, texts = own[found.to_numpy(zero_copy_only=False)], texts.filter(found)
         objects = pc.binary_join(pa.ListArray.from_arrays([0, len(texts)], texts), "},{")[0].as_buffer()
-        yield own, decoder.decode(b"".join((b"[{", objects, b"}]")))[: len(own)]
+        return own, b"".join((b"[{", objects, b"}]"))
+
+    for own, array in _by_batch(args, events, as_array):
+        yield own, _decoder(list[kind]).decode(array)[: len(own)]  # type: ignore[valid-type]
+
+
+@cache
+def _decoder(kind: type) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(kind, float_hook=float)
 
 
 def first_with_same_lists(args: list[PackedArgs], events: Ints, label: Ints) -> Ints:
@@ -61,10 +72,13 @@ def first_with_same_lists(args: list[PackedArgs], events: Ints, label: Ints) -> 
 
     Counters such as ids stand before the first list and after the last.
     """
-    found, earlier = [events[:0]], dict[tuple[int, bytes], int]()
-    for own, texts in _texts(args, events):
+
+    def cases(own: Ints, texts: pa.Array) -> tuple[Ints, pa.Array, Ints, Ints]:
         lists = pc.ascii_rtrim(pc.ascii_ltrim(texts, _ASCII.replace("[", "")), _ASCII.replace("]", ""))
-        case, first = group(label[own], lists.dictionary_encode().indices.to_numpy())
+        return own, lists, *group(label[own], lists.dictionary_encode().indices.to_numpy())
+
+    found, earlier = [events[:0]], dict[tuple[int, bytes], int]()
+    for own, lists, case, first in _by_batch(args, events, cases):
         if len(earlier) > _MOST_REMEMBERED:
             earlier.clear()
         keys = zip(label[own[first]].tolist(), lists.take(first).view(pa.binary()).to_pylist(), strict=True)
@@ -73,13 +87,20 @@ def first_with_same_lists(args: list[PackedArgs], events: Ints, label: Ints) -> 
     return np.concatenate(found)
 
 
-def _texts(args: list[PackedArgs], events: Ints) -> Iterator[tuple[Ints, pa.Array]]:
-    first = 0
-    for batch in args:
-        own = events[np.searchsorted(events, first) : np.searchsorted(events, first + batch.length)]
-        if len(own):
-            yield own, batch.unpack().values.dictionary.take(own - first)
-        first += batch.length
+def _by_batch(
+    args: list[PackedArgs], events: Ints, prepare: Callable[[Ints, pa.Array], Wanted]
+) -> Iterator[Wanted]:
+    """`prepare` takes a batch's share of these events and their texts. Arrow lets it run on every core."""
+    firsts = [0, *accumulate(batch.length for batch in args)]
+    edges = events.searchsorted(firsts).tolist()
+
+    def prepared(at: int) -> Wanted:
+        own = events[edges[at] : edges[at + 1]]
+        return prepare(own, args[at].unpack().values.dictionary.take(own - firsts[at]))
+
+    wanted = [at for at in range(len(args)) if edges[at] < edges[at + 1]]
+    with helpers(cores() if len(wanted) > 1 else 0) as threads:
+        yield from map_ahead(threads, prepared, wanted, cores())
 
 
 def integers(values: Sequence[Any]) -> Ints:

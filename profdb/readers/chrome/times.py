@@ -1,5 +1,6 @@
 """Microseconds, as JSON writes them, to exact picoseconds."""
 
+import re
 from decimal import Decimal
 from operator import attrgetter
 from typing import NamedTuple
@@ -12,8 +13,9 @@ from profdb.model.profile import PS_PER_US
 from profdb.model.tables import MISSING, Floats, Ints
 from profdb.readers.chrome.scan import Batch
 
-# Below these, a float still holds six and three decimals.
-_EXACT_TO_PS, _EXACT_TO_NS = 2**33, 2**43
+# Below these, a float still holds six, three and no decimals.
+_EXACT_TO_PS, _EXACT_TO_NS, _EXACT_TO_US = 2**33, 2**43, 2**53
+_NOT_WHOLE = re.compile(r'"ts"\s*:\s*+(?!\d++\s*[,}])')
 _MOST_US = 2**60
 
 
@@ -35,7 +37,8 @@ class Stamps(NamedTuple):
 def stamps(batch: Batch) -> Stamps:
     times = _floats(batch, "ts")
     us, fraction_ps = _split(np.nan_to_num(times).clip(-_MOST_US, _MOST_US))
-    if len(inexact := np.flatnonzero((us >= _EXACT_TO_NS) & (us < _MOST_US))):
+    inexact = np.flatnonzero((us >= _EXACT_TO_NS) & (us < _MOST_US))
+    if len(inexact) and (us[inexact].max() >= _EXACT_TO_US or _NOT_WHOLE.search(batch.text)):
         written = msgspec.json.decode(batch.text, type=list[_Stamp])
         exact = [divmod(int((written[at].ts or 0) * PS_PER_US), PS_PER_US) for at in inexact.tolist()]
         us[inexact], fraction_ps[inexact] = np.array(exact, np.int64).T
