@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tests.benchmarks import (
     critical_paths,
+    large_files,
     many_runs,
     nsight,
     peers,
@@ -20,6 +21,8 @@ BENCHMARKS = {
     "allocation-log": peers.allocation_log,
     "xspace": peers.xspace,
     "kineto": peers.kineto,
+    "large-xspaces": large_files.xspaces,
+    "large-traces": large_files.traces,
     "nsight": nsight.large_export,
     "critical-path": critical_paths.beside_hta,
     "many-runs": many_runs.large_stores,

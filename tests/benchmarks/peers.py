@@ -1,6 +1,5 @@
-"""Ingest and query beside DuckDB, XProf and Holistic Trace Analysis, and on files ten times the size."""
+"""Ingest and query beside DuckDB, XProf and Holistic Trace Analysis."""
 
-import json
 import lzma
 import os
 import random
@@ -9,10 +8,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-from google.protobuf.internal.encoder import _VarintBytes
-from xopen import xopen
-
-from profdb.readers.protos import message_class
 from tests.benchmarks.measuring import PROFDB, medians, megabytes, once, show
 from tests.builders import ROOT, SAMPLES, save
 
@@ -27,10 +22,15 @@ def ingest(path, store):
 def simple_query(folder):
     once(ingest(SAMPLES / "*", folder))
     sql = "select op, self_time_ps from op_metrics order by 2 desc limit 10"
-    ours, theirs = medians(
-        [PROFDB, "query", sql, "--store", folder], [sys.executable, "-c", "import duckdb"], rounds=21
+    least = "import duckdb, typer\ndef query(sql: str): duckdb.sql(sql).fetchall()\ntyper.run(query)"
+    ours, imported, bare = medians(
+        [PROFDB, "query", sql, "--store", folder],
+        [sys.executable, "-c", "import duckdb"],
+        [sys.executable, "-c", least, "select 1"],
+        rounds=21,
     )
-    show("A simple query", ours, "`import duckdb`", theirs)
+    show("A simple query", ours, "`import duckdb`", imported)
+    show("A simple query", ours, "a bare Typer command that runs `select 1`", bare)
 
 
 def installed_size(folder):
@@ -72,51 +72,6 @@ def xspace(folder):
     show("53 MB XSpace", ours, "`xprof create_events_db`", theirs)
     written = re.search(r'"path": "(.*)"', subprocess.run(peer, capture_output=True, text=True).stdout)[1]
     print(f"Stored: {megabytes(store):.1f} MB beside {Path(written).stat().st_size / 1e6:.1f} MB")
-    for name, copies in (("Ten times that XSpace", 10), ("38 times that XSpace, 2 GB", 38)):
-        large = save(folder / "large" / "host.xplane.pb", repeated_xspace(content, copies))
-        _show_growth(name, large, "the XSpace", path, folder)
-
-
-def _show_growth(name, large, beside, small, folder):
-    stores = [folder / "large-store", folder / "store"]
-    grown, one = medians(*map(ingest, (large, small), stores), rounds=1, fresh=stores)
-    show(name, grown, beside, one)
-
-
-def repeated_xspace(content, copies):
-    """The capture several times over, each a later stretch of the same threads."""
-    space = message_class("xspace.XSpace").FromString(content)
-    lines = [line for plane in space.planes for line in plane.lines if line.events]
-    length_ps = max(line.timestamp_ns * 1000 + line.events[-1].offset_ps for line in lines) + 10**12
-    planes = []
-    for plane in space.planes:
-        names = (b"step_num", b"run_id", b"_p", b"_c")
-        counters = {key for key, each in plane.stat_metadata.items() if each.name in names}
-        lines = [_field(3, *_repeated_line(line, counters, length_ps, copies)) for line in plane.lines]
-        del plane.lines[:]
-        planes.append(_field(1, plane.SerializeToString(), *lines))
-    del space.planes[:]
-    return b"".join([*planes, space.SerializeToString()])
-
-
-def _repeated_line(line, counters, length_ps, copies):
-    yield line.SerializeToString()
-    later = type(line)(events=line.events)
-    events = list(later.events)
-    moving = [
-        (s, s.WhichOneof("value")) for event in events for s in event.stats if s.metadata_id in counters
-    ]
-    for _ in range(copies - 1):
-        for event in events:
-            event.offset_ps += length_ps
-        for stat, kind in moving:
-            setattr(stat, kind, (getattr(stat, kind) + 10**6) % 2**63)
-        yield later.SerializeToString()
-
-
-def _field(number, *parts):
-    """The library would need ten times the file's size to hold the whole message."""
-    return b"".join([bytes([number << 3 | 2]), _VarintBytes(sum(map(len, parts))), *parts])
 
 
 def kineto(folder):
@@ -125,24 +80,3 @@ def kineto(folder):
     load = f"from hta.trace_analysis import TraceAnalysis; TraceAnalysis(trace_dir='{path.parent}')"
     ours, theirs = medians(ingest(path, store), [PEERS / "python", "-c", load], rounds=3, fresh=[store])
     show("117 MB PyTorch trace, gzipped", ours, "HTA's `TraceAnalysis`", theirs)
-    for name, copies in (("Ten times that trace", 10), ("43 times that trace, 5 GB", 43)):
-        large = repeated_trace(path, folder / "w.pt.trace.json.gz", copies)
-        _show_growth(name, large, "the trace", path, folder)
-
-
-def repeated_trace(path, target, copies):
-    with xopen(path) as file:
-        head, _, rest = file.read().partition('"traceEvents": [')
-    events, _, tail = rest.rpartition("]")
-    times = [event["ts"] for event in json.loads(f"[{events}]")]
-    length_us = int(max(times) - min(times)) + 10**6
-    moving = re.compile(r'("ts": |ProfilerStep#|"Sequence number": |"id": )(\d+)')
-    with xopen(target, "w", compresslevel=1, threads=0) as file:
-        file.write(f'{head}"traceEvents": [')
-        for copy in range(copies):
-            file.write(
-                "," * bool(copy)
-                + moving.sub(lambda m, by=copy * length_us: f"{m[1]}{int(m[2]) + by}", events)
-            )
-        file.write(f"]{tail}")
-    return target
