@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,8 +11,9 @@ import pyarrow.compute as pc
 from profdb.model.arrays import sum_by
 from profdb.model.errors import ReadError
 from profdb.model.profile import PS_PER_US, Profile, Richness, epoch_clock
-from profdb.model.tables import MISSING, Ints, from_columns, text_codes
+from profdb.model.tables import MISSING, Ints, from_columns, text_codes, with_columns
 from profdb.model.text import count
+from profdb.model.threads import cores, helpers, map_ahead
 from profdb.readers.shared.names import device_name, traced_step
 from profdb.readers.shared.reader import Reader
 from profdb.readers.shared.source import Source
@@ -20,55 +22,48 @@ _OPENING = re.compile(r"SrcNode \S+ \d+\s*\n[^\n]{0,200}?Output \d+ ")
 _PREFIXED = r"^.*[^A-Za-z](SrcNode \S+ \d+|Output( +\d+){3}( +\S+){0,2})$"
 
 
+class _Block(NamedTuple):
+    """Lines as columns, since a log can have millions."""
+
+    foreign_lines: int
+    # For each node: its line, its name, and how many outputs it declares.
+    nodes: Ints
+    names: pa.DictionaryArray
+    declared: Ints
+    # For each output, how many of the nodes come before it.
+    owner: Ints
+    outputs: pa.Table
+
+
 class _Log:
-    """Reads blocks of lines as columns, since a log can have millions of lines."""
+    """Joins blocks, where a node's lines can lie in two."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
         self.blocks: list[pa.Table] = []
         self.foreign_lines = 0
         self.lines_read = 0
+        self.last_line = ""
         # The node that the previous block ended in: its line, its name, and how many outputs are to come.
         self.open_node = (0, "", 0)
 
-    def add(self, text: str) -> None:
-        lines = pc.split_pattern(pa.array([text.removesuffix("\n")], pa.string()), "\n").flatten()
-        words, first, length = _words(lines)
-        is_node, is_output = _kinds(words, first, length)
-        if (~is_node & ~is_output & (length > 1)).any():
-            lines = pc.replace_substring_regex(lines, r"\x1b\[[\d;]*[mK]", "")
-            words, first, length = _words(
-                pc.replace_substring_regex(pc.ascii_trim_whitespace(lines), _PREFIXED, r"\1")
-            )
-            is_node, is_output = _kinds(words, first, length)
-        self.foreign_lines += int((~is_node & ~is_output & (length > 1)).sum())
-        nodes, outputs = np.flatnonzero(is_node), np.flatnonzero(is_output)
-        self._require(length[nodes] == 3, nodes, "a SrcNode line needs a name and a count")
-        self._require(
-            (length[outputs] >= 4) & (length[outputs] <= 6), outputs, "an Output line has 4 to 6 words"
-        )
+    def whole_lines(self) -> Iterator[tuple[str, int]]:
+        """Blocks of text, each with the number of its first line."""
+        for text in self.source.line_blocks():
+            if text.endswith("\n"):
+                yield text, self.lines_read + 1
+                self.lines_read += text.count("\n")
+            else:
+                self.last_line = text
 
-        def numbers(rows: Ints, place: Ints | int) -> Ints:
-            texts = words.take(first[rows] + place)
-            self._require(_is_number(texts), rows, "a size, count or time is no whole number")
-            values: Ints = texts.cast(pa.int64()).to_numpy()
-            return values
-
-        slot, requested, allocated = (numbers(outputs, place) for place in (1, 2, 3))
-        # A fifth word is a time if it is all digits; then the allocator is empty.
-        ends_in_number = _is_number(words.take(first[outputs] + length[outputs] - 1))
-        timed = (length[outputs] == 6) | ((length[outputs] == 5) & ends_in_number)
-        time_us = np.full(len(outputs), MISSING)
-        time_us[timed] = numbers(outputs[timed], length[outputs[timed]] - 1)
-        allocator = words.take(pa.array(first[outputs] + 4, mask=length[outputs] - timed < 5))
-        owner = np.cumsum(is_node)[outputs]
-        names = pa.concat_arrays([pa.array([self.open_node[1]]), words.take(first[nodes] + 1)])
-        self._check_counts(nodes, names, numbers(nodes, 2), owner)
-        columns = {"op": names.take(owner), "allocator": allocator, "slot": slot, "time_ps": time_us}
-        self.blocks.append(
-            from_columns(len(slot), columns | {"requested_bytes": requested, "allocated_bytes": allocated})
+    def add(self, block: _Block) -> None:
+        names = pa.DictionaryArray.from_arrays(
+            np.append(0, block.names.indices.to_numpy() + 1).astype(np.int32),
+            pa.concat_arrays([pa.array([self.open_node[1]]), block.names.dictionary]),
         )
-        self.lines_read += len(lines)
+        self._check_counts(block.nodes, names, block.declared, block.owner)
+        self.blocks.append(with_columns(block.outputs, {"op": names.take(block.owner)}))
+        self.foreign_lines += block.foreign_lines
 
     def add_unterminated(self, line: str) -> None:
         """A last line without its line end is whole only if it ends as earlier ones do."""
@@ -86,12 +81,12 @@ class _Log:
         else:
             whole = re.search(r"SrcNode \S+ \d+\s*$|Output( +\d+){3} ", line) is not None
         if whole or not (self.open_node[2] or "SrcNode".startswith(line.split()[0])):
-            self.add(line)
+            self.add(_parse(line, self.lines_read + 1))
         else:
             self.open_node = (self.lines_read + 1, "", 1)
 
     def _check_counts(self, nodes: Ints, names: pa.Array, declared: Ints, owner: Ints) -> None:
-        lines = np.append(self.open_node[0], self.lines_read + nodes + 1)
+        lines = np.append(self.open_node[0], nodes)
         missing = np.append(self.open_node[2], declared) - sum_by(
             owner, np.ones(len(owner), np.int64), len(lines)
         )
@@ -103,9 +98,47 @@ class _Log:
             raise ReadError(f"is damaged: {cause}.", line=int(lines[at]) or 1)
         self.open_node = int(lines[-1]), names[-1].as_py(), int(missing[-1])
 
-    def _require(self, holds: np.ndarray, rows: Ints, fault: str) -> None:
+
+def _parse(text: str, first_line: int) -> _Block:
+    def require(holds: np.ndarray, rows: Ints, fault: str) -> None:
         if not holds.all():
-            raise ReadError(f"is damaged: {fault}.", line=self.lines_read + int(rows[holds.argmin()]) + 1)
+            raise ReadError(f"is damaged: {fault}.", line=first_line + int(rows[holds.argmin()]))
+
+    lines = pc.split_pattern(pa.array([text.removesuffix("\n")], pa.string()), "\n").flatten()
+    words, first, length = _words(lines)
+    is_node, is_output = _kinds(words, first, length)
+    if (~is_node & ~is_output & (length > 1)).any():
+        lines = pc.replace_substring_regex(lines, r"\x1b\[[\d;]*[mK]", "")
+        words, first, length = _words(
+            pc.replace_substring_regex(pc.ascii_trim_whitespace(lines), _PREFIXED, r"\1")
+        )
+        is_node, is_output = _kinds(words, first, length)
+    nodes, outputs = np.flatnonzero(is_node), np.flatnonzero(is_output)
+    require(length[nodes] == 3, nodes, "a SrcNode line needs a name and a count")
+    require((length[outputs] >= 4) & (length[outputs] <= 6), outputs, "an Output line has 4 to 6 words")
+
+    def numbers(rows: Ints, place: Ints | int) -> Ints:
+        texts = words.take(first[rows] + place)
+        require(_is_number(texts), rows, "a size, count or time is no whole number")
+        values: Ints = texts.cast(pa.int64()).to_numpy()
+        return values
+
+    slot, requested, allocated = (numbers(outputs, place) for place in (1, 2, 3))
+    # A fifth word is a time if it is all digits; then the allocator is empty.
+    ends_in_number = _is_number(words.take(first[outputs] + length[outputs] - 1))
+    timed = (length[outputs] == 6) | ((length[outputs] == 5) & ends_in_number)
+    time_us = np.full(len(outputs), MISSING)
+    time_us[timed] = numbers(outputs[timed], length[outputs[timed]] - 1)
+    allocator = words.take(pa.array(first[outputs] + 4, mask=length[outputs] - timed < 5))
+    columns = {"allocator": allocator, "slot": slot, "time_ps": time_us}
+    return _Block(
+        int((~is_node & ~is_output & (length > 1)).sum()),
+        first_line + nodes,
+        words.take(first[nodes] + 1).dictionary_encode(),
+        numbers(nodes, 2),
+        np.cumsum(is_node)[outputs],
+        from_columns(len(slot), columns | {"requested_bytes": requested, "allocated_bytes": allocated}),
+    )
 
 
 def _words(lines: pa.Array) -> tuple[pa.Array, Ints, Ints]:
@@ -131,11 +164,11 @@ def _is_number(texts: pa.Array) -> np.ndarray:
 
 def _read(source: Source) -> Iterator[Profile]:
     log = _Log(source)
-    for block in source.line_blocks():
-        if block.endswith("\n"):
+    with helpers(0 if source.is_small else cores()) as threads:
+        for block in map_ahead(threads, lambda each: _parse(*each), log.whole_lines(), cores()):
             log.add(block)
-        elif block.strip():
-            log.add_unterminated(block)
+    if log.last_line.strip():
+        log.add_unterminated(log.last_line)
     if not any(map(len, log.blocks)):
         raise ReadError("is empty: it has no whole Output line.", "empty")
     if log.open_node[2]:

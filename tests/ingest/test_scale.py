@@ -90,3 +90,13 @@ def test_an_xspace_that_is_mostly_names_is_not_searched_like_a_log(load, db):
     )
     load(space.bytes(), "host0.xplane.pb")
     assert db.query("select format from sources").column("format") == ["xspace"]
+
+
+def test_a_long_allocation_log_is_joined_across_its_blocks(load, db):
+    nodes = [f"SrcNode op_{n % 7} 9\n" + f"Output 0 {n} {n} GPU_0_bfc\n" * 9 for n in range(40_000)]
+    load("".join(nodes), "gpu_0_outputs.txt")
+    wrong = "select count(*), count(*) filter (op <> 'op_' || requested_bytes % 7) from allocations"
+    assert db.query(wrong).rows == [(360_000, 0)]
+    nodes[-2] = nodes[-2].replace("Output 0 3", "Output 0 x", 1)
+    with pytest.raises(profdb.IngestError, match=r"399,?982"):
+        load("".join(nodes), "gpu_0_outputs.txt", run="damaged")
