@@ -12,7 +12,9 @@ from contextlib import contextmanager
 import pytest
 
 from tests.builders import SAMPLES, allocation_log, save
+from tests.compare.test_rollups import write
 from tests.conftest import COMMAND, command
+from tests.ingest.test_growing import rank_file
 from tests.slow.servers import KEYS, MockGcs, forwarded, gcs_settings, serving
 
 pytestmark = pytest.mark.slow
@@ -113,6 +115,30 @@ def test_a_query_fetches_only_what_it_reads_and_only_once(place, s3):
             "events/run=night-01",
             "events/run=night-03",
         }
+
+
+def test_a_run_grows_from_another_machine(place, tmp_path):
+    for ranks in ((0, 1), (2,)):
+        for rank in ranks:
+            # With this many steps, some tables stay in the bucket as they are.
+            save(tmp_path / "job" / f"rank{rank}.json", rank_file(rank, ranks=3, steps=800))
+        said = place("ingest", "job").out
+    assert "read 1 new file" in said
+    command(tmp_path / "at-once", "ingest", tmp_path / "job")
+    for view in ("events", "op_steps", "critical_path", "steps"):
+        sql = f"select host, count(*) from {view} group by host order by host"
+        assert place("query", sql).out == command(tmp_path / "at-once", "query", sql).out
+    place.vacuum_a_day_later()
+    assert "Every stored file is whole" in place("vacuum").out
+
+
+def test_a_long_history_is_read_from_its_rollups(place, s3, tmp_path):
+    for number in range(40):
+        write(tmp_path / "runs", number)
+    place("ingest", "runs/*")
+    command(tmp_path / "local", "ingest", tmp_path / "runs" / "*")
+    assert s3.files.glob(f"{place.url}/_private/history/*")
+    assert place("changes", "-f", "csv").out == command(tmp_path / "local", "changes", "-f", "csv").out
 
 
 def test_a_teams_files_are_never_stale(place, s3):

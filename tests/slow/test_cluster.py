@@ -3,6 +3,7 @@ import sys
 import pytest
 
 import profdb
+from profdb.model.schema import TABLES
 from tests.builders import SAMPLES
 from tests.conftest import COMMAND
 from tests.slow import free_port, running
@@ -31,7 +32,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_rows(db, tmp_path):
             assert ingest.wait(200) == 0
     expected = profdb.open(tmp_path / "local")
     expected.ingest(runs, jobs=1)
-    for view in ("op_metrics", "op_steps", "events", "allocations", "steps", "sources", "problems"):
+    for view in [*TABLES.keys() - {"device_time"}, "findings"]:
         assert db.query(f"from {view} order by all").rows == expected.query(f"from {view} order by all").rows
 
 
