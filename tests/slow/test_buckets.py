@@ -25,7 +25,7 @@ def test_s3_globs_and_paged_listings(s3_port, db, samples):
     done = command(db.path, "ingest", "s3://profiles/runs/*", env=env)
     assert done.status == 0, done.err
     assert db.query(OPS).rows == samples.query(OPS).rows
-    assert db.query("select run, requested_bytes from allocations").rows == [("paged", 7)]
+    assert db.query("select requested_bytes from allocations", runs="paged").rows == [(7,)]
     assert (
         command(db.path, "ingest", "s3://profiles/runs/*", env=env).out
         == "jax: unchanged\npaged: unchanged\n"
