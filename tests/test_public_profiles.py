@@ -66,3 +66,10 @@ def test_planted_regressions_are_caught_with_few_false_alarms(shared, tmp_path):
 def test_changes_to_real_models_are_explained_without_false_alarms(shared, tmp_path, model):
     tally = score(shared / "models" / model, tmp_path / "store")
     assert (tally["explained"], tally["alarms"]) == (tally["changes"], 0)
+
+
+def test_drift_and_other_ops_do_not_cancel_in_a_diff(shared, db):
+    """On this busy machine the small layers slowed far more than the step did."""
+    db.ingest([shared / "models" / "llama" / run for run in ("base-06", "adapter")], events=False)
+    parts = {row["name"]: row["delta_ps"] for row in db.diff("base-06", "adapter", by="layer").parts}
+    assert parts.get("drift", 0) * parts.get("other ops", 0) >= 0

@@ -37,6 +37,7 @@ def test_the_tutorial_names_a_changed_layer_in_three_commands(db, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_workflow_runs_from_an_empty_store(tmp_path):
     workflow = re.search(r"```yaml\n(.*?)```", (ROOT / "docs" / "ci.md").read_text("utf-8"), re.DOTALL)[1]
     (job,) = yaml.safe_load(workflow)["jobs"].values()

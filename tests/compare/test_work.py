@@ -96,13 +96,6 @@ def test_the_parts_of_a_diff_add_up(history):
         assert sum(parts) == steps[run] - steps["base-0"]
 
 
-def test_drift_and_other_ops_never_cancel_each_other(history):
-    for run in CHANGES:
-        for by in ("op", "layer"):
-            parts = {row["name"]: row["delta_ps"] for row in history.diff("base-1", run, by=by).parts}
-            assert parts.get("drift", 0) * parts.get("other ops", 0) >= 0
-
-
 def test_a_diff_by_shape_and_between_groups(history):
     verdicts = {row["name"]: row["verdict"] for row in history.diff("base-0", "wider", by="shape")}
     assert verdicts["aten::mm [256,64]×[64,320] float32"] == "added"

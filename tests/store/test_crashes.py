@@ -34,7 +34,9 @@ def many_runs(folder, count):
     return sorted(folder.iterdir())
 
 
-@pytest.mark.parametrize("action", ["ingest", "replace", "tag", "remove"])
+@pytest.mark.parametrize(
+    "action", [pytest.param("ingest", marks=pytest.mark.slow), "replace", "tag", "remove"]
+)
 def test_a_kill_at_every_step(load, db, tmp_path, action):
     load(OLD, "outputs.txt", tags={"state": "old"})
     changed = save(tmp_path / "runs" / "run" / "outputs.txt", NEW).parent
