@@ -105,6 +105,11 @@ def many_ranks(folder):
     print(
         f"A rank takes {(all_ranks.cpu_seconds - one.cpu_seconds) / 511:.3f} s of CPU. The run has {files} files."
     )
+    last = (folder / "run" / "rank511.pt.trace.json").rename(folder / "last")
+    growing = [PROFDB, "ingest", folder / "run", "--jobs", 1, "--store", folder / "growing"]
+    once(growing)
+    last.rename(folder / "run" / "rank511.pt.trace.json")
+    show("The last rank, after the others are stored", once(growing), "all 512", all_ranks)
 
 
 def page(folder):
