@@ -99,7 +99,8 @@ def _by_batch(
         return prepare(own, args[at].unpack().values.dictionary.take(own - firsts[at]))
 
     wanted = [at for at in range(len(args)) if edges[at] < edges[at + 1]]
-    with helpers(cores() if len(wanted) > 1 else 0) as threads:
+    # Even a tiny trace has two batches, since its last event comes by itself.
+    with helpers(cores() if len(wanted) > 2 else 0) as threads:
         yield from map_ahead(threads, prepared, wanted, cores())
 
 
