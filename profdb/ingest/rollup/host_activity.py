@@ -236,7 +236,7 @@ class Host:
         events, own = self._events, self._own
 
         def around(wanted: Mask) -> Ints:
-            return nearest_from(chosen, events.parent, wanted) if wanted.any() else no_links(len(chosen))
+            return nearest_from(chosen, events.parent, wanted)
 
         activity = np.full(len(chosen), Activity.PYTHON, np.int8)
         activity[around(self._is_call | (own == Activity.HOST) | (events.cause >= 0)) >= 0] = Activity.HOST
