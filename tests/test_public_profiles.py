@@ -73,3 +73,10 @@ def test_drift_and_other_ops_do_not_cancel_in_a_diff(shared, db):
     db.ingest([shared / "models" / "llama" / run for run in ("base-06", "adapter")], events=False)
     parts = {row["name"]: row["delta_ps"] for row in db.diff("base-06", "adapter", by="layer").parts}
     assert parts.get("drift", 0) * parts.get("other ops", 0) >= 0
+
+
+def test_advice_and_budgets_say_what_a_capture_without_gpu_ops_lacks(shared, db):
+    db.ingest(shared / "corpus" / "kineto" / "a100-cupti")
+    assert "Not judged: the NVIDIA A100-PG509-200" in " ".join(db.advise("a100-cupti").notes)
+    with pytest.raises(profdb.ProfdbError, match=r"budget cannot be checked\. It needs steps"):
+        db.check("a100-cupti", budgets={"mfu": "40%"})

@@ -26,6 +26,8 @@ def test_s3_globs_and_paged_listings(s3_port, db, samples):
     assert done.status == 0, done.err
     assert db.query(OPS).rows == samples.query(OPS).rows
     assert db.query("select requested_bytes from allocations", runs="paged").rows == [(7,)]
+    others = "select run, op, requested_bytes from allocations where run <> 'paged' order by all"
+    assert db.query(others).rows == samples.query(others, runs="jax").rows
     assert (
         command(db.path, "ingest", "s3://profiles/runs/*", env=env).out
         == "jax: unchanged\npaged: unchanged\n"
