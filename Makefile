@@ -50,7 +50,7 @@ docs: .venv/installed-dev
 	$(BIN)/python -m tests.reference
 
 protos: .venv/installed-dev
-	cd profdb/readers/protos && $(CURDIR)/$(BIN)/python -m grpc_tools.protoc -I. -ocompiled.binpb $$(LC_ALL=C ls *.proto)
+	cd profdb/readers/shared/proto && $(CURDIR)/$(BIN)/python -m grpc_tools.protoc -I. -ocompiled.binpb $$(LC_ALL=C ls *.proto)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

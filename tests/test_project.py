@@ -15,7 +15,7 @@ def test_the_reference_is_current():
 
 
 def test_the_compiled_messages_are_current(tmp_path):
-    folder = ROOT / "profdb" / "readers" / "protos"
+    folder = ROOT / "profdb" / "readers" / "shared" / "proto"
     sources = sorted(path.name for path in folder.glob("*.proto"))
     subprocess.run(
         [sys.executable, "-m", "grpc_tools.protoc", "-I.", f"-o{tmp_path}/new", *sources],

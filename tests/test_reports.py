@@ -6,7 +6,7 @@ import pytest
 
 import profdb
 from profdb.query.reports import canned_reports
-from profdb.readers.protos import message_class
+from profdb.readers.shared.proto import message_class
 from tests.builders import US, allocation_log, save
 from tests.builders.kineto import annotation, kernel, launch, memory, span, step, trace
 from tests.builders.snapshot import MIB, Allocator, frames

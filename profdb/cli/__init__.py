@@ -10,7 +10,7 @@ import typer
 from profdb.cli import comparing, diagnosing, reading, recording, serving, sharing, storing
 from profdb.cli.options import Store
 from profdb.cli.output import Regression, say
-from profdb.ingest.startup import collect_rarely, do_without_pandas, keep_freed_memory
+from profdb.ingest.read.startup import collect_rarely, do_without_pandas, keep_freed_memory
 from profdb.model.errors import ProfdbError
 
 app = typer.Typer(

@@ -51,7 +51,7 @@ def record(
     store: Store = None,
 ) -> None:
     """Profile an unchanged training script, and store the run. The status is the script's, or 2 without a run."""
-    from profdb.ingest.command import PASSED_ON
+    from profdb.record.command import PASSED_ON
 
     recording = profdb.open(store).record(
         command,

@@ -9,13 +9,13 @@ import numpy as np
 from profdb.compare.baseline import ACCEPTED
 from profdb.compare.causes import FAR_LARGER, Cause
 from profdb.compare.components import History, measure
+from profdb.compare.history_cache.reading import Rollups
 from profdb.compare.idle import idle_reason
 from profdb.compare.kinds import EVERYTHING, PEAK, STEP
 from profdb.compare.leaks import leak
 from profdb.compare.limits import assumed_spread
 from profdb.compare.metrics import MEMORY, TIME, Metric, metric_named
 from profdb.compare.naming import Unit
-from profdb.compare.rollup.reading import Rollups
 from profdb.compare.series import Series, find_series
 from profdb.compare.settings import changed_tags, commit_range
 from profdb.compare.shifts import WIDEST, ShiftFinder

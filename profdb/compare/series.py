@@ -8,9 +8,9 @@ from itertools import compress
 import numpy as np
 
 from profdb.compare.comparable import calls_by_op, have_same_calls
+from profdb.compare.history_cache.reading import Rollups
 from profdb.compare.metrics import Metric
 from profdb.compare.naming import Unit
-from profdb.compare.rollup.reading import Rollups
 from profdb.compare.usual_steps import UsualStep
 from profdb.model.aliases import Floats
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from profdb.capture.plan import SKIP, STEPS
-from profdb.compare.rollup.upkeep import extend_rollups, renew_rollups
+from profdb.compare.history_cache.upkeep import extend_rollups, renew_rollups
 from profdb.database.base import Base, PathLike
 from profdb.ingest.request import INPUT_PATTERN, IngestError, Outcome, ReadOptions, Request
 from profdb.model.errors import ProfdbError
@@ -19,7 +19,7 @@ from profdb.store import upkeep
 from profdb.store.store import Store, place_of
 
 if TYPE_CHECKING:
-    from profdb.ingest.recording import Recording
+    from profdb.record.recording import Recording
 
 
 class Storing(Base):
@@ -68,7 +68,7 @@ class Storing(Base):
         on_message: Callable[[str], None] = lambda message: None,
     ) -> "Recording":
         """Run a training command, profile some of its steps, and store them. Gives its `status` and `outcome`."""
-        from profdb.ingest.recording import new_name, record
+        from profdb.record.recording import new_name, record
 
         with self._store.snapshot() as stored:
             run = new_name(run, stored, replace)
@@ -121,7 +121,7 @@ class Storing(Base):
 
     def vacuum(self, *, rebuild: bool = False) -> Result:
         """Clear leftovers, and return the faulty files. `rebuild` brings back runs that the manifest lost."""
-        from profdb.ingest.summary import record_of_files
+        from profdb.ingest.combine.summary import record_of_files
         from profdb.store.vacuum import Fault, vacuum
 
         faults, notes = vacuum(self._store, record_of_files if rebuild else None)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from profdb.ingest.discover import discover
-from profdb.ingest.plan import Finished, Packed, Plan, conflict, plan_run, reading_digest
+from profdb.ingest.find.discover import discover
+from profdb.ingest.plan.needs import Finished, Packed, Plan, conflict, plan_run, reading_digest
 from profdb.ingest.request import Outcome, Request
 from profdb.model.tags import is_secret
 from profdb.store.manifest import Manifest, RunRecord
@@ -46,8 +46,8 @@ def ingest(
     yield from _commit(store, unchanged, request, None)
     if not waiting:
         return
-    from profdb.ingest.earlier import Earlier
-    from profdb.ingest.reading import read_runs, workers_for
+    from profdb.ingest.plan.earlier import Earlier
+    from profdb.ingest.scheduling import read_runs, workers_for
 
     for each in waiting:
         if isinstance(each, Plan) and each.stored and each.unchanged:

@@ -8,15 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from profdb.io.source import Source
 from profdb.model.arrays import sum_by
 from profdb.model.errors import ReadError
 from profdb.model.profile import PS_PER_US, Profile, Richness, epoch_clock
 from profdb.model.tables import MISSING, Ints, from_columns, text_codes, with_columns
 from profdb.model.text import count
 from profdb.model.threads import cores, helpers, map_ahead
-from profdb.readers.shared.names import device_name, traced_step
 from profdb.readers.shared.reader import Reader
-from profdb.readers.shared.source import Source
+from profdb.readers.shared.xla.names import device_name, traced_step
 
 _OPENING = re.compile(r"SrcNode \S+ \d+\s*\n[^\n]{0,200}?Output \d+ ")
 _PREFIXED = r"^.*[^A-Za-z](SrcNode \S+ \d+|Output( +\d+){3}( +\S+){0,2})$"

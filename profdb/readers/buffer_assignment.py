@@ -5,12 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from operator import itemgetter
 
+from profdb.io.source import Source
 from profdb.model.errors import ReadError
 from profdb.model.profile import Profile, Richness, digest
-from profdb.readers.shared.names import opcode
 from profdb.readers.shared.reader import Reader
-from profdb.readers.shared.source import Source
-from profdb.readers.shared.xla_buffers import (
+from profdb.readers.shared.xla.buffers import (
     Allocation,
     Change,
     Origin,
@@ -19,6 +18,7 @@ from profdb.readers.shared.xla_buffers import (
     mark_peak,
     peak_rows,
 )
+from profdb.readers.shared.xla.names import opcode
 
 _ASSIGNMENT, _USAGE = "-buffer-assignment.txt", "-memory-usage-report.txt"
 # Newer versions write the total, the values' origins and their lifetimes to files of their own.

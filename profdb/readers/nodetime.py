@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from profdb.io.source import Source
 from profdb.model.arrays import Codes
 from profdb.model.errors import ReadError
 from profdb.model.profile import PS_PER_US, Profile, Richness, epoch_clock
 from profdb.model.timeline import Label, Role, Timeline, Track, TrackKind, since_first
-from profdb.readers.shared.names import device_name, traced_step
 from profdb.readers.shared.reader import Reader
-from profdb.readers.shared.source import Source
+from profdb.readers.shared.xla.names import device_name, traced_step
 
 _RECORD = re.compile(r"\s*(\S+)\s+(-?\d{1,18})\s+(-?\d{1,18})\s*")
 

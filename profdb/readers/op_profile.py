@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from profdb.io import wire
+from profdb.io.source import Source
 from profdb.model.errors import ReadError
 from profdb.model.profile import Profile, Richness, digest, settings
 from profdb.model.schema import OTHER
 from profdb.model.tables import Row
-from profdb.readers.shared import messages, wire
-from profdb.readers.shared.names import framework_op, instruction_name, opcode
+from profdb.readers.shared.proto import messages
 from profdb.readers.shared.reader import Reader
-from profdb.readers.shared.source import Source
+from profdb.readers.shared.xla.names import framework_op, instruction_name, opcode
 
 # Each tree with its field number, the most telling first.
 _TREES = {

@@ -9,11 +9,11 @@ from importlib.metadata import entry_points
 from pathlib import PurePosixPath
 
 import profdb.readers as package
+from profdb.io.source import HEAD_BYTES, Source
 from profdb.model import limits
 from profdb.model.errors import ProfdbError, ReadError
 from profdb.model.profile import Profile
 from profdb.readers.shared.reader import Reader
-from profdb.readers.shared.source import HEAD_BYTES, Source
 
 # Data sets, source code and binary messages can be large, and hold no report.
 _NOT_LOGS = (

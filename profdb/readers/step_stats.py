@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from profdb.io import wire
+from profdb.io.source import Source
 from profdb.model.arrays import Codes
 from profdb.model.devices import device_rows
 from profdb.model.errors import ReadError
 from profdb.model.profile import PS_PER_NS, Profile, Richness, epoch_clock
 from profdb.model.tables import Row
 from profdb.model.timeline import Label, Timeline, Track, since_first
-from profdb.readers.shared import messages, wire
-from profdb.readers.shared.names import device_name, traced_step
+from profdb.readers.shared.proto import messages
 from profdb.readers.shared.reader import Reader
-from profdb.readers.shared.source import Source
-from profdb.readers.shared.tf1_devices import Devices, step_starts
+from profdb.readers.shared.xla.names import device_name, traced_step
+from profdb.readers.shared.xla.tf1_devices import Devices, step_starts
 
 _DEVICE_STARTS = (b"/job:", b"/device:", b"/gpu:", b"/cpu:", b"/host:")
 _OP_TYPE = re.compile(r" = (\w+)\(")

@@ -5,8 +5,8 @@ from collections import defaultdict
 import numpy as np
 
 from profdb.compare.changes import shifts_of
+from profdb.compare.history_cache.reading import Rollups
 from profdb.compare.metrics import MEMORY, TIME, Metric
-from profdb.compare.rollup.reading import Rollups
 from profdb.compare.series import Series, find_series
 from profdb.compare.thresholds import MIN_RUNS, Thresholds
 from profdb.model.aliases import Floats, Row

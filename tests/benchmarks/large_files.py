@@ -7,7 +7,7 @@ import re
 from google.protobuf.internal.encoder import _VarintBytes
 from xopen import xopen
 
-from profdb.readers.protos import message_class
+from profdb.readers.shared.proto import message_class
 from tests.benchmarks.measuring import medians, show
 from tests.benchmarks.peers import CAPTURES, ingest
 from tests.builders import ROOT, save

@@ -1,6 +1,6 @@
 """XSpaces, written by the protobuf library. Times are in picoseconds."""
 
-from profdb.readers.protos import message_class
+from profdb.readers.shared.proto import message_class
 
 _VALUE_FIELDS = {int: "int64_value", float: "double_value", str: "str_value", bytes: "bytes_value"}
 

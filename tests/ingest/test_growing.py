@@ -6,7 +6,7 @@ import random
 import pytest
 
 import profdb
-from profdb.ingest import earlier
+from profdb.ingest.plan import earlier
 from profdb.model.schema import TABLES
 from tests.builders import kineto, save
 
@@ -34,7 +34,7 @@ def at_once(folder):
 @pytest.mark.parametrize("small_rows", [20_000, 5])
 def test_ranks_that_arrive_in_any_order_are_each_read_once(db, tmp_path, monkeypatch, small_rows):
     monkeypatch.setattr(earlier, "SMALL_ROWS", small_rows)
-    monkeypatch.setattr("profdb.ingest.assemble.SMALL_ROWS", small_rows)
+    monkeypatch.setattr("profdb.ingest.combine.assemble.SMALL_ROWS", small_rows)
     run, ranks, details = tmp_path / "run", random.Random(0).sample(range(6), 6), []
     for arriving in (ranks[:3], ranks[3:4], ranks[4:]):
         for rank in arriving:
@@ -74,7 +74,7 @@ def test_stored_rows_that_may_no_longer_hold_are_read_again(db, tmp_path, mishap
 
 def test_a_run_that_is_removed_meanwhile_leaves_no_record_without_files(db, tmp_path, monkeypatch):
     monkeypatch.setattr(earlier, "SMALL_ROWS", 0)
-    monkeypatch.setattr("profdb.ingest.assemble.SMALL_ROWS", 0)
+    monkeypatch.setattr("profdb.ingest.combine.assemble.SMALL_ROWS", 0)
     save(tmp_path / "run" / "rank0.json", rank_file(0, 2))
     db.ingest(tmp_path / "run")
     save(tmp_path / "run" / "rank1.json", rank_file(1, 2))

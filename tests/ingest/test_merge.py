@@ -7,7 +7,7 @@ import random
 import pytest
 
 import profdb
-from profdb.ingest import staging
+from profdb.ingest.read import staging
 from profdb.model.schema import TABLES
 from tests.builders import SAMPLES, US, allocation_log, kineto, snapshot, xspace
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import profdb
+from profdb.io import paging
 from profdb.model import arrays
 from profdb.readers.chrome import trace
-from profdb.readers.shared import paging
 from profdb.readers.xspace import batches, events
 from tests.builders import SAMPLES, kineto, save
 from tests.builders.xspace import Space

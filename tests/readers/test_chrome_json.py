@@ -5,7 +5,7 @@ import random
 import pytest
 
 import profdb
-from profdb.readers.shared.source import Source
+from profdb.io.source import Source
 from tests.builders import US
 from tests.builders.kineto import span, trace
 

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from profdb.readers.shared.source import Source
+from profdb.io.source import Source
 from tests.builders import US
 from tests.builders.kineto import launched, named, span, step, trace
 

@@ -3,7 +3,7 @@ import json
 import pytest
 from google.protobuf import json_format, text_format
 
-from profdb.readers.protos import message_class
+from profdb.readers.shared.proto import message_class
 from tests.builders import MS, SAMPLES
 
 

@@ -3,9 +3,9 @@ import gzip
 import pytest
 
 import profdb
-from profdb.readers.protos import message_class
-from profdb.readers.shared import paging
-from profdb.readers.shared.source import Source
+from profdb.io import paging
+from profdb.io.source import Source
+from profdb.readers.shared.proto import message_class
 from profdb.readers.xspace import batches, events
 from tests.builders import SAMPLES, US
 from tests.builders.xspace import Space, tpu_steps

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from google.protobuf.message import DecodeError
 
-from profdb.readers.protos import message_class
-from profdb.readers.shared.wire import WireError
+from profdb.io.wire import WireError
+from profdb.readers.shared.proto import message_class
 from profdb.readers.xspace import columns, lines
 from profdb.readers.xspace.columns import Kind, decode_events
 

@@ -7,8 +7,8 @@ import signal
 import sys
 
 import profdb
-import profdb.ingest.assemble
-import profdb.ingest.executors
+import profdb.ingest.combine.assemble
+import profdb.ingest.read.executors
 
 store, action, folder = sys.argv[1:]
 ACTIONS = {

@@ -7,22 +7,22 @@ from itertools import chain
 
 import pyarrow as pa
 
-from profdb.ingest.rollup.attribution import attribute
-from profdb.ingest.rollup.collective_rows import collective_table, mark_launched_collectives
-from profdb.ingest.rollup.device_time import device_time_table, with_time_split
-from profdb.ingest.rollup.event_rows import event_shards
-from profdb.ingest.rollup.memory import memory_tables
-from profdb.ingest.rollup.naming import with_names
-from profdb.ingest.rollup.nesting import Events
-from profdb.ingest.rollup.ops import op_tables
-from profdb.ingest.rollup.peak_checks import check_against_peaks
-from profdb.ingest.rollup.plausibility import mend_durations
-from profdb.ingest.rollup.step_diffs import step_diff_table
-from profdb.ingest.rollup.step_rows import step_table
-from profdb.ingest.rollup.steps import find_steps
-from profdb.ingest.rollup.waiting import waiting_tables
+from profdb.ingest.rollup.memory.peaks import memory_tables
+from profdb.ingest.rollup.ops.naming import with_names
+from profdb.ingest.rollup.ops.op_rows import op_tables
+from profdb.ingest.rollup.ops.peak_checks import check_against_peaks
+from profdb.ingest.rollup.timeline.attribution import attribute
+from profdb.ingest.rollup.timeline.event_rows import event_shards
+from profdb.ingest.rollup.timeline.nesting import Events
+from profdb.ingest.rollup.timeline.plausibility import mend_durations
+from profdb.ingest.rollup.timeline.steps import find_steps
+from profdb.ingest.rollup.waiting.collective_rows import collective_table, mark_launched_collectives
+from profdb.ingest.rollup.waiting.device_time import device_time_table, with_time_split
+from profdb.ingest.rollup.waiting.step_diffs import step_diff_table
+from profdb.ingest.rollup.waiting.step_rows import step_table
+from profdb.ingest.rollup.waiting.tables import waiting_tables
+from profdb.io.source import Source
 from profdb.model.profile import Profile
-from profdb.readers.shared.source import Source
 
 
 @dataclass

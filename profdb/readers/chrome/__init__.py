@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from profdb.io.source import Source
 from profdb.model.errors import ReadError
 from profdb.model.profile import Profile
 from profdb.readers.shared.reader import Reader
-from profdb.readers.shared.source import Source
 
 _TRACE = re.compile(r'"traceEvents"\s*:\s*\[|"schemaVersion"\s*:\s*1\s*,\s*"deviceProperties"')
 _BARE_ARRAY = re.compile(r'\s*\[\s*\{.{0,2000}?"ph"\s*:', re.DOTALL)

@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from profdb.io.spill import Spill
 from profdb.model.arrays import group
 from profdb.model.tables import MISSING, Ints
 from profdb.model.threads import cores, helpers, map_ahead
 from profdb.model.timeline import PackedArgs
-from profdb.readers.shared.spill import Spill
 
 Wanted = TypeVar("Wanted")
 _ASCII = "".join(map(chr, range(1, 128)))

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import msgspec
 
+from profdb.io.source import Source
 from profdb.model import limits
 from profdb.model.errors import ReadError
 from profdb.model.text import count
 from profdb.readers.chrome.repair import repairs
-from profdb.readers.shared.source import Source
 
 _ARRAY_START = re.compile(r'"traceEvents"\s*:\s*\[')
 # A list of events, and not a list of whole traces.

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from profdb.io.source import Source
 from profdb.model.arrays import Codes
 from profdb.model.devices import device_rows
 from profdb.model.errors import ReadError
@@ -13,9 +14,8 @@ from profdb.model.tables import Row
 from profdb.model.timeline import Label
 from profdb.readers.chrome.arguments import text
 from profdb.readers.chrome.trace import Kind, Trace
-from profdb.readers.shared.names import device_name, traced_step
-from profdb.readers.shared.source import Source
-from profdb.readers.shared.tf1_devices import Devices, step_starts
+from profdb.readers.shared.xla.names import device_name, traced_step
+from profdb.readers.shared.xla.tf1_devices import Devices, step_starts
 
 _COMPUTE, _TENSORS = " Compute", " Tensors"
 _DESCRIBED = re.compile(r'(requested_bytes|allocated_bytes): (\d{1,18})|allocator_name: "(.*)"')

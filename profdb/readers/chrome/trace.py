@@ -13,6 +13,9 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from profdb.io.paging import Column, paged, release_memory
+from profdb.io.source import Source
+from profdb.io.spill import Spill
 from profdb.model import limits
 from profdb.model.arrays import Codes, by_blocks, look_up, present, where
 from profdb.model.errors import ReadError
@@ -24,9 +27,6 @@ from profdb.model.timeline import Label, PackedArgs, Timeline, Track
 from profdb.readers.chrome import arguments
 from profdb.readers.chrome.scan import Batch, Event, Name, Scanner
 from profdb.readers.chrome.times import Stamps, durations_ps, stamps
-from profdb.readers.shared.paging import Column, paged, release_memory
-from profdb.readers.shared.source import Source
-from profdb.readers.shared.spill import Spill
 
 _ENDS = {"E": "B", "e": "b", "F": "S"}
 # By the first byte of an event's phase.

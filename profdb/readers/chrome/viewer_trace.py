@@ -4,14 +4,14 @@ from typing import Any
 
 import msgspec
 
+from profdb.io.source import Source
 from profdb.model.arrays import Codes
 from profdb.model.devices import device_rows
 from profdb.model.profile import Profile, Richness
 from profdb.model.timeline import Label, Track, TrackKind
 from profdb.readers.chrome.arguments import integer, text
 from profdb.readers.chrome.trace import Kind, Trace
-from profdb.readers.shared.source import Source
-from profdb.readers.shared.xla_lines import Line, Place, viewer_label, viewer_place
+from profdb.readers.shared.xla.lines import Line, Place, viewer_label, viewer_place
 
 _EXPORT_CAP = 1_000_000
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from profdb.io.source import Source
 from profdb.model.profile import Profile
 from profdb.readers.shared.reader import Reader
-from profdb.readers.shared.source import Source
 
 _HEADER = re.compile(r"Self CPU (?:total )?%[ \t]+Self CPU")
 

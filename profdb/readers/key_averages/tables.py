@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from profdb.io.log_lines import COLOUR_CODE, prefix_pattern, printing_rank, without
+from profdb.io.source import Source
 from profdb.model.errors import ReadError
 from profdb.model.units import parse_amount
-from profdb.readers.shared.log_lines import COLOUR_CODE, prefix_pattern, printing_rank, without
-from profdb.readers.shared.source import Source
 
 _TIME, _SHARE = r"-?\d{1,12}\.\d{1,9}(?:us|ms|s)", r"(?:-?[\d.]{1,20}%?|NaN|nan%)"
 _SIZE = r"-?[\d.]{1,20} [KMG]?[bB]"

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from profdb.io.source import Source
 from profdb.model import limits
 from profdb.model.annotations import annotation_label, is_op_name, op_label
 from profdb.model.categories import infer_category
@@ -16,7 +17,6 @@ from profdb.model.tables import Row
 from profdb.model.tensors import MOST_SHOWN
 from profdb.model.units import percent_text
 from profdb.readers.key_averages.tables import Entry, Table
-from profdb.readers.shared.source import Source
 
 _STEP = "ProfilerStep"
 # The profiler can credit these with the time of kernels that an op holds too.

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from profdb.io.source import Source
 from profdb.model.errors import ReadError
 from profdb.model.profile import PS_PER_US, Profile, Richness, epoch_clock, settings
 from profdb.model.tables import MISSING, Ints
@@ -18,7 +19,6 @@ from profdb.readers.memory_snapshot.replay import Replay
 from profdb.readers.memory_snapshot.stacks import Origin
 from profdb.readers.shared.out_of_memory import OutOfMemory
 from profdb.readers.shared.reader import Reader
-from profdb.readers.shared.source import Source
 
 _OPENS_WITH_KEY = re.compile(rb"\x80[\x02-\x05].{0,24}(segments|device_traces|allocator_settings)", re.DOTALL)
 

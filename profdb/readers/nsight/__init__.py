@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from profdb.io import sqlite
+from profdb.io.source import Source
 from profdb.model.errors import ReadError
 from profdb.model.profile import Profile
-from profdb.readers.shared import sqlite
 from profdb.readers.shared.reader import Reader
-from profdb.readers.shared.source import Source
 
 _REPORT_SUFFIXES = (".nsys-rep", ".qdrep")
 

@@ -7,6 +7,8 @@ from itertools import islice
 
 import numpy as np
 
+from profdb.io.source import Source
+from profdb.io.sqlite import Database, integer, text
 from profdb.model.errors import ReadError
 from profdb.model.tables import Ints
 from profdb.model.text import count
@@ -25,8 +27,6 @@ from profdb.readers.shared.gpu.recording import (
     stream_lane,
     thread_lane,
 )
-from profdb.readers.shared.source import Source
-from profdb.readers.shared.sqlite import Database, integer, text
 
 _ACTIVITY = "CUPTI_ACTIVITY_KIND_"
 _WORK = "start end correlationId? globalPid? deviceId streamId?"

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 import msgspec
 
+from profdb.io.sqlite import Database, integer
 from profdb.model.collectives import Collective, collective_kind, gathered_bytes
 from profdb.model.timeline import Label
-from profdb.readers.shared.sqlite import Database, integer
 
 _SIZE, _GROUP, _RANKS, _RANK = "Message size [bytes]", "NCCL communicator ID", "No. of ranks", "Rank"
 _FORMATS = {_SIZE: "<q", _GROUP: "<Q", _RANKS: "<i", _RANK: "<i"}

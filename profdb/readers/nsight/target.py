@@ -2,10 +2,10 @@
 
 import re
 
+from profdb.io.source import Source
+from profdb.io.sqlite import Database, integer, text
 from profdb.model.devices import Hardware
 from profdb.readers.shared.gpu.recording import Process
-from profdb.readers.shared.source import Source
-from profdb.readers.shared.sqlite import Database, integer, text
 
 _ID_BITS = 24
 _ID_MASK = (1 << _ID_BITS) - 1

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from profdb.io.source import Source
 from profdb.model import limits
 from profdb.model.categories import COPY, category_of
 from profdb.model.errors import ReadError
@@ -14,7 +15,6 @@ from profdb.model.tables import Row
 from profdb.model.timeline import Label, Role
 from profdb.readers.nsys_stats.tables import Entry, Table
 from profdb.readers.shared.gpu.names import RangeNames, call_label
-from profdb.readers.shared.source import Source
 
 _KERNELS, _COPIES, _CALLS = "CUDA_KERNEL", "MEMORY_OPER", "CUDA_API"
 _CUDA_CALL = re.compile(r"cu(da)?[A-Z]")

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import NamedTuple
 
+from profdb.io.log_lines import COLOUR_CODE, prefix_pattern, printing_rank, without
+from profdb.io.source import Source
 from profdb.model import limits
 from profdb.model.errors import ReadError
-from profdb.readers.shared.log_lines import COLOUR_CODE, prefix_pattern, printing_rank, without
-from profdb.readers.shared.source import Source
 
 _PS_PER_UNIT = {"ns": 10**3, "us": 10**6, "µs": 10**6, "μs": 10**6, "ms": 10**9, "s": 10**12, "sec": 10**12}
 _GROUPED = re.compile(r"\d{1,3}(?:[,.'’ \xa0\u202f]\d{2,3}){0,8}[,.'’ \xa0\u202f]\d{3}")

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from profdb.io import sqlite
+from profdb.io.source import Source
 from profdb.model.profile import Profile
-from profdb.readers.shared import sqlite
 from profdb.readers.shared.reader import Reader
-from profdb.readers.shared.source import Source
 
 _JSON = re.compile(r'\{\s*"rocprofiler-sdk-tool"\s*:\s*\[')
 _CSV_HEADER = re.compile(r"Kernel_Name\W.{0,200}Start_Timestamp\W{1,9}End_Timestamp", re.IGNORECASE)

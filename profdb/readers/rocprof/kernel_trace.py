@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from operator import itemgetter
 
+from profdb.io.source import Source
 from profdb.model.errors import ReadError
 from profdb.model.profile import Profile, Richness
 from profdb.model.timeline import NONE
@@ -14,7 +15,6 @@ from profdb.readers.rocprof.records import Record
 from profdb.readers.shared.gpu.names import RangeNames, kernel_label
 from profdb.readers.shared.gpu.profiles import Facts
 from profdb.readers.shared.gpu.recording import Process
-from profdb.readers.shared.source import Source
 
 _COLUMNS = ("start_timestamp", "end_timestamp", "agent_id", "queue_id", "kernel_name")
 _KIND = "KERNEL_DISPATCH"

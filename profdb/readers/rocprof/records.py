@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
+from profdb.io.source import Source
 from profdb.model.devices import Hardware
 from profdb.model.profile import Profile
 from profdb.model.text import count
@@ -11,7 +12,6 @@ from profdb.model.timeline import NONE, Label, TrackKind
 from profdb.readers.shared.gpu.names import RangeNames, call_label, copy_label
 from profdb.readers.shared.gpu.profiles import Facts, profiles_of
 from profdb.readers.shared.gpu.recording import Lane, Process, Recording, stream_lane
-from profdb.readers.shared.source import Source
 
 Record = tuple[int, int, Lane, Label, int]
 ADVICE = "Profile with `rocprofv3 --kernel-trace`, or `--runtime-trace` for launches and ranges too."

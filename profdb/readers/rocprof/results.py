@@ -7,6 +7,7 @@ from itertools import chain
 
 import msgspec
 
+from profdb.io.source import Source
 from profdb.model.errors import ReadError
 from profdb.model.profile import Profile, Richness
 from profdb.model.text import decode
@@ -15,7 +16,6 @@ from profdb.readers.rocprof.records import Agent, Handle, Record
 from profdb.readers.shared.gpu.names import RangeNames, kernel_label
 from profdb.readers.shared.gpu.profiles import Facts
 from profdb.readers.shared.gpu.recording import Process, thread_lane
-from profdb.readers.shared.source import Source
 
 
 class _Correlation(msgspec.Struct, gc=False, frozen=True):

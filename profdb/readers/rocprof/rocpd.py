@@ -9,6 +9,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from profdb.io.source import Source
+from profdb.io.sqlite import Database, integer, opened, text
 from profdb.model.devices import Hardware
 from profdb.model.errors import ReadError
 from profdb.model.profile import Profile
@@ -18,8 +20,6 @@ from profdb.readers.rocprof.records import Agent, Record
 from profdb.readers.shared.gpu.names import RangeNames, kernel_label
 from profdb.readers.shared.gpu.profiles import Facts
 from profdb.readers.shared.gpu.recording import Process, thread_lane
-from profdb.readers.shared.source import Source
-from profdb.readers.shared.sqlite import Database, integer, opened, text
 
 _DISPATCHES = "rocpd_kernel_dispatch"
 _BATCH_ROWS = 2**15

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from profdb.io.source import Source
 from profdb.model.profile import CPU
 from profdb.model.tables import Row
 from profdb.model.text import count
 from profdb.model.units import size_text
-from profdb.readers.shared.source import Source
 
 
 @dataclass

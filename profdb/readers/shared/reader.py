@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from profdb.io.source import Source
 from profdb.model.errors import ReadError
 from profdb.model.profile import Profile
-from profdb.readers.shared.source import Source
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from enum import IntEnum
 
+from profdb.io.source import Source
 from profdb.model.errors import ReadError
 from profdb.model.profile import CPU, Profile, Richness, digest
 from profdb.model.schema import OTHER
 from profdb.model.tables import Row as Columns
-from profdb.readers.shared.names import device_name
 from profdb.readers.shared.reader import Reader
-from profdb.readers.shared.source import Source
+from profdb.readers.shared.xla.names import device_name
 from profdb.readers.tfprof.table import LEGEND, Amount, Row, Table, tables
 
 _FRAME = re.compile(r"(.+?:\d+)(:|$)")

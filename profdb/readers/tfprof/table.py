@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import NamedTuple
 
+from profdb.io.log_lines import COLOUR_CODE, prefix_pattern
+from profdb.io.source import Source
 from profdb.model.errors import ReadError
-from profdb.readers.shared.log_lines import COLOUR_CODE, prefix_pattern
-from profdb.readers.shared.source import Source
 
 LEGEND = re.compile(r"node name \| ")
 ROOT = "_TFProfRoot"

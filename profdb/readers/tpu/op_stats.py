@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
+from profdb.io.source import Source
 from profdb.model import limits
 from profdb.model.errors import ReadError
 from profdb.model.profile import CPU, PS_PER_US, Profile, Richness, digest, settings
 from profdb.model.schema import TABLES
 from profdb.model.tables import Row
-from profdb.readers.shared import messages
-from profdb.readers.shared.messages import optional, stated
-from profdb.readers.shared.names import framework_op, instruction_name, opcode
+from profdb.readers.shared.proto import messages
+from profdb.readers.shared.proto.messages import optional, stated
 from profdb.readers.shared.reader import Reader
-from profdb.readers.shared.source import Source
+from profdb.readers.shared.xla.names import framework_op, instruction_name, opcode
 
 _FIELDS = "tf_metrics_db hlo_metrics_db step_db hlo_extrainfo_map matrix_unit_utilization_percent host_ops"
 _STAGES = ("input", "infeed", "outfeed")

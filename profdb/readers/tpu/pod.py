@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from profdb.io.source import Source
 from profdb.model.errors import ReadError
 from profdb.model.profile import Profile, Richness, digest, settings
-from profdb.readers.shared import messages
+from profdb.readers.shared.proto import messages
 from profdb.readers.shared.reader import Reader
-from profdb.readers.shared.source import Source
 
 
 def _read_topology(source: Source) -> Iterator[Profile]:

@@ -4,15 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from profdb.io import wire
+from profdb.io.source import Source
 from profdb.model.arrays import Codes
 from profdb.model.devices import device_rows
 from profdb.model.errors import ReadError
 from profdb.model.profile import Profile, Richness
 from profdb.model.timeline import Timeline, since_first
-from profdb.readers.shared import messages, wire
+from profdb.readers.shared.proto import messages
 from profdb.readers.shared.reader import Reader
-from profdb.readers.shared.source import Source
-from profdb.readers.shared.xla_lines import Line, viewer_label, viewer_place
+from profdb.readers.shared.xla.lines import Line, viewer_label, viewer_place
 
 
 def _read(source: Source) -> Iterator[Profile]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from profdb.io import wire
+from profdb.io.source import Source
 from profdb.model.errors import ReadError
 from profdb.model.profile import Profile, Richness
-from profdb.readers.shared import wire
 from profdb.readers.shared.reader import Reader
-from profdb.readers.shared.source import Source
 
 _SUFFIX = ".xplane.pb"
 _DERIVED_SUFFIXES = (

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from profdb.io.spill import Spill
 from profdb.model.arrays import Codes, group
 from profdb.model.tables import MISSING, Floats, Ints
 from profdb.model.timeline import NONE, PackedArgs
-from profdb.readers.shared.spill import Spill
-from profdb.readers.shared.xla_lines import Line
+from profdb.readers.shared.xla.lines import Line
 from profdb.readers.xspace.columns import RawEvents, decode_events
 from profdb.readers.xspace.labels import NAMING_STATS, Naming
 from profdb.readers.xspace.planes import Plane

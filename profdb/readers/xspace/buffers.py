@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from profdb.readers.shared.xla_buffers import Allocation, Change, Value, mark_peak
+from profdb.readers.shared.xla.buffers import Allocation, Change, Value, mark_peak
 
 _FREE = 1
 

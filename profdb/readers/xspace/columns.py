@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from profdb.io.content import Content
+from profdb.io.wire import DELIMITED, FIXED64, VARINT, WireError
 from profdb.model import limits
 from profdb.model.arrays import distinct
 from profdb.model.errors import ReadError
 from profdb.model.tables import Ints
-from profdb.readers.protos import message_class
-from profdb.readers.shared.content import Content
-from profdb.readers.shared.wire import DELIMITED, FIXED64, VARINT, WireError
+from profdb.readers.shared.proto import message_class
 
 # An event's numbers can be read past the last event's end before that is noticed.
 _PADDING = bytes(32)

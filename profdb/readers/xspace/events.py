@@ -8,6 +8,8 @@ from functools import cache, partial
 import numpy as np
 import pyarrow as pa
 
+from profdb.io.paging import Column, paged, release_memory
+from profdb.io.spill import Spill
 from profdb.model import limits
 from profdb.model.arrays import Codes, narrow_type
 from profdb.model.errors import ReadError
@@ -15,9 +17,7 @@ from profdb.model.profile import PS_PER_NS
 from profdb.model.tables import Floats, Ints
 from profdb.model.threads import cores, map_ahead
 from profdb.model.timeline import Instants, Label, PackedArgs, Timeline, Track, TrackKind
-from profdb.readers.shared.paging import Column, paged, release_memory
-from profdb.readers.shared.spill import Spill
-from profdb.readers.shared.xla_lines import Line, line_place
+from profdb.readers.shared.xla.lines import Line, line_place
 from profdb.readers.xspace.batches import Batch, Piece, batched, read_batch
 from profdb.readers.xspace.hlo import Programs
 from profdb.readers.xspace.instants import is_instant

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
+from profdb.io.source import Source
 from profdb.model import costs
 from profdb.model.collectives import Collective, instruction_collective
 from profdb.model.costs import Cost
 from profdb.model.tensors import Tensor, shapes_text, signature
-from profdb.readers.protos import message_class
-from profdb.readers.shared.source import Source
-from profdb.readers.shared.xla_buffers import Allocation, Origin, Value
+from profdb.readers.shared.proto import message_class
+from profdb.readers.shared.xla.buffers import Allocation, Origin, Value
 from profdb.readers.xspace.buffers import allocations_of
 from profdb.readers.xspace.planes import Plane, signed
 

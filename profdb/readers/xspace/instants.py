@@ -4,7 +4,7 @@ import numpy as np
 
 from profdb.model.tables import Ints, Mask
 from profdb.model.timeline import Label
-from profdb.readers.shared.xla_lines import Line
+from profdb.readers.shared.xla.lines import Line
 from profdb.readers.xspace.batches import Batch
 
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from google.protobuf.message import DecodeError
 
 from profdb.model.timeline import Label, Role
-from profdb.readers.protos import message_class
-from profdb.readers.shared.names import framework_op
-from profdb.readers.shared.xla_lines import Line, device_label, host_label
+from profdb.readers.shared.proto import message_class
+from profdb.readers.shared.xla.lines import Line, device_label, host_label
+from profdb.readers.shared.xla.names import framework_op
 from profdb.readers.xspace.hlo import Programs
 from profdb.readers.xspace.planes import EventMetadata, Plane, Value, as_number, signed
 from profdb.readers.xspace.tensorflow_shapes import with_shapes

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from profdb.io import wire
+from profdb.io.content import Content
 from profdb.model.tables import Ints
-from profdb.readers.protos import message_class
-from profdb.readers.shared import wire
-from profdb.readers.shared.content import Content
+from profdb.readers.shared.proto import message_class
 
 _WINDOW_BYTES = 2**21
 _EVENTS = 4

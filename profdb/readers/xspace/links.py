@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from profdb.io.paging import paged, release_memory
 from profdb.model.arrays import (
     blocks,
     containing,
@@ -19,8 +20,7 @@ from profdb.model.arrays import (
 )
 from profdb.model.tables import MISSING, Ints, Mask
 from profdb.model.timeline import Label, Role, Timeline, no_links
-from profdb.readers.shared.paging import paged, release_memory
-from profdb.readers.shared.xla_lines import CALLBACK, DATA_FUNCTION, Line
+from profdb.readers.shared.xla.lines import CALLBACK, DATA_FUNCTION, Line
 from profdb.readers.xspace.events import Gathered
 from profdb.readers.xspace.hlo import kernel_name
 from profdb.readers.xspace.stats import Sparse

@@ -8,7 +8,7 @@ from profdb.model.arrays import Codes, group
 from profdb.model.profile import CPU
 from profdb.model.tables import MISSING, Ints, coded
 from profdb.model.timeline import NONE, Allocator, MemoryEvents, Timeline
-from profdb.readers.shared.names import framework_op
+from profdb.readers.shared.xla.names import framework_op
 from profdb.readers.xspace.events import Gathered
 
 _ALLOCATION, _FREE = "MemoryAllocation", "MemoryDeallocation"

@@ -6,9 +6,9 @@ from concurrent.futures import Executor
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from profdb.readers.protos import message_class
-from profdb.readers.shared import wire
-from profdb.readers.shared.content import Content
+from profdb.io import wire
+from profdb.io.content import Content
+from profdb.readers.shared.proto import message_class
 from profdb.readers.xspace.lines import RawLine, read_line
 
 Value = int | float | str | bytes

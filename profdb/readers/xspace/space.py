@@ -3,16 +3,16 @@
 import numpy as np
 from google.protobuf.message import DecodeError
 
+from profdb.io.source import Source
+from profdb.io.wire import WireError
 from profdb.model.devices import Hardware, device_rows
 from profdb.model.errors import ReadError
 from profdb.model.profile import PS_PER_NS, Profile, epoch_clock
 from profdb.model.ranks import rank_host, rank_named
 from profdb.model.tables import Row
 from profdb.model.timeline import Label, Role, Timeline
-from profdb.readers.shared import messages
-from profdb.readers.shared.source import Source
-from profdb.readers.shared.wire import WireError
-from profdb.readers.shared.xla_buffers import Allocation, holder_rows, peak_rows
+from profdb.readers.shared.proto import messages
+from profdb.readers.shared.xla.buffers import Allocation, holder_rows, peak_rows
 from profdb.readers.xspace.events import Gathered
 from profdb.readers.xspace.hardware import hardware_of, setting_rows
 from profdb.readers.xspace.hlo import Programs

@@ -6,7 +6,7 @@ from profdb.model import costs
 from profdb.model.costs import Cost
 from profdb.model.tensors import Tensor, signature
 from profdb.model.timeline import Label
-from profdb.readers.shared.xla_lines import tensors_in
+from profdb.readers.shared.xla.lines import tensors_in
 
 _PRODUCT = re.compile(r"(_Mkl|_MklNative|_)?(Fused)?(Batch)?MatMul(V\d)?")
 _ELEMENTWISE = re.compile(

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from profdb.io.paging import release_memory
+from profdb.io.source import Source
 from profdb.model.annotations import optimizers_in
 from profdb.model.arrays import Codes
 from profdb.model.devices import Hardware, device_rows
@@ -20,8 +22,6 @@ from profdb.readers.chrome.kineto.labels import (
 )
 from profdb.readers.chrome.kineto.memory import add_memory
 from profdb.readers.chrome.trace import Trace
-from profdb.readers.shared.paging import release_memory
-from profdb.readers.shared.source import Source
 
 _OWN_CATEGORIES = (
     "cpu_op",

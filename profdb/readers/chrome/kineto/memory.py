@@ -7,14 +7,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from profdb.io.paging import paged
+from profdb.io.source import Source
 from profdb.model.arrays import group, members
 from profdb.model.profile import CPU, Profile
 from profdb.model.tables import MISSING
 from profdb.model.timeline import Allocator, MemoryEvents
 from profdb.readers.chrome.trace import Trace
 from profdb.readers.shared.out_of_memory import OutOfMemory
-from profdb.readers.shared.paging import paged
-from profdb.readers.shared.source import Source
 
 _DEVICE_TYPES = {1: "cuda", 6: "hip", 12: "xpu", 13: "mps"}
 # Each takes a search of the whole trace.

@@ -7,12 +7,12 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from profdb.io.source import Source
 from profdb.model.arrays import follow, group, match, members, present
 from profdb.model.ranks import rank_host, rank_named
 from profdb.model.tables import MISSING, Ints
 from profdb.readers.chrome.kineto.labels import is_device_work, is_host_work, is_runtime, step_number
 from profdb.readers.chrome.trace import Trace
-from profdb.readers.shared.source import Source
 
 _ADVICE = "Their kernels and times may be mixed up: ingest each rank's own file."
 

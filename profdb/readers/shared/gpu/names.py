@@ -12,7 +12,7 @@ from profdb.model.compiling import is_compiling
 from profdb.model.tensors import Tensor, signature
 from profdb.model.timeline import NONE, Label, Role, compiling
 from profdb.model.torch_costs import Call, cost_of
-from profdb.readers.shared.names import opcode
+from profdb.readers.shared.xla.names import opcode
 
 # What `emit_nvtx` appends to an op's name.
 _NOTES = re.compile(

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from profdb.io.source import Source
 from profdb.model.annotations import optimizers_in
 from profdb.model.arrays import follow
 from profdb.model.devices import Hardware, device_rows
@@ -18,7 +19,6 @@ from profdb.model.text import count
 from profdb.model.timeline import NONE, Role, Timeline, since_first
 from profdb.readers.shared.gpu import links, stretches
 from profdb.readers.shared.gpu.recording import UNENDED, Columns, Process, Recording
-from profdb.readers.shared.source import Source
 
 _LINK_BITS = 40
 

@@ -1,0 +1,50 @@
+"""Making the batches that a store lacks."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from profdb.compare.figures import run_figures
+from profdb.compare.history_cache.digests import work_digests
+from profdb.compare.history_cache.encoding import current_version, decoded, encoded
+from profdb.compare.metrics import TIME
+from profdb.compare.naming import Unit
+from profdb.compare.usual_steps import usual_steps
+from profdb.model.codes import Codes
+from profdb.model.errors import QueryError
+from profdb.query.session import Session
+from profdb.store.derived import DerivedFiles
+from profdb.store.manifest import RunRecord
+from profdb.store.store import Store
+
+# Bounds the memory that making a batch takes.
+_BATCH_RUNS = 64
+
+
+def renew_batches(store: Store, stored: Mapping[str, RunRecord], least_runs: int, most_runs: int) -> None:
+    """For the newest runs that are in none. A batch goes if it is unreadable, or if one of its runs has gone."""
+    files, session = DerivedFiles(store), Session(store, dict(stored))
+    run_of = {record.key: run for run, record in session.records.items()}
+    covered, version = set[str](), current_version(session)
+    for name in files.names():
+        if (batch := decoded(files.read(name), version)) and batch.entries.keys() <= run_of.keys():
+            covered.update(batch.entries)
+        else:
+            files.delete(name)
+    lacking = [run for key, run in run_of.items() if key not in covered][::-1][:most_runs]
+    if len(lacking) < least_runs:
+        return
+    for first in range(0, len(lacking), _BATCH_RUNS):
+        runs = lacking[first : first + _BATCH_RUNS]
+        # A damaged file is for `vacuum`, or for the comparison that needs it, to report.
+        with suppress(QueryError):
+            files.write(stored[runs[0]].key, _batch(session.narrowed(runs), version))
+
+
+def _batch(session: Session, version: int) -> bytes:
+    units: Codes[Unit] = Codes()
+    figures, digests, steps = run_figures(session), work_digests(session), usual_steps(session, TIME, units)
+    runs = {
+        record.key: (figures[run], digests.get(run), steps.get(run))
+        for run, record in session.records.items()
+    }
+    return encoded(version, runs, units.items)

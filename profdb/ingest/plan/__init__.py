@@ -1,0 +1,1 @@
+"""Deciding which of a run's files must be read."""

@@ -1,0 +1,1 @@
+"""Reading one file and rolling it up, here or on a worker."""

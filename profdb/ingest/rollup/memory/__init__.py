@@ -1,0 +1,1 @@
+"""Allocations, peaks, and what the memory is for."""

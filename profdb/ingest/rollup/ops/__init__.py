@@ -1,0 +1,1 @@
+"""Time, calls and costs by op."""

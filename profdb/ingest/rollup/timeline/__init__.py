@@ -1,0 +1,1 @@
+"""Relating events: their nesting, steps, layers and phases. The other rollups build on this."""

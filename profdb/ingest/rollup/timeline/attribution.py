@@ -1,0 +1,79 @@
+"""What each event belongs to: its place in the model, and whose costs it carries."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from profdb.ingest.rollup.timeline.contexts import Context, Contexts, scope_of
+from profdb.ingest.rollup.timeline.counters import scopes_without_counters
+from profdb.ingest.rollup.timeline.nesting import Events
+from profdb.ingest.rollup.timeline.steps import Steps
+from profdb.io.paging import paged
+from profdb.model.arrays import group, nearest_from
+from profdb.model.categories import infer_category, is_compute
+from profdb.model.scopes import Place, place_of
+from profdb.model.tables import Ints, Mask
+from profdb.model.timeline import NONE, Label, Role
+
+
+@dataclass
+class Attribution:
+    contexts: list[Context]
+    layers: list[str | None]
+    # For each event, a position in `contexts` and `layers`.
+    context: Ints
+    # For each of `Events.ops`, the label whose costs it carries.
+    costs: Ints
+
+    def place(self, label: Label, context_code: int) -> tuple[str | None, Place]:
+        """An op's scope and place: from its own name if that has one, else from the spans around it."""
+        context, layer = self.contexts[context_code], self.layers[context_code]
+        if label.scope and label.role != Role.SCOPE:
+            return label.scope, Place(None, "input") if context.phase == "input" else place_of(label.scope)
+        phase = context.phase or ("forward" if layer else None)
+        return scope_of(context.path), Place(layer, phase, context.recomputed)
+
+
+def attribute(events: Events, find_steps: Callable[[], Steps]) -> Attribution:
+    events.release_memory()
+    contexts = Contexts(events, scopes_without_counters(events, find_steps))
+    events.release_memory()
+    return Attribution(
+        contexts.items, contexts.layers(), paged(contexts.of_event), paged(_cost_labels(events))
+    )
+
+
+def _cost_labels(events: Events) -> Ints:
+    """Costs count once: on the op that does the work, or on the longest kernel that it launched."""
+    costed = events.labelled(lambda label: label.costs)
+    if not costed.any():
+        return np.full(len(events.ops), NONE, np.int32)
+    costed[_wrappers(events, costed)] = False
+    carried = np.where(costed, events.label, NONE)
+    computing = events.labelled(
+        lambda label: label.role == Role.KERNEL and is_compute(infer_category(None, label.kernel), None)
+    )
+    kernels = np.flatnonzero(computing & ~costed)
+    kernels = kernels[np.argsort(-events.duration_ps[kernels], kind="stable")]
+    bearers = nearest_from(kernels, events.up, costed)
+    kernels, bearers = kernels[bearers >= 0], bearers[bearers >= 0]
+    longest = group(bearers)[1]
+    carried[kernels[longest]] = carried[bearers[longest]]
+    carried[bearers[longest]] = NONE
+    return carried[events.ops]
+
+
+def _wrappers(events: Events, costed: Mask) -> Ints:
+    """The ops whose work is done by those inside them. A small helper, such as a bias's copy, is work of its own."""
+    is_mover = events.labelled(lambda label: len(label.costs) == 1 and label.costs[0][0] == "bytes_accessed")
+    computes = costed & ~is_mover
+    around = nearest_from(events.up[computes], events.up, computes)
+    inner = np.flatnonzero(is_mover)
+    outer = nearest_from(events.up[inner], events.up, is_mover)
+    size = np.array([label.costs[0][1] if label.costs else 0 for label in events.labels])
+    outers, position = np.unique(outer[outer >= 0], return_inverse=True)
+    is_done_inside = (
+        np.bincount(position, size[events.label[inner[outer >= 0]]]) >= 0.5 * size[events.label[outers]]
+    )
+    return np.concatenate((around[around >= 0], outers[is_done_inside]))

@@ -1,0 +1,1 @@
+"""How steps and devices spent their time, and what they waited for."""

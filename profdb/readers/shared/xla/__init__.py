@@ -1,0 +1,1 @@
+"""What the formats of XLA and TensorFlow have in common."""

@@ -1,0 +1,1 @@
+"""Starting the user's command, watching it, and storing what its capture wrote."""
