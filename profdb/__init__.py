@@ -1,22 +1,20 @@
 """An embedded SQL store for the profiles of ML training runs."""
 
 import os
-import sys
 
 from profdb.capture import Capture, capture
 from profdb.database import Database
 from profdb.ingest.request import IngestError, Outcome
-from profdb.model import errors, problems
 from profdb.model.errors import ProfdbError, QueryError, StoreError
-from profdb.query import results
+from profdb.model.problems import Problem
 from profdb.query.results import Result
-from profdb.render import notebook_text
 
 __all__ = [
     "Capture",
     "Database",
     "IngestError",
     "Outcome",
+    "Problem",
     "ProfdbError",
     "QueryError",
     "Result",
@@ -24,10 +22,6 @@ __all__ = [
     "capture",
     "open",
 ]
-
-Result.as_text = notebook_text
-# Programs import the classes that the interface returns and raises under these shorter names.
-sys.modules.update({"profdb.errors": errors, "profdb.problems": problems, "profdb.results": results})
 
 
 def open(path: str | os.PathLike[str] | None = None) -> Database:

@@ -11,7 +11,7 @@ with chosen as (
     select
         run, activity, duration_ps,
         {% if by == 'op' %} coalesce(op, '(outside any op)')
-        {% elif by == 'layer' %} coalesce(layer, '(' || nullif(phase, 'forward') || ')', '(no layer)')
+        {% elif by == 'layer' %} listed_layer(layer, phase)
         {% else %} coalesce(phase, '(no phase)')
         {% endif %} as name,
         {% if step is none %} weight

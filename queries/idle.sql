@@ -10,7 +10,7 @@ with pieces as (
     select
         run, cause, "call", layer, source_line,
         {% if by == 'op' %} coalesce(op, "call", '(outside any op)')
-        {% elif by == 'layer' %} coalesce(layer, '(' || nullif(phase, 'forward') || ')', '(no layer)')
+        {% elif by == 'layer' %} listed_layer(layer, phase)
         {% elif by == 'line' %} coalesce(source_line, '(no line)')
         {% else %} concat_ws(' ', host, device)
         {% endif %} as name,

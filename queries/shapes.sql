@@ -3,7 +3,7 @@
 -- option category: Only this kind of op, such as `matmul`, `convolution`, `attention` or `elementwise`.
 -- section: run
 -- wrap: shapes
--- empty: No shapes. Use `record_shapes=True` in PyTorch; XLA's ops have them. Ingest a run of an older profdb again.
+-- empty: No shapes. Use `record_shapes=True` in PyTorch; XLA's ops have them. Ingest a run of version 0.1 again.
 with peaks as (
     select run, max(peak_flops_per_s) as peak_flops_per_s, max(peak_bytes_per_s) as peak_bytes_per_s
     from devices

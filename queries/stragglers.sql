@@ -1,4 +1,5 @@
--- The devices that the others wait for, and what each was doing meanwhile. Where all are alike, none is named.
+-- The devices that the others wait for, and what each was doing meanwhile. Times are per step.
+-- Where all are alike, none is named.
 -- option all = no [no|yes]: Whether to list every device.
 -- section: run
 -- beneath: doing

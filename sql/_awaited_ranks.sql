@@ -12,12 +12,15 @@ habits as (
 others as (
     select
         run, host, device, duration_ps,
-        median(exposed_communication_ps) over peers - exposed_communication_ps as saving_ps
+        median(exposed_communication_ps) over peers - exposed_communication_ps as standstill_ps
     from step_means
     window peers as (partition by run rows between unbounded preceding and unbounded following exclude current row)
 )
 
-select e.*, saving_ps
+select
+    e.*, late_ps,
+    -- A wait that compute hides costs nothing.
+    least(late_ps, standstill_ps) as saving_ps
 from others as o
 join stragglers as s on s.run = o.run and (s.host, s.device) is not distinct from (o.host, o.device)
 join _rank_extras as e on e.run = o.run and (e.host, e.device) is not distinct from (o.host, o.device)

@@ -1,6 +1,6 @@
 -- The rows of `step_breakdown`, and one with no step for each device of a capture that has no steps.
 with joined as (
-    -- A long capture without steps is stored in stretches.
+    -- Version 0.1 stored a long capture without steps in stretches.
     select
         run, host, device, source, side, step,
         min(start_ps) as start_ps,
@@ -18,14 +18,11 @@ own_side as (
 )
 
 select
-    *,
+    own_side.*,
     idle_queued_ps + idle_input_ps + idle_sync_ps + idle_compile_ps + idle_memory_ps + idle_communication_ps
         + idle_python_ps + idle_host_ps + idle_unknown_ps as idle_ps,
-    start_ps = min(start_ps) over capture as is_first,
-    is_first and count(*) filter (is_whole) over capture >= 3
-        and duration_ps > 1.5 * quantile_cont(duration_ps, 0.75) filter (is_whole) over others as is_warm_up,
+    start_ps = min(start_ps) over (partition by run, host, device, source) as is_first,
+    coalesce(list_contains(warm_up_steps, step), false) as is_warm_up,
     is_whole and not is_warm_up as is_counted
 from own_side
-window
-    capture as (partition by run, host, device, source),
-    others as (capture rows between unbounded preceding and unbounded following exclude current row)
+join stored.runs using (run)

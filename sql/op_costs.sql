@@ -54,7 +54,7 @@ select
     kernel, category, duplicate_group, scope, layer, phase, source_line,
     occurrences, total_time_ps, self_time_ps, normalized_time_ps, flops, normalized_flops, bytes_accessed, hbm_bytes,
     requested_bytes, defined_count, time_share, flops_share, bandwidth_share,
-    coalesce(layer, if(phase in ('optimizer', 'input', 'compile'), '(' || phase || ')', '(no layer)')) as layer_name,
+    listed_layer(layer, phase) as layer_name,
     coalesce(r.side, costs.side) as main_side,
     for_ops, for_layers
 from costs

@@ -4,7 +4,7 @@
 --   framework: `tensorflow`, `jax` or `pytorch`.
 --   side: Where the run's op times are: `device` if it has an accelerator's, else `host`.
 --   steps: The number of distinct steps.
---   step_time_ps: The median from one step's start to the next; a lone step's duration.
+--   step_time_ps: The mean time from one step's start to the next, over the steps that `step_breakdown` counts.
 --   errors: The number of `error` rows in `problems`.
 --   tags: A map, as in `tags['lr']`.
 --   paths: What was ingested.

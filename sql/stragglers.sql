@@ -1,53 +1,60 @@
--- One row per device in a run that has several, with how long the others wait for it. In a run without
--- accelerators, each rank's CPU is a device.
+-- One row per device in a run that has several, with how long the others wait for it. Times are per step, as in
+-- `step_means`. In a run without accelerators, each rank's CPU is a device.
 -- A collective ends on all ranks at once, so the rank that spends least time in it came last.
 -- Without collectives that match, the devices' compute time is compared.
 --   evidence: `collectives` or `compute time`.
 --   late_ps: How much later than the median device it joins the collectives, or how much longer it computes.
---   late_fraction: `late_ps` as a part of the mean span.
---   is_straggler: Whether it is at least 5% of the span late, and four fifths as late as the latest device.
+--   late_fraction: `late_ps` as a part of the step.
+--   is_straggler: Whether it is at least 5% of the step late, and four fifths as late as the latest device.
 --   doing: What it spends more time on than the others do, and where.
---   extra_ps: How much more, per step.
+--   extra_ps: How much more.
 with matched as (
     select
-        run, host, device,
+        run, host, device, step,
         -- With two ranks the median would halve the gap.
         if(ranks = 2, max(duration_ps) over one, median(duration_ps) over one) - duration_ps as late_ps
     from collective_waits
     window one as (partition by run, match)
 ),
-
-by_collectives as (select run, host, device, sum(late_ps) as late_ps from matched group by all),
-
-host_spans as (select run, host, sum(duration_ps) as span_ps from stored.steps where side = 'host' group by all),
-
-cpus as (
-    select
-        c.run, c.host, c.device,
-        sum(duration_ps)::bigint as communication_ps,
-        coalesce(any_value(s.span_ps), max(start_ps + duration_ps) - min(start_ps)) as span_ps
-    from stored.collectives as c
-    join stored.runs as r on r.run = c.run and r.side = 'host'
-    left join host_spans as s on s.run = c.run and s.host is not distinct from c.host
+by_collectives as (
+    select m.run, host, device, sum(late_ps / counted_steps) as late_ps
+    from matched as m
+    join _counted_steps as c on c.run = m.run and (c.step = m.step or c.step is null)
+    group by all
+),
+communicating as (
+    select t.run, host, device, sum(duration_ps / counted_steps) as communication_ps
+    from stored.collectives as t
+    join _counted_steps as c on c.run = t.run and (c.step = t.step or c.step is null)
     where duration_ps is not null
     group by all
 ),
-
-members as (
-    select run, host, device, span_ps, compute_ps, communication_ps, exposed_communication_ps from utilization
-    union all by name
-    select * from cpus
+-- These stand in where a profile has no timeline.
+totals as (
+    select run, host, device, columns('^(span|compute|communication|exposed_communication)_ps$') / coalesce(steps, 1)
+    from utilization
+    join stored.runs using (run)
 ),
-
+members as (
+    select
+        run, host, device,
+        coalesce(m.duration_ps, t.span_ps, r.step_time_ps) as span_ps,
+        coalesce(m.compute_ps, t.compute_ps)::bigint as compute_ps,
+        coalesce(c.communication_ps, t.communication_ps)::bigint as communication_ps,
+        coalesce(m.exposed_communication_ps, t.exposed_communication_ps)::bigint as exposed_communication_ps
+    from (select * replace (coalesce(host, '') as host) from totals) as t
+    full join (select * replace (coalesce(host, '') as host) from communicating) as c using (run, host, device)
+    left join (select * replace (coalesce(host, '') as host) from step_means) as m using (run, host, device)
+    join stored.runs as r using (run)
+    where t.device is not null or r.side = 'host'
+),
 waited_for as (
     -- A collective in the host's threads holds up all of that host's devices.
-    select m.*, sum(c.late_ps) as late_ps
+    select m.* replace (nullif(m.host, '') as host), sum(c.late_ps) as late_ps
     from members as m
-    left join by_collectives as c
-        on c.run = m.run and c.host is not distinct from m.host and c.device in (m.device, 'CPU')
+    left join by_collectives as c on c.run = m.run and coalesce(c.host, '') = m.host and c.device in (m.device, 'CPU')
     group by all
 ),
-
 judged as (
     select
         run, host, device, compute_ps, communication_ps, exposed_communication_ps,

@@ -1,5 +1,5 @@
 -- One row per run with steps: how much the whole job trains on in a second, and how well it uses its devices.
---   step_time_ps: The median from one step's start to the next.
+--   step_time_ps: As in `runs`.
 --   samples_per_step: From a tag such as `global_batch_size` or `batch_size`, else from the shapes of the model's input.
 --   tokens_per_step: The samples times a tag such as `seq_len`, else the indices that the embedding looks up.
 --   batch_source: `tags` or `shapes`.

@@ -4,7 +4,6 @@
 `release/store.tar.xz` is its store of `data_samples`, with the history's events left out.
 """
 
-import importlib
 import inspect
 import io
 import json
@@ -269,35 +268,32 @@ def test_the_calls_that_write_work(store):
     assert (faults.columns[:3], faults.rows) == (["run", "file", "fault"], [])
 
 
-def test_a_check_is_true_when_it_fails(released):
+def test_a_check_has_no_truth_value(released):
     failed = released.check("night-01", budgets={"step_time": "1ms"}, rules=["from runs"])
     passed = released.check("night-01", budgets={"step_time": "1s"}, rules="from runs where false")
-    assert (bool(failed), failed.passed, len(failed)) == (True, False, 2)
-    assert (bool(passed), passed.passed) == (False, True)
+    assert (failed.passed, len(failed), passed.passed) == (False, 2, True)
+    for check in (failed, passed):
+        with pytest.raises(TypeError, match=r"\.passed"):
+            assert check
 
 
-def test_the_classes_keep_their_places(db, tmp_path):
-    errors, problems, results, database = (
-        importlib.import_module(f"profdb.{name}") for name in ("errors", "problems", "results", "database")
+def test_the_package_exports_what_it_returns_and_raises(db, tmp_path):
+    assert type(db) is profdb.Database
+    assert issubclass(profdb.QueryError, profdb.ProfdbError) and issubclass(
+        profdb.StoreError, profdb.ProfdbError
     )
-    assert (profdb.errors, profdb.problems, profdb.results) == (errors, problems, results)
-    assert type(db) is profdb.Database is database.Database and results.Result is profdb.Result
-    for name in ("ProfdbError", "QueryError", "StoreError"):
-        assert getattr(errors, name) is getattr(profdb, name) and issubclass(
-            getattr(errors, name), errors.ProfdbError
-        )
-    with pytest.raises(errors.QueryError):
+    with pytest.raises(profdb.QueryError):
         db.query("select nothing")
-    with pytest.raises(errors.StoreError):
+    with pytest.raises(profdb.StoreError):
         profdb.open(save(tmp_path / "file", "text"))
-    with pytest.raises(errors.ProfdbError) as refusal:
+    with pytest.raises(profdb.ProfdbError) as refusal:
         db.ingest(save(tmp_path / "host.xplane.pb", b""))
     [outcome] = refusal.value.outcomes
     assert type(refusal.value) is profdb.IngestError and type(outcome) is profdb.Outcome
     assert (outcome.status, outcome.failed) == ("refused", True)
     [problem] = outcome.problems
     assert (
-        type(problem) is problems.Problem
+        type(problem) is profdb.Problem
         and problem.severity == "error"
         and problem.sentence in outcome.messages
     )

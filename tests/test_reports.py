@@ -361,7 +361,7 @@ EXPECTED = {
         Case("starved", "step duration_ps input_wait_ps", [(0, 100 * US, 40 * US)], {"limit": 1}),
     ],
     "stragglers": [
-        Case("job", "host late_ps late_fraction evidence", [("rank 1", 200 * US, 2 / 17, "collectives")]),
+        Case("job", "host late_ps late_fraction evidence", [("rank 1", 100 * US, 0.1, "collectives")]),
         Case("job", "doing", [("It spends 100.00 µs a step more than the others computing in encoder.",)]),
         Case(
             "job",

@@ -49,7 +49,7 @@ def test_peak_holders_add_up_and_event_ids_are_unique(samples):
 
 
 def test_the_straggler_is_the_rank_that_computes_longest(samples):
-    assert [(row["host"], row["late_ps"]) for row in samples.report("stragglers")] == [("rank 2", 6 * MS)]
+    assert [(row["host"], row["late_ps"]) for row in samples.report("stragglers")] == [("rank 2", 1.5 * MS)]
 
 
 def test_real_captures_have_layers_flops_and_steps(samples):

@@ -175,7 +175,7 @@ def check(
         bool,
         typer.Option(
             "--allow-no-baseline",
-            help="Pass, with a note, if there is no baseline yet. Budgets and rules hold.",
+            help="Pass, with a note, if the run is the first in the store or in its baseline. Budgets and rules hold.",
         ),
     ] = False,
     output: Output = Format.table,

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from profdb.model.errors import ProfdbError, StoreError
+from profdb.model.errors import ProfdbError
 from profdb.model.tags import Tags
 from profdb.query.selection import Runs, select_runs
 from profdb.store.manifest import RunRecord
@@ -21,11 +21,9 @@ def choose_baseline(
     may_be_empty: bool = False,
 ) -> tuple[list[str], list[str]]:
     """The runs, oldest first, and a note on those that were left out."""
-    if may_be_empty:
-        listed_patterns = [patterns] if isinstance(patterns, str) else ["*"] if patterns is None else patterns
-        patterns = [each for each in listed_patterns if _selects_other(stored, each, tags, run)]
-        if not patterns:
-            return [], ["There is no baseline yet, so the run was compared with no other."]
+    # In a store with a history, a selection that fits nothing is a typing mistake, and raises.
+    if may_be_empty and (stored.keys() == {run} or select_runs(stored, patterns, tags).keys() == {run}):
+        return [], ["There is no baseline yet, so the run was compared with no other."]
     chosen = {name: record for name, record in select_runs(stored, patterns, tags).items() if name != run}
     if not chosen:
         raise ProfdbError(f"The baseline is empty: it matches no run other than {run}.")
@@ -51,15 +49,6 @@ def choose_baseline(
     if not sound:
         raise ProfdbError(f"The baseline is empty. {notes[-1]} `profdb report problems` says how.")
     return sound, notes
-
-
-def _selects_other(stored: Mapping[str, RunRecord], pattern: str, tags: Tags, run: str) -> bool:
-    try:
-        return bool(select_runs(stored, pattern, tags).keys() - {run})
-    except StoreError:
-        raise
-    except ProfdbError:
-        return False
 
 
 def _is_sound(record: RunRecord, candidate: RunRecord) -> bool:

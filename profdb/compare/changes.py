@@ -9,7 +9,7 @@ import numpy as np
 from profdb.compare.baseline import ACCEPTED
 from profdb.compare.causes import FAR_LARGER, Cause
 from profdb.compare.components import History, measure
-from profdb.compare.history_cache.reading import Rollups
+from profdb.compare.history_cache.reading import HistoryCache
 from profdb.compare.idle import idle_reason
 from profdb.compare.kinds import EVERYTHING, PEAK, STEP
 from profdb.compare.leaks import leak
@@ -27,9 +27,10 @@ from profdb.model.aliases import Floats, Row
 from profdb.model.codes import Codes
 from profdb.model.errors import ProfdbError
 from profdb.model.text import count
-from profdb.query.results import Presentation, Result
+from profdb.query.results import Result
 from profdb.query.selection import require_tag
 from profdb.query.session import Session
+from profdb.render.presentation import Presentation
 
 _WORK_BASELINE = 5
 
@@ -43,17 +44,17 @@ def changes(
         require_tag(session.records, by)
     is_timed = any(record.summary.side for record in session.records.values())
     metric = metric_named(metric_name) if metric_name else TIME if is_timed else MEMORY
-    rollups = Rollups(session)
-    return shifts_of(rollups, find_series(rollups, metric, by), metric, min_runs, thresholds)
+    cache = HistoryCache(session)
+    return shifts_of(cache, find_series(cache, metric, by), metric, min_runs, thresholds)
 
 
 def shifts_of(
-    rollups: Rollups, all_series: list[Series], metric: Metric, min_runs: int, thresholds: Thresholds
+    cache: HistoryCache, all_series: list[Series], metric: Metric, min_runs: int, thresholds: Thresholds
 ) -> Result:
     searched = [series for series in all_series if len(series.runs) >= 2 * min_runs]
     rows: list[Row] = []
     for series in searched:
-        rows += _rows(rollups, series, _shifts(rollups, series, metric, min_runs, thresholds), metric)
+        rows += _rows(cache, series, _shifts(cache, series, metric, min_runs, thresholds), metric)
     rows.sort(key=lambda row: (row["started_at"], row["run"]))
     amounts = dict.fromkeys(
         f"{word}_{unit}" for unit in (metric.unit, "bytes") for word in ("base", "new", "delta")
@@ -75,7 +76,7 @@ def shifts_of(
     ]
     runs = sum(len(series.runs) for series in searched)
     notes = [f"Searched the {metric.name} of {count(runs, 'run')} in {len(searched)} series."]
-    if left_out := len(rollups.session.records) - runs:
+    if left_out := len(cache.session.records) - runs:
         notes.append(
             f"Left out {count(left_out, 'run')}: damaged, without {metric.name}, or with fewer than "
             f"{2 * min_runs} runs of the same model and hardware."
@@ -88,18 +89,18 @@ def shifts_of(
 
 
 def _shifts(
-    rollups: Rollups, series: Series, metric: Metric, min_runs: int, thresholds: Thresholds
+    cache: HistoryCache, series: Series, metric: Metric, min_runs: int, thresholds: Thresholds
 ) -> dict[int, Cause]:
     """By the position of the first run after each."""
-    session, runs = rollups.session, series.runs
+    session, runs = cache.session, series.runs
     summary = session.records[runs[0]].summary
-    side, figures = summary.side or "device", [rollups.figures[run] for run in runs]
+    side, figures = summary.side or "device", [cache.figures[run] for run in runs]
     stated, amounts, least = series.matrices()
     units: Codes[Unit] = Codes()
     for unit in stated:
         units(unit)
     found: dict[int, Cause] = {}
-    edges = work_edges(session, series, rollups.digests, min_runs)
+    edges = work_edges(session, series, cache.digests, min_runs)
     for start, at in pairwise([0, *edges]):
         before = runs[max(start, at - _WORK_BASELINE) : at]
         translations, work = compare_work(session, before, runs[at], side, bool(summary.steps))
@@ -109,7 +110,7 @@ def _shifts(
             _continued(translation.amounts(units, each[:at], new), each[at:]) for each in (amounts, least)
         )
         step_times = (
-            float(np.median([rollups.figures[run].step_time_ps for run in before])),
+            float(np.median([cache.figures[run].step_time_ps for run in before])),
             figures[at].step_time_ps,
         )
         causes = [each.cause for each in work_causes(work, thresholds, step_times)]
@@ -145,9 +146,9 @@ def _continued(earlier: Floats, later: Floats) -> Floats:
     return np.vstack((earlier, np.pad(later, ((0, 0), (0, earlier.shape[1] - later.shape[1])))))
 
 
-def _rows(rollups: Rollups, series: Series, shifts: dict[int, Cause], metric: Metric) -> Iterator[Row]:
-    session, runs, edges = rollups.session, series.runs, [0, *sorted(shifts), len(series.runs)]
-    step_times = np.array([rollups.figures[run].step_time_ps for run in runs])
+def _rows(cache: HistoryCache, series: Series, shifts: dict[int, Cause], metric: Metric) -> Iterator[Row]:
+    session, runs, edges = cache.session, series.runs, [0, *sorted(shifts), len(series.runs)]
+    step_times = np.array([cache.figures[run].step_time_ps for run in runs])
     for (start, at), (_, end) in pairwise(pairwise(edges)):
         cause, record = shifts[at], session.records[runs[at]]
         own = MEMORY if cause.kind == PEAK else metric

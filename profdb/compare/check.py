@@ -22,17 +22,19 @@ from profdb.model.aliases import Row
 from profdb.model.errors import ProfdbError
 from profdb.model.text import count
 from profdb.model.units import percent_text, time_text
-from profdb.query.results import Presentation, Result
+from profdb.query.results import Result
 from profdb.query.session import Session
+from profdb.render.presentation import Presentation
 
 _FIGURES = ("base", "new", "net")
 
 
 class Check(Result):
-    """One row per cause of a regression, broken budget or broken rule.
+    """One row per cause of a regression, broken budget or broken rule. Test `passed`."""
 
-    Test `passed`. Like a list, the result itself is true if it has rows, and so if the check fails.
-    """
+    def __bool__(self) -> bool:
+        # As a list of faults it would be true when the check fails, and `assert db.check(...)` would invert.
+        raise TypeError("A check is neither true nor false. Test its `.passed`.")
 
     @property
     def passed(self) -> bool:

@@ -39,7 +39,7 @@ def work_notes(comparison: Comparison) -> list[str]:
     if work.has_shapes or not work.reference:
         return []
     if not work.is_detailed:
-        advice = "An earlier profdb stored some of these runs without them: ingest those again."
+        advice = "Version 0.1 stored some of these runs without them: ingest those again."
     elif comparison.framework == "pytorch":
         advice = "Profile every run with record_shapes=True."
     elif comparison.framework == "tensorflow":

@@ -13,8 +13,9 @@ from profdb.compare.thresholds import Thresholds
 from profdb.model.aliases import Row
 from profdb.model.errors import ProfdbError, unknown
 from profdb.model.units import time_text
-from profdb.query.results import Presentation, Result
+from profdb.query.results import Result
 from profdb.query.session import Session
+from profdb.render.presentation import Presentation
 
 
 class Diff(Result):

@@ -1,15 +1,14 @@
-"""An op's or a layer's amount in each run, under any name that profdb prints or has printed for it."""
+"""An op's or a layer's amount in each run."""
 
 from collections import defaultdict
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import lru_cache
 
 from profdb.compare.metrics import TIME, Metric
 from profdb.compare.naming import unit_of
 from profdb.compare.samples import Item
-from profdb.compare.work.calls import has_shapes_table
 from profdb.model.errors import unknown
-from profdb.model.layers import enclosing, layer_name, lies_in, renumbered
+from profdb.model.layers import enclosing, layer_name, lies_in
 from profdb.query.session import Session
 
 _OPS = """
@@ -37,7 +36,6 @@ _IN_TOTAL = """
     from chosen join owners using (run, side) left join _divisors using (run, side)
     group by all
 """
-_SCOPES = "select distinct run, layer, scope from stored.op_metrics where scope <> layer"
 _KNOWN = "select distinct op, layer from op_costs"
 
 
@@ -50,7 +48,7 @@ def part_by_run(
         op, ops, layer = None, None, op
     by_layer = _by_layer(session, metric, op, ops, is_by_layer=bool(layer))
     if layer:
-        chosen = _layers(session, {run: frozenset(amounts) for run, amounts in by_layer.items()}, layer)
+        chosen = {run: [name for name in amounts if _holds(layer, name)] for run, amounts in by_layer.items()}
         values = {run: sum(by_layer[run][name] for name in names) for run, names in chosen.items() if names}
     else:
         values = {run: sum(amounts.values()) for run, amounts in by_layer.items()}
@@ -85,23 +83,7 @@ def _ops(session: Session, metric: Metric, name: str) -> list[str]:
     return sorted(ops)
 
 
-def _layers(session: Session, by_run: dict[str, frozenset[str]], name: str) -> dict[str, list[str]]:
-    """Each run's layers that lie in the named one, as it is called now or was by PyTorch's own count."""
-
-    @cache
-    def within(layers: frozenset[str], may_count_globally: bool) -> list[str]:
-        found = [layer for layer in layers if _holds(name, layer)]
-        names = renumbered(layers) if may_count_globally and not found else {}
-        return found or [layer for layer, new in names.items() if _holds(name, new)]
-
-    chosen = {run: list(within(layers, not has_shapes_table(session, run))) for run, layers in by_run.items()}
-    if rest := {run for run, layers in chosen.items() if not layers}:
-        for run, layer, scope in session.narrowed(list(rest)).rows(_SCOPES):
-            if _holds(name, scope) and layer in by_run[run] and layer not in chosen[run]:
-                chosen[run].append(layer)
-    return chosen
-
-
+@lru_cache(2**14)
 def _holds(name: str, layer: str) -> bool:
     # PyTorch writes `layers.2.mlp` for `layers.2/mlp`.
     return lies_in(*(each.replace(".", "/") for each in (layer, name))) or fnmatchcase(

@@ -21,7 +21,7 @@ class RunMetric(NamedTuple):
         return {run: value for run, value in session.rows(self.sql) if value is not None}
 
 
-_BREAKDOWN_ADVICE = "It takes a timeline. If an earlier profdb stored the run, ingest it again."
+_BREAKDOWN_ADVICE = "It takes a timeline. If version 0.1 stored the run, ingest it again."
 _BATCH_ADVICE = "Mark steps, and tag the run with global_batch_size and seq_len, or record shapes."
 RUN_METRICS = {
     "step_time": RunMetric(

@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 
 from profdb.compare.comparable import calls_by_op, have_same_calls
-from profdb.compare.history_cache.reading import Rollups
+from profdb.compare.history_cache.reading import HistoryCache
 from profdb.compare.metrics import Metric
 from profdb.compare.naming import Unit
 from profdb.compare.usual_steps import UsualStep
@@ -38,11 +38,11 @@ class Series:
         return list(compress(self.all_units, is_used)), amounts, least
 
 
-def find_series(rollups: Rollups, metric: Metric, by: str | None) -> list[Series]:
+def find_series(cache: HistoryCache, metric: Metric, by: str | None) -> list[Series]:
     """Each in date order. Runs without the metric, and damaged ones, are left out."""
-    steps, units = rollups.usual_steps(metric), rollups.units.items
+    steps, units = cache.usual_steps(metric), cache.units.items
     by_setting: dict[Hashable, list[Series]] = defaultdict(list)
-    for run, record in rollups.session.records.items():
+    for run, record in cache.session.records.items():
         if (step := steps.get(run)) is None:
             continue
         summary, tag = record.summary, record.tags.get(by or _MODEL_TAG)

@@ -31,7 +31,7 @@ def shape_amounts(session: Session, compared: Compared) -> tuple[list[Unit], lis
     if lacking := session.records.keys() - {row[0] for row in rows if row[8]}:
         raise ProfdbError(
             f"Run {min(lacking)} has no shapes. In PyTorch, use record_shapes=True. "
-            "If an earlier profdb stored it, ingest it again."
+            "If version 0.1 stored it, ingest it again."
         )
     entries: Codes[tuple[Unit, str]] = Codes()
     codes = []

@@ -8,9 +8,10 @@ from profdb.compare.kinds import COMPILE, EVERYTHING, INPUT, INPUT_SIZES, PEAK, 
 from profdb.compare.metrics import METRICS
 from profdb.compare.run_metrics import RUN_METRICS, run_metric_name
 from profdb.model.errors import ProfdbError, unknown
-from profdb.query.results import Presentation, Result
+from profdb.query.results import Result
 from profdb.query.selection import require_tag
 from profdb.query.session import Session
+from profdb.render.presentation import Presentation
 
 TREND_METRICS = (*RUN_METRICS, *METRICS)
 _TITLES = {

@@ -108,6 +108,11 @@ class Comparing(Base):
             elif not (limits or rules):
                 raise ProfdbError("Give --baseline GLOB, a --budget or a --rule to check the run against.")
             if allow_no_baseline and not others:
+                notes += [
+                    f"The budget {name}={allowed} was not judged, since it needs a baseline."
+                    for name, allowed in limits
+                    if is_relative(allowed)
+                ]
                 limits = [(name, allowed) for name, allowed in limits if not is_relative(allowed)]
             session = Session(self._store, select_runs(stored, [*others, run]))
             return check(session, run, metric, thresholds, limits, rules, notes)

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from profdb.database.base import Base, PathLike
 from profdb.model.tags import Tags
-from profdb.query.results import Presentation, Result
+from profdb.query.results import Result
 from profdb.query.selection import Runs, latest_run
+from profdb.render.presentation import Presentation
 
 if TYPE_CHECKING:
     pass

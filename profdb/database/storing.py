@@ -7,14 +7,15 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from profdb.capture.plan import SKIP, STEPS
-from profdb.compare.history_cache.upkeep import extend_rollups, renew_rollups
+from profdb.compare.history_cache.upkeep import extend_history_cache, renew_history_cache
 from profdb.database.base import Base, PathLike
 from profdb.ingest.request import INPUT_PATTERN, IngestError, Outcome, ReadOptions, Request
 from profdb.model.errors import ProfdbError
 from profdb.model.tags import Tags, checked_tags
 from profdb.model.text import storable, utc_text
-from profdb.query.results import Presentation, Result
+from profdb.query.results import Result
 from profdb.query.selection import Runs, select_runs
+from profdb.render.presentation import Presentation
 from profdb.store import upkeep
 from profdb.store.store import Store, place_of
 
@@ -125,7 +126,7 @@ class Storing(Base):
         from profdb.store.vacuum import Fault, vacuum
 
         faults, notes = vacuum(self._store, record_of_files if rebuild else None)
-        renew_rollups(self._store)
+        renew_history_cache(self._store)
         return Result(Fault._fields, faults, Presentation(notes, empty="Every stored file is whole."))
 
     def _reported(self, coming: Iterable[Outcome], on_outcome: Callable[[Outcome], None]) -> list[Outcome]:
@@ -133,7 +134,9 @@ class Storing(Base):
         for outcome in coming:
             on_outcome(outcome)
             outcomes.append(outcome)
-        extend_rollups(self._store, sum(outcome.status in ("stored", "replaced") for outcome in outcomes))
+        extend_history_cache(
+            self._store, sum(outcome.status in ("stored", "replaced") for outcome in outcomes)
+        )
         if any(outcome.failed for outcome in outcomes):
             raise IngestError(outcomes)
         return outcomes

@@ -7,8 +7,9 @@ from profdb.model.errors import ProfdbError
 from profdb.model.text import count
 from profdb.model.units import percent_text, time_text
 from profdb.query.coverage import coverage_notes
-from profdb.query.results import Presentation, Result
+from profdb.query.results import Result
 from profdb.query.session import Session
+from profdb.render.presentation import Presentation
 
 _FINDINGS = """
     select kind, name, saving_ps, saving_share, evidence, advice from findings order by rank

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import accumulate, takewhile
 
@@ -11,7 +11,6 @@ from profdb.model import limits
 NO_LAYER = "(no layer)"
 # A number that ends a level. The `2` of `Conv2d` is part of its name.
 _NUMBER = re.compile(r"(?<!\d)\d+(?=[/.]|$)")
-_MODULE = re.compile(r"_*[A-Z]\w*_\d+")
 
 
 def layer_name(layer: str | None, phase: str | None) -> str:
@@ -68,13 +67,3 @@ def numbered_among_siblings(modules: Iterable[str]) -> dict[str, str]:
         names[path] = f"{kind}_{counts[parent, kind]}" if kind and number.isdecimal() else name
         counts[parent, kind] += 1
     return names
-
-
-def renumbered(layers: Collection[str]) -> dict[str, str]:
-    """Today's names for layers that were stored with PyTorch's own numbers."""
-    paths = {path for layer in layers for path in enclosing(layer)}
-    own = numbered_among_siblings(path for path in paths if _MODULE.fullmatch(path.rpartition("/")[2]))
-    return {
-        layer: "/".join(own.get(path) or path.rpartition("/")[2] for path in enclosing(layer))
-        for layer in layers
-    }

@@ -17,7 +17,7 @@ _FOR_LAYERS = {
 
 
 def predates_waiting(record: RunRecord) -> bool:
-    """The first release did not work out what a device waits for."""
+    """The first builds of version 0.1 did not work out what a device waits for."""
     return record.origin.reader_version < 2 and "op_metrics" in record.files
 
 
@@ -26,7 +26,7 @@ def coverage_notes(session: Session) -> list[str]:
     read, notes = session.tables_named, []
     if read & _WAITING and (runs := [run for run, its in session.records.items() if predates_waiting(its)]):
         notes.append(
-            f"{_listed(runs)} stored by an earlier profdb, without idle causes, launches, critical paths or "
+            f"{_listed(runs)} stored by version 0.1, without idle causes, launches, critical paths or "
             f"findings. {_AGAIN}"
         )
     if "memory_failures" in read or "peak_parts" in session.views_named:
@@ -39,7 +39,7 @@ def coverage_notes(session: Session) -> list[str]:
         ]
         if runs:
             notes.append(
-                f"{_listed(runs)} stored by an earlier profdb, without failed requests or what memory is for. {_AGAIN}"
+                f"{_listed(runs)} stored by version 0.1, without failed requests or what memory is for. {_AGAIN}"
             )
     if read & _WITH_EVENTS:
         runs = [

@@ -2,9 +2,10 @@
 
 from profdb.model.errors import unknown
 from profdb.query.reports import Files, Report, canned_reports, find_report
-from profdb.query.results import Presentation, Result
+from profdb.query.results import Result
 from profdb.query.session import Session
 from profdb.query.views import public_views
+from profdb.render.presentation import Presentation
 from profdb.store.store import Store
 
 

@@ -9,9 +9,10 @@ from typing import Any
 from profdb.model.errors import ProfdbError, QueryError, unknown
 from profdb.model.text import parse_scalar
 from profdb.query.coverage import coverage_notes, layer_notes
-from profdb.query.results import Presentation, Result
+from profdb.query.results import Result
 from profdb.query.session import Session
 from profdb.query.sql_files import header_lines, read_text, sql_files
+from profdb.render.presentation import Presentation
 
 _OPTION = re.compile(r"option (\w+)(?: = (\S+))?(?: \[(\S+)\])?: (.+)")
 _DIRECTIVE = re.compile(r"(empty|section|tree|hide|wrap|beneath|needs): (.+)")

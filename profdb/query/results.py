@@ -1,11 +1,13 @@
 """Rows with named columns, as every query, report and comparison returns them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from profdb.model.errors import ProfdbError, unknown
+from profdb.render import notebook_text
+from profdb.render.presentation import Presentation
 
 if TYPE_CHECKING:
     import duckdb
@@ -15,39 +17,8 @@ if TYPE_CHECKING:
 _BATCH_ROWS = 4096
 
 
-@dataclass
-class Presentation:
-    """How people are shown a result. CSV, JSON and data frames ignore it."""
-
-    # Lines above the table.
-    notes: list[str] = field(default_factory=list)
-    # What to say in place of no rows.
-    empty: str = "No rows."
-    # The column whose values become headings.
-    section: str | None = None
-    # The column to draw as a tree, by the `depth` column.
-    tree: str | None = None
-    hidden: list[str] = field(default_factory=list)
-    hide_unknown: bool = False
-    # The column to draw bars for.
-    bars: str | None = None
-    # The column of prose, which is wrapped where others are shortened.
-    wrapped: str | None = None
-    # The columns of prose that a terminal shows beneath their row, with spaces between their names.
-    beneath: str | None = None
-    # Whether the first note is a verdict, which heads a comment. The others then follow the rows.
-    is_verdict: bool = False
-    # What to run next.
-    commands: list[str] = field(default_factory=list)
-    # Those of the notes that limit what the result means. A command writes them to standard error.
-    warnings: list[str] = field(default_factory=list)
-
-
 class Result:
     """Iterating gives one dict per row."""
-
-    # Rendering lies above this layer, so the package sets this to a table.
-    as_text: ClassVar[Callable[["Result"], str]] = object.__repr__
 
     def __init__(
         self,
@@ -100,7 +71,7 @@ class Result:
         return len(self._rows)
 
     def __repr__(self) -> str:
-        return self.as_text()
+        return notebook_text(self)
 
 
 class QueryResult(Result):

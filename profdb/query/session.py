@@ -19,9 +19,10 @@ import msgspec
 from profdb.model.errors import ProfdbError, QueryError, unknown
 from profdb.model.schema import TABLES
 from profdb.query.peaks import device_peaks
-from profdb.query.results import Presentation, QueryResult, Result
+from profdb.query.results import QueryResult, Result
 from profdb.query.scan import literal, scan_sql
 from profdb.query.views import all_views, macros, public_views
+from profdb.render.presentation import Presentation
 from profdb.store.manifest import RunRecord
 from profdb.store.store import Store
 
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 _LISTED = {
     "stored.runs": '[{"run": "varchar", "started_at": "timestamp", "ingested_at": "timestamp", '
     '"framework": "varchar", "device_type": "varchar", "side": "varchar", "steps": "bigint", '
-    '"step_time_ps": "bigint", "errors": "bigint", "missing_ranks": "bigint", '
+    '"step_time_ps": "bigint", "warm_up_steps": "bigint[]", "errors": "bigint", "missing_ranks": "bigint", '
     '"tags": "map(varchar, varchar)", "paths": "varchar[]"}]',
     "stored.device_peaks": '[{"device_type": "varchar", "peak_flops_per_s": "double", '
     '"peak_bytes_per_s": "double", "is_users": "boolean"}]',

@@ -4,7 +4,7 @@ from functools import cache
 
 # Raise this when a change to the readers or the rollup alters what is stored.
 # `profdb ingest` then reads stored runs again.
-VERSION = 2
+VERSION = 3
 ENTRY_POINTS = "profdb.readers"
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from enum import StrEnum
 
-from profdb.query.results import Result
+from profdb.render.presentation import Table
 
 
 class Format(StrEnum):
@@ -13,7 +13,7 @@ class Format(StrEnum):
     markdown = "markdown"
 
 
-def lines(result: Result, form: Format, width: int) -> Iterator[str]:
+def lines(result: Table, form: Format, width: int) -> Iterator[str]:
     from profdb.render import data, markdown, terminal
 
     if form == Format.table:
@@ -23,7 +23,7 @@ def lines(result: Result, form: Format, width: int) -> Iterator[str]:
     )
 
 
-def notebook_text(result: Result) -> str:
+def notebook_text(result: Table) -> str:
     from profdb.render import terminal
 
     return "\n".join(terminal.table_lines(result, width=120, max_rows=60))

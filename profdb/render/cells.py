@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from profdb.model.units import formatter
-from profdb.query.results import Result
+from profdb.render.presentation import Table
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
@@ -31,7 +31,7 @@ def cell_formatter(column: str) -> Callable[[Any], str]:
     return lambda value: with_unit(float(value)) if with_unit and is_number(value) else _plain(value)
 
 
-def shown_columns(result: Result, rows: Sequence[Sequence[Any]]) -> list[int]:
+def shown_columns(result: Table, rows: Sequence[Sequence[Any]]) -> list[int]:
     presentation = result.presentation
     return [
         index

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from profdb.query.results import Result
+from profdb.render.presentation import Table
 
 # A spreadsheet takes a cell that starts like this for a formula. DuckDB's exports use the pattern too.
 FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
@@ -18,7 +18,7 @@ _JSON = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
 _FORMULA = re.compile(FORMULA_START)
 
 
-def json_lines(result: Result) -> Iterator[str]:
+def json_lines(result: Table) -> Iterator[str]:
     previous = None
     for row in result:
         yield "[" if previous is None else f"  {previous},"
@@ -26,7 +26,7 @@ def json_lines(result: Result) -> Iterator[str]:
     yield "[]" if previous is None else f"  {previous}\n]"
 
 
-def csv_lines(result: Result) -> Iterator[str]:
+def csv_lines(result: Table) -> Iterator[str]:
     for row in itertools.chain([result.columns], result.iter_rows()):
         line = io.StringIO()
         csv.writer(line).writerow(map(_csv_cell, row))

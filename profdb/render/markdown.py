@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from profdb.query.results import Result
 from profdb.render.cells import cell_formatter, column_title, is_number, printable, shown_columns
+from profdb.render.presentation import Table
 
 # An underscore inside a word is no emphasis.
 _SPECIAL = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])")
@@ -15,22 +15,22 @@ def escaped(text: str) -> str:
     return _SPECIAL.sub(r"\\\g<0>", text).replace("@", "@\u2060")
 
 
-def lines(result: Result) -> Iterator[str]:
+def lines(result: Table) -> Iterator[str]:
     presentation = result.presentation
     if not presentation.is_verdict:
-        yield from _notes(result.notes)
+        yield from _notes(result.presentation.notes)
         yield from _table(result)
         return
-    yield from (f"### {escaped(printable(result.notes[0]))}", "")
+    yield from (f"### {escaped(printable(result.presentation.notes[0]))}", "")
     # What it costs comes before the rows, and how it was judged after them.
     leading = 1 + (len(result) > 0)
-    yield from _notes(result.notes[1:leading])
+    yield from _notes(result.presentation.notes[1:leading])
     yield from _table(result)
     if presentation.commands:
         # An indented block holds any text, where a fence could be closed by a name.
         yield from ("", "To look further, or to accept the change:", "")
         yield from (f"    {printable(command)}" for command in presentation.commands)
-    if rest := result.notes[leading:]:
+    if rest := result.presentation.notes[leading:]:
         yield from ("", "<details><summary>How this was judged</summary>", "", *_notes(rest), "</details>")
 
 
@@ -42,8 +42,8 @@ def _notes(notes: list[str]) -> Iterator[str]:
             yield ""
 
 
-def _table(result: Result) -> Iterator[str]:
-    if not (rows := result.rows):
+def _table(result: Table) -> Iterator[str]:
+    if not (rows := list(result.iter_rows())):
         yield escaped(printable(result.presentation.empty))
         return
     shown = shown_columns(result, rows)

@@ -8,8 +8,8 @@ from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
-from profdb.query.results import Result
 from profdb.render.cells import cell_formatter, column_title, is_number, printable, shown_columns
+from profdb.render.presentation import Table
 
 _GAP = "  "
 # Long results are laid out in pages, so that the first lines come at once.
@@ -50,7 +50,7 @@ class _Column:
         return padding + text if self.is_numeric else text + padding
 
 
-def table_lines(result: Result, width: int, max_rows: int | None = None) -> Iterator[str]:
+def table_lines(result: Table, width: int, max_rows: int | None = None) -> Iterator[str]:
     presentation = result.presentation
     for note in presentation.notes:
         yield from _paragraph(note, width)
@@ -80,12 +80,12 @@ def _paragraph(text: str, width: int) -> list[str]:
     return textwrap.wrap(printable(text), width, break_on_hyphens=False, subsequent_indent=hanging)
 
 
-def _remarks(result: Result, rows: Rows) -> list[str | None]:
+def _remarks(result: Table, rows: Rows) -> list[str | None]:
     beneath = [result.columns.index(name) for name in (result.presentation.beneath or "").split()]
     return [" ".join(row[index] for index in beneath if row[index]) for row in rows]
 
 
-def _columns(result: Result, rows: Rows) -> list[_Column]:
+def _columns(result: Table, rows: Rows) -> list[_Column]:
     presentation, columns = result.presentation, []
     for index in shown_columns(result, rows):
         name, values = result.columns[index], [row[index] for row in rows]

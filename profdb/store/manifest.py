@@ -20,6 +20,8 @@ class Summary(msgspec.Struct, omit_defaults=True):
     side: str | None = None
     steps: int | None = None
     step_time_ps: int | None = None
+    # The numbers of the steps that no mean counts.
+    warm_up_steps: list[int] = []
     errors: int = 0
     # How many of a distributed job's ranks the run has no profile of.
     missing_ranks: int = 0

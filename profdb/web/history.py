@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from profdb.compare.changes import shifts_of
-from profdb.compare.history_cache.reading import Rollups
+from profdb.compare.history_cache.reading import HistoryCache
 from profdb.compare.metrics import MEMORY, TIME, Metric
 from profdb.compare.series import Series, find_series
 from profdb.compare.thresholds import MIN_RUNS, Thresholds
@@ -21,16 +21,16 @@ def histories(session: Session) -> list[Row]:
     """The longest first. Runs without times are followed by their memory."""
     if len(session.records) < 2:
         return []
-    rollups = Rollups(session)
-    timed = _histories(rollups, find_series(rollups, TIME, None), TIME)
+    cache = HistoryCache(session)
+    timed = _histories(cache, find_series(cache, TIME, None), TIME)
     holding = {run: history for history in timed for run in history["runs"]}
     # Memory is the same in most runs, and the search in time has covered their peaks.
     by_memory = [
         series
-        for series in find_series(rollups, MEMORY, None)
+        for series in find_series(cache, MEMORY, None)
         if not holding.keys() >= set(series.runs) or np.ptp(series.matrices()[1], axis=0).any()
     ]
-    sized = _histories(rollups, by_memory, MEMORY)
+    sized = _histories(cache, by_memory, MEMORY)
     for shift in (shift for history in sized for shift in history["shifts"]):
         history = holding.get(shift["run"])
         if history and all(other["run"] != shift["run"] for other in history["shifts"]):
@@ -41,9 +41,9 @@ def histories(session: Session) -> list[Row]:
     return sorted(timed + untimed, key=lambda history: -len(history["runs"]))
 
 
-def _histories(rollups: Rollups, found: list[Series], metric: Metric) -> list[Row]:
+def _histories(cache: HistoryCache, found: list[Series], metric: Metric) -> list[Row]:
     all_series = [series for series in found if len(series.runs) > 1]
-    shifts = list(shifts_of(rollups, all_series, metric, MIN_RUNS, Thresholds()))
+    shifts = list(shifts_of(cache, all_series, metric, MIN_RUNS, Thresholds()))
     return [
         {
             "title": series.title if metric == TIME else f"{series.title}, by {metric.name}",
@@ -52,7 +52,7 @@ def _histories(rollups: Rollups, found: list[Series], metric: Metric) -> list[Ro
             "is_searched": len(series.runs) >= 2 * MIN_RUNS,
             "layers": _layers(series),
             "shifts": [
-                shift | {"diff": _across(rollups.session, series, shift)}
+                shift | {"diff": _across(cache.session, series, shift)}
                 for shift in shifts
                 if shift["series"] == series.title
             ],

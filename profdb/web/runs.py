@@ -18,7 +18,7 @@ _FEW_RUNS = 32
 _OF_OPS = ("layers", "top-ops", "kernels", "shapes", "roofline", "wasted")
 _OF_STEPS = ("breakdown", "ranks", "steps", "step-diffs", "problems")
 _OF_MEMORY = ("memory-peak", "memory-parts", "memory-curve", "allocations")
-_PREDATES = "An earlier profdb stored this run. Run `profdb ingest` on its paths again."
+_PREDATES = "Version 0.1 stored this run. Run `profdb ingest` on its paths again."
 
 
 def side_by_side(session: Session, queries: int) -> ThreadPoolExecutor:

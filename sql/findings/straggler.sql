@@ -4,8 +4,10 @@ select
     rank_text(host, device) as name,
     saving_ps,
     format(
-        'The others stand still in their collectives for {} {} longer than it does. It spends {} more than they do {}.',
-        time_text(saving_ps), per_step, time_text(extra_ps), doing
+        'The others wait for it in their collectives for {} {}{}. It spends {} more than they do {}.',
+        time_text(late_ps), per_step,
+        if(saving_ps < late_ps, ', and have nothing to compute for ' || time_text(saving_ps) || ' of that', ''),
+        time_text(extra_ps), doing
     ) as evidence,
     case
         when extra_ps < saving_ps / 2

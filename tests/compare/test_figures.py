@@ -61,7 +61,14 @@ def test_relative_limits_and_lower_bounds(slower, cli, budgets, status):
 
 def test_a_relative_budget_needs_a_baseline(slower, cli):
     assert "needs a baseline" in cli("check", "new", "--budget", "step_time=+5%").err
-    assert cli("check", "new", "-b", "none-*", "--allow-no-baseline", "--budget", "step_time=+5%").status == 0
+    assert cli("check", "new", "-b", "none-*", "--allow-no-baseline", "--budget", "step_time=+5%").status == 2
+
+
+def test_a_first_run_names_the_budgets_that_were_not_judged(slower, cli):
+    cli("tag", "new", "model=second")
+    done = cli("check", "new", "--tag", "model=second", "--allow-no-baseline", "--budget", "step_time=+5%")
+    assert done.status == 0 and "step_time=+5% was not judged" in done.out + done.err
+    assert cli("check", "new", "--tag", "model=secnod", "--allow-no-baseline").status == 2
 
 
 def test_a_figure_is_judged_against_the_baselines_spread(slower, db, cli):

@@ -11,8 +11,8 @@ from contextlib import closing
 import pytest
 
 import profdb
+from profdb.io import paging
 from profdb.query.reports import canned_reports
-from profdb.readers.shared.gpu import stretches
 from tests.benchmarks.nsight import write_export
 from tests.builders import OTHER_TOOLS, US, save
 
@@ -201,21 +201,20 @@ def test_cells_of_any_type_give_a_result_or_a_cause(db, export, tmp_path, sample
 
 
 @pytest.mark.parametrize("change", ["select 1", "drop table NVTX_EVENTS"], ids=["steps", "no steps"])
-def test_a_long_capture_in_stretches_has_the_totals_of_a_whole_one(
+def test_a_capture_that_waits_on_disk_has_the_totals_of_one_in_memory(
     load, rows, export, tmp_path, monkeypatch, change
 ):
     content = export(change, sample=write_export(tmp_path / "long.sqlite", 30_000, with_launches=True))
     load(content, "report.sqlite", "whole")
-    monkeypatch.setattr(stretches, "WHOLE_EVENTS", 30_000)
-    monkeypatch.setattr(stretches, "STRETCH_EVENTS", 25_000)
+    monkeypatch.setattr(paging, "LONG", 10_000)
     load(content, "report.sqlite", "parts")
-    assert rows("select run from problems where code = 'stretches'") == [("parts",)]
     for totals in (
         "select sum(occurrences), sum(self_time_ps) from op_metrics where side = 'device' group by run",
+        "select count(*), sum(duration_ps) from idle_gaps group by run",
         "select count(*), sum(delay_ps) from launches group by run",
         "select coalesce(steps, 0), coalesce(step_time_ps, 0) from runs",
         "select duration_ps, compute_ps from step_means",
         "select saving_ps, saving_share from findings where kind = 'launch'",
     ):
         whole, parts = rows(totals)
-        assert parts == pytest.approx(whole, rel=0.01), totals
+        assert parts == whole, totals

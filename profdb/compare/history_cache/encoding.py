@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -12,9 +13,8 @@ from profdb.compare.usual_steps import UsualStep
 from profdb.model.aliases import Floats, Ints
 from profdb.model.codes import Codes
 from profdb.query.session import Session
+from profdb.query.views import all_views
 
-# Raise it with any change to what a batch holds, or to how that is worked out. Other batches are passed over.
-_VERSION = 1
 _INTS, _FLOATS = "<i8", "<f8"
 
 
@@ -43,8 +43,10 @@ class Batch(msgspec.Struct):
 
 
 def current_version(session: Session) -> int:
-    """Digests come from DuckDB's hash, so batches are also out of date if that ever changes."""
-    version: int = session.rows("select hash($version::int, 'of a batch', null)", version=_VERSION)[0][0]
+    """A digest of all that a batch depends on: the code that compares, the views, and DuckDB's own hash."""
+    code = [path.read_text("utf-8") for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
+    text = "".join([*code, *(view.sql for view in all_views().values())])
+    version: int = session.rows("select hash($text)", text=text)[0][0]
     return version
 
 

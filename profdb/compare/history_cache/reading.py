@@ -1,6 +1,5 @@
-"""The rollups of a session's runs: from the store's batches, and for the other runs from their tables."""
+"""The cache of a session's runs: from the store's batches, and for the other runs from their tables."""
 
-from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from profdb.compare.figures import RunFigures, run_figures
 from profdb.compare.history_cache.digests import work_digests
 from profdb.compare.history_cache.encoding import StepDecoder, current_version, decoded
+from profdb.compare.history_cache.faults import optional
 from profdb.compare.history_cache.upkeep import LEAST_RUNS
 from profdb.compare.metrics import TIME, Metric
 from profdb.compare.naming import Unit
@@ -17,7 +17,7 @@ from profdb.query.session import Session
 from profdb.store.derived import DerivedFiles
 
 
-class Rollups:
+class HistoryCache:
     """All by run."""
 
     def __init__(self, session: Session) -> None:
@@ -27,7 +27,7 @@ class Rollups:
         self._digests: dict[str, float | None] = {}
         self._steps: dict[str, UsualStep] = {}
         if len(session.records) >= LEAST_RUNS:
-            with suppress(OSError):
+            with optional("read", OSError):
                 self._read_batches()
         rest = [run for run in session.records if run not in self._figures]
         self._rest = session.narrowed(rest) if rest else None

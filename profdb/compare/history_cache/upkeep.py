@@ -1,7 +1,6 @@
 """When batches are made. Until then, an ingest needs neither DuckDB nor numpy for them."""
 
-from contextlib import suppress
-
+from profdb.compare.history_cache.faults import optional
 from profdb.model.errors import StoreError
 from profdb.store.derived import DerivedFiles
 from profdb.store.store import Store
@@ -12,12 +11,11 @@ LEAST_RUNS = 32
 _BACKLOG = 256
 
 
-def extend_rollups(store: Store, new_runs: int) -> None:
+def extend_history_cache(store: Store, new_runs: int) -> None:
     """A batch is named by its newest run, so the names alone show whether enough runs have come since."""
     if not new_runs:
         return
-    # The runs are stored by now, and a history can do without their batch.
-    with suppress(OSError, StoreError), store.snapshot() as stored:
+    with optional("extended", OSError, StoreError), store.snapshot() as stored:
         if len(stored) < LEAST_RUNS:
             return
         newest = {stored[run].key for run in list(stored)[-LEAST_RUNS:]}
@@ -27,8 +25,8 @@ def extend_rollups(store: Store, new_runs: int) -> None:
             renew_batches(store, stored, LEAST_RUNS, new_runs + _BACKLOG)
 
 
-def renew_rollups(store: Store) -> None:
+def renew_history_cache(store: Store) -> None:
     from profdb.compare.history_cache.writing import renew_batches
 
-    with suppress(OSError), store.snapshot() as stored:
+    with optional("renewed", OSError), store.snapshot() as stored:
         renew_batches(store, stored, LEAST_RUNS, len(stored))

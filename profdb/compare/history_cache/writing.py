@@ -1,11 +1,11 @@
 """Making the batches that a store lacks."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 
 from profdb.compare.figures import run_figures
 from profdb.compare.history_cache.digests import work_digests
 from profdb.compare.history_cache.encoding import current_version, decoded, encoded
+from profdb.compare.history_cache.faults import optional
 from profdb.compare.metrics import TIME
 from profdb.compare.naming import Unit
 from profdb.compare.usual_steps import usual_steps
@@ -35,8 +35,7 @@ def renew_batches(store: Store, stored: Mapping[str, RunRecord], least_runs: int
         return
     for first in range(0, len(lacking), _BATCH_RUNS):
         runs = lacking[first : first + _BATCH_RUNS]
-        # A damaged file is for `vacuum`, or for the comparison that needs it, to report.
-        with suppress(QueryError):
+        with optional("extended", QueryError):
             files.write(stored[runs[0]].key, _batch(session.narrowed(runs), version))
 
 

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from profdb.ingest.read.parts import SUMMARIZED, TracedStep, traced_steps
 from profdb.model.profile import CPU
+from profdb.model.step_time import StepFigures, step_figures
 from profdb.model.tables import conform
 from profdb.model.text import utc_text
 from profdb.store import parquet
@@ -25,6 +26,7 @@ def summarize(
     tables: Mapping[str, pa.Table], traced: list[TracedStep], framework: str | None, started_at: str
 ) -> Summary:
     device_types = [name for (name,) in _rows(tables, "devices", "device_type") if name]
+    timed = step_figures(tables["steps"]) if "steps" in tables else StepFigures(None, [])
     return Summary(
         started_at=started_at,
         ingested_at=utc_text(datetime.now(UTC)),
@@ -32,7 +34,8 @@ def summarize(
         device_type=commonest([name for name in device_types if name != CPU] or device_types),
         side=_side(tables["op_metrics"]) if "op_metrics" in tables else None,
         steps=_step_count(tables, traced),
-        step_time_ps=_step_time(tables),
+        step_time_ps=timed.step_time_ps,
+        warm_up_steps=timed.warm_up_steps,
         errors=sum(severity == "error" for (severity,) in _rows(tables, "problems", "severity")),
     )
 
@@ -92,16 +95,6 @@ def _step_count(tables: Mapping[str, pa.Table], traced: list[TracedStep]) -> int
     for (side, _, _), numbers in by_place.items():
         by_side[side] |= numbers
     return max((numbers.total() for numbers in by_side.values()), default=None)
-
-
-def _step_time(tables: Mapping[str, pa.Table]) -> int | None:
-    """From start to start where that is known, since the time between steps is lost to training too."""
-    for column in ("period_ps", "duration_ps"):
-        for wanted in ("device", "host"):
-            times = [time for side, time in _rows(tables, "steps", "side", column) if side == wanted]
-            if times := [time for time in times if time or column == "duration_ps"]:
-                return round(statistics.median(times))  # type: ignore[no-any-return]
-    return None
 
 
 def _shown_framework(tables: Mapping[str, pa.Table]) -> str | None:

@@ -17,7 +17,7 @@ from profdb.ingest.rollup.timeline.nesting import Events
 from profdb.ingest.rollup.timeline.plausibility import mend_durations
 from profdb.ingest.rollup.timeline.steps import find_steps
 from profdb.ingest.rollup.waiting.collective_rows import collective_table, mark_launched_collectives
-from profdb.ingest.rollup.waiting.device_time import device_time_table, with_time_split
+from profdb.ingest.rollup.waiting.device_time import with_time_split
 from profdb.ingest.rollup.waiting.step_diffs import step_diff_table
 from profdb.ingest.rollup.waiting.step_rows import step_table
 from profdb.ingest.rollup.waiting.tables import waiting_tables
@@ -76,7 +76,6 @@ class Rollup:
         events.release_memory()
         yield from op_tables(*context)
         events.release_memory()
-        yield "device_time", device_time_table(events)
         yield "collectives", collective_table(events, self._steps)
         events.release_memory()
         yield "host_op_step_diffs", step_diff_table(events, self._steps, step_rows)

@@ -1,7 +1,7 @@
--- Each device's mean step, and how long the others wait for it over the capture.
+-- Each device's mean step, and how long the others wait for it.
 -- empty: Nothing to set side by side. That takes several accelerators, or several ranks with collectives.
 select
-    s.run, s.host, s.device, m.compute_ps, m.exposed_communication_ps, copy_ps, idle_ps, late_ps, late_fraction,
+    s.run, s.host, s.device, s.compute_ps, s.exposed_communication_ps, copy_ps, idle_ps, late_ps, late_fraction,
     is_straggler,
     if(is_straggler, 'It spends ' || time_text(extra_ps) || ' a step more than the others ' || doing || '.', null) as doing
 from stragglers as s

@@ -4,36 +4,36 @@ import numpy as np
 import pyarrow as pa
 
 from profdb.ingest.rollup.timeline.nesting import Events
+from profdb.ingest.rollup.timeline.stretches import EARLIEST, LATEST, Stretches
 from profdb.ingest.rollup.waiting.collective_rows import communicates
-from profdb.model.arrays import Cover, members
-from profdb.model.categories import category_of, is_communication, is_compute
-from profdb.model.tables import Ints, Mask, from_rows, rows_where, with_columns
+from profdb.ingest.rollup.waiting.device_work import DeviceWork, time_by_work
+from profdb.model.arrays import Cover
+from profdb.model.categories import is_communication, is_compute
+from profdb.model.tables import Ints, from_rows, rows_where, with_columns
+from profdb.model.timeline import NONE
 
 
-def device_time_table(events: Events) -> pa.Table:
-    on_device = events.on_device[events.ops]
-    if not on_device.any():
-        return pa.table({})
-    ops, self_ps = events.ops[on_device], events.op_self_ps[on_device]
-    computes = events.labelled(lambda label: is_compute(category_of(label), label.op))[ops]
+def device_time_table(events: Events, works: list[DeviceWork]) -> pa.Table:
     transfers = np.flatnonzero(events.labelled(communicates) & events.on_device)
     markers = np.array([event for event in events.timeline.markers if events.on_device[event]], np.int64)
+    ops = events.ops[events.on_device[events.ops]]
+    all_time = Stretches(np.array([EARLIEST]), np.array([LATEST]), np.array([NONE]))
     rows = []
-    for unit, its in members(events.unit(ops)):
-        own, own_self_ps = ops[its], self_ps[its]
-        busy_ps = _occupied(events, own, own_self_ps, np.ones(len(own), np.bool_))[1]
-        compute, compute_ps = _occupied(events, own, own_self_ps, computes[its])
-        communication = _cover(events, transfers[events.unit(transfers) == unit])
-        extent = _cover(events, np.concatenate((own, markers[events.unit(markers) == unit])))
-        hidden_ps = int(compute.within(communication.starts, communication.ends).sum())
+    for work in works:
+        unit = events.units.index((work.device, work.side))
+        own_transfers, own_markers, own_ops = (
+            each[events.unit(each) == unit] for each in (transfers, markers, ops)
+        )
+        extent = _cover(events, np.concatenate((own_ops, own_markers)))
+        times = time_by_work(work, all_time)
         rows.append(
             {
-                "device": events.units[unit][0],
-                "span_ps": max(int(extent.ends[-1] - extent.starts[0]), busy_ps),
-                "busy_ps": busy_ps,
-                "compute_ps": compute_ps,
-                "communication_ps": communication.total,
-                "exposed_communication_ps": communication.total - hidden_ps,
+                "device": work.device,
+                "span_ps": max(int(extent.ends[-1] - extent.starts[0]), work.busy.total),
+                "busy_ps": work.busy.total,
+                "compute_ps": int(times["compute_ps"][0]),
+                "communication_ps": _cover(events, own_transfers).total,
+                "exposed_communication_ps": int(times["exposed_communication_ps"][0]),
             }
         )
     return from_rows(rows)
@@ -55,10 +55,3 @@ def with_time_split(device_time: pa.Table, ops: pa.Table) -> pa.Table:
 def _cover(events: Events, chosen: Ints) -> Cover:
     start = events.exact_start_ps[chosen]
     return Cover(start, start + events.duration_ps[chosen])
-
-
-def _occupied(events: Events, ops: Ints, self_ps: Ints, chosen: Mask) -> tuple[Cover, int]:
-    """Streams overlap, so innermost ops count by their union. A loop adds only its own time."""
-    innermost = self_ps == events.duration_ps[ops]
-    cover = _cover(events, ops[chosen & innermost])
-    return cover, cover.total + int(self_ps[chosen & ~innermost].sum())

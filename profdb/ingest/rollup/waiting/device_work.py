@@ -89,6 +89,26 @@ def device_works(events: Events, places: Attribution, step_rows: pa.Table) -> li
     return works
 
 
+def time_by_work(work: DeviceWork, windows: Stretches) -> dict[str, Ints]:
+    """What the work in each window is. Where it overlaps, compute counts first, then communication, then copies."""
+    columns, counted_ps = {}, np.zeros(len(windows.owner), np.int64)
+    is_counted = np.zeros(len(work.activity), np.bool_)
+    for name, activity in (
+        ("compute_ps", Activity.COMPUTE),
+        ("exposed_communication_ps", Activity.COMMUNICATION),
+        ("copy_ps", Activity.COPY),
+        ("idle_input_ps", Activity.INPUT),
+    ):
+        columns[name] = np.zeros_like(counted_ps)
+        if (its := work.activity == activity.value).any():
+            is_counted |= its
+            counted = (each[is_counted] for each in work.stretches[:2])
+            cover = work.busy if is_counted.all() else Cover(*counted)
+            columns[name] = cover.within(windows.start_ps, windows.end_ps) - counted_ps
+            counted_ps += columns[name]
+    return columns
+
+
 def _activity(label: Label) -> Activity:
     if label.role not in (Role.OP, Role.KERNEL):
         return Activity.COMPUTE

@@ -74,27 +74,6 @@ class Idle:
         return with_columns(self._blames.take(self._blame[pieces]), {"step": step, "cause": cause, **columns})
 
 
-def time_by_work(work: DeviceWork) -> dict[str, Ints]:
-    """Columns of `step_breakdown`. Where work overlaps, compute counts first, then communication, then copies."""
-    steps = work.steps
-    columns, counted_ps = {}, np.zeros(len(steps.owner), np.int64)
-    is_counted = np.zeros(len(work.activity), np.bool_)
-    for name, activity in (
-        ("compute_ps", Activity.COMPUTE),
-        ("exposed_communication_ps", Activity.COMMUNICATION),
-        ("copy_ps", Activity.COPY),
-        ("idle_input_ps", Activity.INPUT),
-    ):
-        columns[name] = np.zeros_like(counted_ps)
-        if (its := work.activity == activity.value).any():
-            is_counted |= its
-            counted = (each[is_counted] for each in work.stretches[:2])
-            cover = work.busy if is_counted.all() else Cover(*counted)
-            columns[name] = cover.within(steps.start_ps, steps.end_ps) - counted_ps
-            counted_ps += columns[name]
-    return columns
-
-
 def _by_cause(work: DeviceWork, host: Host, holes: slice) -> tuple[Stretches, Ints]:
     """The holes in order, split by what the host did meanwhile."""
     busy, steps = work.busy, work.steps

@@ -9,15 +9,17 @@ import pyarrow as pa
 from profdb.ingest.rollup.ops.op_rows import op_names
 from profdb.ingest.rollup.timeline.attribution import Attribution
 from profdb.ingest.rollup.timeline.nesting import Events
-from profdb.ingest.rollup.timeline.steps import HOST, Steps
+from profdb.ingest.rollup.timeline.steps import Steps
 from profdb.ingest.rollup.timeline.stretches import LATEST
 from profdb.ingest.rollup.waiting.critical_path import critical_path_rows
-from profdb.ingest.rollup.waiting.device_work import DeviceWork, device_works
+from profdb.ingest.rollup.waiting.device_time import device_time_table
+from profdb.ingest.rollup.waiting.device_work import DeviceWork, device_works, time_by_work
 from profdb.ingest.rollup.waiting.host_activity import Host
-from profdb.ingest.rollup.waiting.idle import Idle, time_by_work
+from profdb.ingest.rollup.waiting.idle import Idle
 from profdb.ingest.rollup.waiting.step_totals import WholeSteps
 from profdb.model.activities import STALL_PS
 from profdb.model.arrays import Cover, group, large_blocks, look_up, sum_by, where
+from profdb.model.step_time import is_last_whole
 from profdb.model.tables import Ints, coded, from_columns, with_columns
 from profdb.model.timeline import Role
 
@@ -30,6 +32,8 @@ def waiting_tables(
     if not (works := device_works(events, places, step_rows)):
         return
     events.release_memory()
+    if works[0].side == "device":
+        yield "device_time", device_time_table(events, works)
     host = Host(events, places, steps, works)
     for work in works:
         for name, table in chain(
@@ -45,7 +49,7 @@ def waiting_tables(
 def _idle_tables(
     events: Events, steps: Steps, work: DeviceWork, host: Host
 ) -> Iterator[tuple[str, pa.Table]]:
-    times, by_step, starved = time_by_work(work), WholeSteps(), []
+    times, by_step, starved = time_by_work(work, work.steps), WholeSteps(), []
     side = {"side": work.side}
     for holes in host.blocks_until(np.append(work.busy.starts, LATEST)):
         events.release_memory()
@@ -74,9 +78,8 @@ def _path_tables(
 def _breakdown(events: Events, steps: Steps, work: DeviceWork, times: dict[str, Ints]) -> pa.Table:
     start_ps, end_ps, number = work.steps
     kernel_starts = work.stretches.start_ps[look_up(events.role, work.stretches.owner) == Role.KERNEL.value]
-    # A marker on the host holds the wait for its own input. Other steps have the wait for the next one's.
     is_whole = np.ones(len(number), np.bool_)
-    is_whole[-1] = len(number) == 1 or (work.side == "host" and not steps.marks[HOST].fills_gaps)
+    is_whole[-1] = is_last_whole(len(number), work.side, steps.marked_by)
     columns = {
         "step": number,
         "start_ps": start_ps,

@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 import numpy as np
 
+from profdb.io.paging import paged, release_memory
 from profdb.io.source import Source
 from profdb.model.annotations import optimizers_in
-from profdb.model.arrays import follow
+from profdb.model.arrays import follow, where
 from profdb.model.devices import Hardware, device_rows
 from profdb.model.errors import ReadError
 from profdb.model.profile import PS_PER_NS, Profile, Richness, is_date, settings
@@ -17,7 +17,7 @@ from profdb.model.ranks import rank_host, rank_named
 from profdb.model.tables import Ints, Mask
 from profdb.model.text import count
 from profdb.model.timeline import NONE, Role, Timeline, since_first
-from profdb.readers.shared.gpu import links, stretches
+from profdb.readers.shared.gpu import links
 from profdb.readers.shared.gpu.recording import UNENDED, Columns, Process, Recording
 
 _LINK_BITS = 40
@@ -47,14 +47,16 @@ def profiles_of(recording: Recording, facts: Facts, source: Source) -> Iterator[
         if len(hosts) == 1 and (named := rank_named(source.path)) is not None:
             rank = named
         name = f"{facts.hostnames.get(first.machine, '')} process {first.pid}".lstrip()
-        for timeline in capture.timelines(processes):
-            profile = Profile(facts.richness, facts.framework, name if rank is None else rank_host(rank))
-            profile.timeline, profile.clock, profile.rank = timeline, capture.clock, rank
-            profile.add("devices", device_rows(timeline, facts.hardware))
-            optimizers = optimizers_in(label.name for label in timeline.labels)
-            profile.describe(settings(facts.settings | {"optimizer": optimizers}))
-            yield profile
-            del profile, timeline
+        timeline = capture.timeline(processes)
+        if processes is hosts[-1]:
+            capture.forget_events()
+        profile = Profile(facts.richness, facts.framework, name if rank is None else rank_host(rank))
+        profile.timeline, profile.clock, profile.rank = timeline, capture.clock, rank
+        profile.add("devices", device_rows(timeline, facts.hardware))
+        optimizers = optimizers_in(label.name for label in timeline.labels)
+        profile.describe(settings(facts.settings | {"optimizer": optimizers}))
+        yield profile
+        del profile, timeline
 
 
 class _Capture:
@@ -83,7 +85,8 @@ class _Capture:
         if len(processes) > 1:
             offset = np.array([processes[lane.process] << _LINK_BITS for lane in self._lanes])
             np.add(events.link, offset[events.lane], events.link, where=events.link >= 0)
-        self._cause = links.launches(events, self._labels)
+        self._cause = paged(links.launches(events, self._labels))
+        release_memory(len(events.label))
 
     def hosts(self) -> list[list[Process]]:
         """Processes that mainly use one GPU count as one host, so that its idle time is the GPU's."""
@@ -104,65 +107,34 @@ class _Capture:
             by_gpu[process.machine, work[process].most_common(1)[0][0]].append(process)
         return list(by_gpu.values())
 
-    def timelines(self, processes: list[Process]) -> Iterator[Timeline]:
+    def forget_events(self) -> None:
+        del self._events, self._cause
+
+    def timeline(self, processes: list[Process]) -> Timeline:
         events, labels = self._events, self._labels
         own: Mask = np.array([lane.process in processes for lane in self._lanes])[events.lane]
         spans = np.flatnonzero(links.with_role(events, labels, Role.SCOPE) & own)
         markers = links.step_markers(events, labels, spans[~np.isin(spans, self._unended)])
         leader = int(events.lane[next(iter(markers))]) if markers else links.leading_lane(events, spans)
-        if np.count_nonzero(own) <= stretches.WHOLE_EVENTS:
-            yield self._timeline(np.flatnonzero(own), markers, leader)
-            return
-        starts = (
-            events.start_ns[list(markers)] if markers else stretches.unmarked_step_starts(events, labels, own)
-        )
-        cuts = stretches.cuts(events, labels, own, starts)
-        self._source.report(
-            "info",
-            "stretches",
-            "is so long that it is rolled up in stretches. Op times are exact, but a GPU's pause between "
-            "two stretches is in no span or idle time.",
-        )
-        stretch = self._stretch_of_events(cuts)
-        for number, (since, until) in enumerate(pairwise([self._origin_ns, *cuts, 2**63 - 1])):
-            chosen = (stretch == number) & own
-            # An annotation that is open at a cut goes on in the next stretch.
-            chosen[spans[(events.start_ns[spans] < since) & (events.end_ns[spans] > since)]] = True
-            if not chosen.any():
-                continue
-            timeline = self._timeline(np.flatnonzero(chosen), markers, leader, (since, until))
-            for step in () if markers else np.flatnonzero((starts >= since) & (starts < until)).tolist():
-                timeline.step_starts[step] = int(starts[step] - self._origin_ns) * PS_PER_NS
-            yield timeline
-            del timeline
-
-    def _stretch_of_events(self, cuts: list[int]) -> Ints:
-        """Work goes with its launch."""
-        stretch = np.zeros(len(self._cause), np.int16)
-        for cut in cuts:
-            stretch += self._events.start_ns >= cut
-        return np.where(self._cause >= 0, stretch[self._cause], stretch)
-
-    def _timeline(
-        self, chosen: Ints, markers: dict[int, int], leader: int | None, within: tuple[int, int] | None = None
-    ) -> Timeline:
-        events = Columns(*(column[chosen] for column in self._events))
-        if within:
-            is_span = links.with_role(events, self._labels, Role.SCOPE)
-            for times in (events.start_ns, events.end_ns):
-                np.clip(times, *within, out=times, where=is_span)
+        chosen = where(own)
+        events = events if own.all() else Columns(*(paged(column[chosen]) for column in events))
         lanes, track = _compact(events.lane)
         codes, label = _compact(events.label)
+        start_ps, duration_ps = since_first(
+            events.start_ns, events.end_ns - events.start_ns, PS_PER_NS, self._origin_ns
+        )
+        release_memory(len(chosen))
         timeline = Timeline(
             [self._lanes[code].track for code in lanes],
             [self._labels[code] for code in codes],
             track,
             label,
-            *since_first(events.start_ns, events.end_ns - events.start_ns, PS_PER_NS, self._origin_ns),
+            paged(start_ps),
+            paged(duration_ps),
             forward=links.forward_ops(events, self._labels),
             leading_track=lanes.index(leader) if leader in lanes else None,
         )
-        timeline.cause = _positions(chosen, self._cause[chosen])
+        timeline.cause = self._cause if own.all() else _positions(chosen, self._cause[chosen])
         places = _positions(chosen, np.array(list(markers), np.int64)).tolist()
         timeline.markers = {at: step for at, step in zip(places, markers.values(), strict=True) if at != NONE}
         return timeline
@@ -171,7 +143,7 @@ class _Capture:
 def _compact(codes: Ints) -> tuple[list[int], Ints]:
     """The codes that occur, and each one's position among them."""
     occurs = np.bincount(codes) > 0
-    return np.flatnonzero(occurs).tolist(), (np.cumsum(occurs) - 1).astype(np.int32)[codes]
+    return np.flatnonzero(occurs).tolist(), paged((np.cumsum(occurs) - 1).astype(np.int32)[codes])
 
 
 def _positions(chosen: Ints, events: Ints) -> Ints:

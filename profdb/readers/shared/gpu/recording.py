@@ -1,12 +1,12 @@
 """A file's events as columns, gathered batch by batch."""
 
-from array import array
 from collections.abc import Callable, Hashable, Iterable
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from profdb.io.paging import Column
 from profdb.model.arrays import Codes, group
 from profdb.model.errors import ReadError
 from profdb.model.profile import CPU
@@ -51,12 +51,11 @@ class Recording:
     def __init__(self) -> None:
         self.lanes: Codes[Lane] = Codes()
         self.labels: Codes[Label] = Codes()
-        # These grow in place, where joining batches would need the memory twice.
-        self._columns = [array(code) for code in "qqiiq"]
+        self._columns = [Column(kind) for kind in (np.int64, np.int64, np.int32, np.int32, np.int64)]
 
     def add(self, batch: Columns) -> None:
         for column, values in zip(self._columns, batch, strict=True):
-            column.frombytes(np.asarray(values, column.typecode).tobytes())
+            column.append(values)
 
     def add_rows(self, rows: Iterable[tuple[int, int, Lane, Label, int]]) -> None:
         coded = (
@@ -70,8 +69,7 @@ class Recording:
 
     def take_columns(self) -> Columns:
         columns, self._columns = self._columns, []
-        # By size, since numpy's fast loops do not take `long long` for its own 64-bit integer.
-        return Columns(*(np.frombuffer(column, f"i{column.itemsize}") for column in columns))
+        return Columns(*(column.values() for column in columns))
 
 
 def codes_of(codes: Codes[Any], item_of: Callable[..., Hashable], *keys: Ints) -> Ints:
