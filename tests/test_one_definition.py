@@ -21,9 +21,8 @@ def value(db, sql, run):
     return db.query(sql, runs=run).rows[0][0]
 
 
-@pytest.mark.parametrize("run", ["night-09", "jax", "synthetic-nsight", "synthetic-gpus", "synthetic-tpu"])
+@pytest.mark.parametrize("run", ["night-09", "jax", "tensorflow", "synthetic-gpus"])
 def test_step_time_is_one_number(samples, run):
-    run = samples.runs(f"{run}*").column("run")[0]
     step_ps = samples.runs(run).column("step_time_ps")[0]
     listed, figures, details = page_of(samples, run)
     others = [

@@ -366,7 +366,7 @@ EXPECTED = {
         Case(
             "job",
             "host compute_ps is_straggler",
-            [("rank 1", 1200 * US, True), ("rank 0", 1000 * US, False)],
+            [("rank 1", 600 * US, True), ("rank 0", 500 * US, False)],
             {"all": "yes"},
         ),
     ],

@@ -104,9 +104,11 @@ def test_a_diff_by_shape_and_between_groups(history):
     assert {row["verdict"] for row in history.diff("base-0", "base-0")} == {"same"}
 
 
-def test_a_layer_answers_to_the_number_that_pytorch_gives_it(history):
-    own, counted = (history.trend("base-0", layer=f"Model_0/Block_2/Linear_{n}").rows for n in (1, 5))
-    assert own == counted == history.trend("base-0", layer="Model_0.Block_2.Linear_1").rows
+def test_a_layer_has_one_number_and_may_be_written_with_dots(history):
+    own = history.trend("base-0", layer="Model_0/Block_2/Linear_1").rows
+    assert own == history.trend("base-0", layer="Model_0.Block_2.Linear_1").rows
+    with pytest.raises(profdb.ProfdbError, match="No layer named"):
+        history.trend("base-0", layer="Model_0/Block_2/Linear_5")
 
 
 def test_the_markdown_is_a_comment_for_a_pull_request(history, cli):

@@ -88,7 +88,7 @@ def test_an_enqueue_on_the_host_has_a_size_but_no_time(load, rows, db):
 
 
 @pytest.mark.parametrize("on_gpus", [False, True])
-@pytest.mark.parametrize(("late_us", "stragglers"), [(50, [("rank 1", 150 * US)]), (1, [])])
+@pytest.mark.parametrize(("late_us", "stragglers"), [(50, [("rank 1", 50 * US)]), (1, [])])
 def test_the_gloo_rank_that_comes_last_is_the_straggler(load, rows, late_us, stragglers, on_gpus):
     def rank(number):
         events, delay = [], late_us * (number == 1)

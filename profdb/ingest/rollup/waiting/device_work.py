@@ -12,7 +12,7 @@ from profdb.ingest.rollup.timeline.stretches import Schedule, Stretches, innermo
 from profdb.ingest.rollup.waiting.collective_rows import communicates
 from profdb.io.paging import paged
 from profdb.model.activities import Activity
-from profdb.model.arrays import Cover, by_blocks, follow, look_up, nearest_from
+from profdb.model.arrays import Cover, by_blocks, follow, look_up, nearest_from, where
 from profdb.model.categories import category_of, is_compute
 from profdb.model.tables import MISSING, Ints, rows_where
 from profdb.model.timeline import NONE, Label, Role
@@ -31,6 +31,8 @@ class DeviceWork:
     launched_ps: Ints
     # Each step lasts until the next one starts, and its owner is its number. Without steps, one stands for all.
     steps: Stretches
+    # Collectives that run beside its ops, as a TPU's asynchronous ones do.
+    transfers: Stretches
 
     @cached_property
     def busy(self) -> Cover:
@@ -48,6 +50,11 @@ class DeviceWork:
     def step_schedule(self) -> Schedule:
         """Its owners are positions in `steps`."""
         return Schedule.of(self.steps._replace(owner=np.arange(len(self.steps.owner))))
+
+    def while_busy(self, others: Stretches) -> Stretches:
+        busy = Stretches(self.busy.starts, self.busy.ends, np.zeros(len(self.busy.starts), np.int32))
+        pieces, _ = Schedule.of(busy).cut(others.start_ps, others.end_ps)
+        return pieces.take(pieces.owner >= 0)
 
     def step_number(self, positions: Ints) -> Ints:
         return np.append(self.steps.owner, MISSING)[positions]
@@ -84,6 +91,7 @@ def device_works(events: Events, places: Attribution, step_rows: pa.Table) -> li
                 launch,
                 launched_ps,
                 _steps(step_rows, device, side, stretches),
+                _transfers(events, device, side),
             )
         )
     return works
@@ -99,11 +107,14 @@ def time_by_work(work: DeviceWork, windows: Stretches) -> dict[str, Ints]:
         ("copy_ps", Activity.COPY),
         ("idle_input_ps", Activity.INPUT),
     ):
+        is_counted |= (its := work.activity == activity.value)
+        has_transfers = activity != Activity.COMPUTE and len(work.transfers.owner) > 0
         columns[name] = np.zeros_like(counted_ps)
-        if (its := work.activity == activity.value).any():
-            is_counted |= its
-            counted = (each[is_counted] for each in work.stretches[:2])
-            cover = work.busy if is_counted.all() else Cover(*counted)
+        if its.any() or has_transfers:
+            counted = work.stretches.take(is_counted)
+            if has_transfers:
+                counted = joined([counted, work.while_busy(work.transfers)])
+            cover = work.busy if is_counted.all() else Cover(counted.start_ps, counted.end_ps)
             columns[name] = cover.within(windows.start_ps, windows.end_ps) - counted_ps
             counted_ps += columns[name]
     return columns
@@ -117,6 +128,14 @@ def _activity(label: Label) -> Activity:
     if (label.category or "").startswith("infeed"):
         return Activity.INPUT
     return Activity.COMPUTE if is_compute(category_of(label), label.op) else Activity.COPY
+
+
+def _transfers(events: Events, device: str, side: str) -> Stretches:
+    found = where(
+        events.labelled(lambda label: label.role in (Role.ASYNC, Role.OFFLOADED) and communicates(label))
+    )
+    found = found[events.unit(found) == events.units.index((device, side))]
+    return Stretches(events.start_ps[found], events.end_ps(found), found)
 
 
 def _launches(events: Events, work: Ints) -> Ints:
