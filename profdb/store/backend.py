@@ -5,14 +5,17 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
+# After this, a writer on another machine is taken for dead.
+GRACE_SECONDS = 24 * 3600
+
 
 class Backend(Protocol):
     """Objects under the keys of `layout`. Each appears whole or not at all, and faults are OSErrors."""
 
     # As the user would write it.
     location: str
-    # Without them, other writers may be at work at any time.
-    has_locks: bool
+    # Whether it can tell that a reader or a writer is at work. If not, clean-up goes by age alone.
+    sees_processes: bool
 
     def read(self, key: str) -> bytes | None: ...
 
@@ -40,7 +43,7 @@ class Backend(Protocol):
         """Its content, and a revision to hand to `swap_manifest`."""
 
     def swap_manifest(self, content: bytes, revision: object) -> bool:
-        """False, with nothing written, if the manifest is no longer at this revision."""
+        """Writes only if the manifest is still at this revision. False may also mean that a reply was lost."""
 
     def staging(self) -> AbstractContextManager[Path]:
         """A local folder for new files, which goes when the block ends."""
@@ -52,11 +55,11 @@ class Backend(Protocol):
         """Encloses a reader's use of one manifest."""
 
     def writing(self) -> AbstractContextManager[None]:
-        """Encloses a commit or a clean-up. A backend that has locks keeps other writers out."""
+        """Encloses a commit or a clean-up. Writers on other machines may be at work all the same."""
 
     def is_being_read(self) -> bool: ...
 
     def is_being_written(self) -> bool: ...
 
     def idle_notes(self) -> list[str]:
-        """The keys of the notes that clean-up may act on. Without locks, only age can show that."""
+        """The keys of the notes that clean-up may act on, since their commits are over."""

@@ -1,6 +1,5 @@
 """A store in a bucket. There are no locks: a commit is a conditional write, and clean-up goes by age."""
 
-import random
 import re
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,24 +10,21 @@ from typing import Any
 
 from profdb.model.errors import StoreError
 from profdb.store import layout
+from profdb.store.backend import GRACE_SECONDS
 from profdb.store.cache import Cache
 from profdb.store.clouds import connected, revised_object
 
-# After this, a commit's writer is taken for dead, and the readers of the state before it for done.
-GRACE_SECONDS = 24 * 3600
 _PROBE = f"{layout.PRIVATE}/probe"
 _AT_ONCE = 32
 
 
 class Bucket:
-    has_locks = False
+    sees_processes = False
 
     def __init__(self, url: str) -> None:
         self.location = url
         self._cache = Cache(url)
         self._is_checked = False
-        self._lost_swaps = 0
-        self._commit_began = 0.0
 
     def read(self, key: str) -> bytes | None:
         with connected(self.location) as (filesystem, root):
@@ -74,26 +70,16 @@ class Bucket:
             return revised_object(filesystem, f"{root}/{layout.MANIFEST}").read()
 
     def swap_manifest(self, content: bytes, revision: object) -> bool:
-        if time.time() - self._commit_began > GRACE_SECONDS / 2:
-            raise OSError("the upload took so long that another command may have cleared its files")
         if revision is None:
             self._refuse_foreign_place()
         with connected(self.location) as (filesystem, root):
-            manifest = revised_object(filesystem, f"{root}/{layout.MANIFEST}")
-            # Where a reply is lost, the client writes again and loses against itself.
-            is_saved = manifest.write_if(content, revision) or manifest.read()[0] == content
-        self._lost_swaps = 0 if is_saved else self._lost_swaps + 1
-        if not is_saved:
-            time.sleep(random.uniform(0, min(0.05 * 2**self._lost_swaps, 2)))
-        return is_saved
+            return revised_object(filesystem, f"{root}/{layout.MANIFEST}").write_if(content, revision)
 
     def staging(self) -> AbstractContextManager[Path]:
         return self._cache.folder().staging()
 
     def clear_staging(self) -> list[int]:
-        folder = self._cache.folder()
-        with folder.writing():
-            return folder.clear_staging()
+        return self._cache.folder().clear_staging()
 
     def reading(self) -> AbstractContextManager[None]:
         return nullcontext()
@@ -103,7 +89,6 @@ class Bucket:
         if not self._is_checked:
             self._require_conditions()
             self._is_checked = True
-        self._commit_began = time.time()
         yield
 
     def is_being_read(self) -> bool:

@@ -17,6 +17,7 @@ NOTES = f"{PRIVATE}/notes"
 NOTE_FILES = f"{NOTES}/*.json"
 # A copy of each run's manifest entry.
 COPIES = f"{PRIVATE}/records"
+COPY_FILES = f"{COPIES}/*.json"
 DATA_FILES = "*/run=*/*.parquet"
 # Every run has one file of this table, and its footer holds the run's record.
 RECORD_TABLE = "sources"

@@ -1,6 +1,6 @@
 """The manifest: the format version, and each run's current files and summary."""
 
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 
 import msgspec
 
@@ -105,6 +105,8 @@ class Manifest(MutableMapping[str, RunRecord]):
     def __init__(self, entries: Fields | None = None, other_fields: Fields | None = None) -> None:
         self.entries = entries or {}
         self._other_fields = other_fields or {}
+        # The digests of the manifests before this one, oldest first.
+        self.ancestors: list[str] = []
         # For each run that was set or deleted here, the files that it had at first.
         self.changed: dict[str, dict[str, list[str]]] = {}
 
@@ -114,13 +116,21 @@ class Manifest(MutableMapping[str, RunRecord]):
             fields = msgspec.json.decode(content, type=Fields)
             version, entries = fields.pop("format_version", b"null"), fields.pop("runs", b"null")
             require_known_version(msgspec.json.decode(version, type=int), location)
-            return cls(msgspec.json.decode(entries, type=Fields), fields)
+            ancestors = msgspec.json.decode(fields.pop("ancestors", b"[]"), type=list[str])
+            manifest = cls(msgspec.json.decode(entries, type=Fields), fields)
         except UNDECODABLE as error:
             raise LostManifestError(f"{location}: {error}") from error
+        manifest.ancestors = ancestors
+        return manifest
 
-    def encode(self) -> bytes:
+    def encode(self, ancestors: Sequence[str] = ()) -> bytes:
         return msgspec.json.encode(
-            {"format_version": FORMAT_VERSION, **self._other_fields, "runs": self.entries}
+            {
+                "format_version": FORMAT_VERSION,
+                "ancestors": ancestors,
+                **self._other_fields,
+                "runs": self.entries,
+            }
         )
 
     def set_entry(self, run: str, entry: msgspec.Raw) -> None:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from profdb.model.schema import TIMELINE_TABLES
 from profdb.model.text import count, listed
-from profdb.store import layout, parquet, sweep
+from profdb.store import layout, parquet
 from profdb.store.backend import Backend
 from profdb.store.folder import sync
 from profdb.store.manifest import (
@@ -26,6 +26,8 @@ from profdb.store.manifest import (
     RunRecord,
     require_known_version,
 )
+from profdb.store.notes import read_notes
+from profdb.store.state import State, digest
 from profdb.store.store import Store
 
 # Works out the record of a run from its files, by table.
@@ -38,20 +40,18 @@ def rebuild(store: Store, describe: Describe) -> list[str]:
     """Returns what to tell the user. Nothing is deleted."""
     backend = store.backend
     with store.writing():
-        content, revision = backend.read_manifest()
-        manifest, is_sound = _salvaged(content or b"", store.location)
-        if content and not is_sound:
-            backend.write(f"{layout.PRIVATE}/damaged-manifest-{sweep.digest(content)[:8]}", content)
-        search = _Search(backend, manifest, describe)
-        restored, clashing = [], []
-        for entry in search.entries():
-            if entry.run in manifest:
-                clashing.append(entry)
-            else:
-                manifest.set_entry(entry.run, entry.record)
-                restored.append(entry.run)
-        if (restored or not is_sound) and not backend.swap_manifest(manifest.encode(), revision):
-            raise LostManifestError("another command changed it meanwhile")
+        while True:
+            content, revision = backend.read_manifest()
+            manifest, is_sound = _salvaged(content or b"", store.location)
+            if content and not is_sound:
+                backend.write(f"{layout.PRIVATE}/damaged-manifest-{digest(content)[:8]}", content)
+            search = _Search(backend, manifest, describe)
+            restored, clashing = _enter(manifest, search.entries())
+            if is_sound and not (restored or clashing):
+                break
+            # The swap also shows that the files found are not those of another writer's commit.
+            if backend.swap_manifest(State(manifest, content or b"", revision).next_content(), revision):
+                break
     renamed = {_restore_renamed(store, entry): entry.run for entry in clashing}
     names = [*(restored if is_sound else manifest), *renamed]
     notes = [f"Restored {listed(names, 'run')}." if names or not is_sound else "The manifest is sound."]
@@ -68,13 +68,28 @@ def rebuild(store: Store, describe: Describe) -> list[str]:
     return notes + search.doubts
 
 
+def _enter(manifest: Manifest, entries: Iterable[Entry]) -> tuple[list[str], list[Entry]]:
+    """Returns the runs that were entered, and the entries whose names are taken."""
+    restored, clashing = [], []
+    for entry in entries:
+        if entry.run in manifest:
+            clashing.append(entry)
+        else:
+            manifest.set_entry(entry.run, entry.record)
+            restored.append(entry.run)
+    return restored, clashing
+
+
 def unlisted_files(backend: Backend, manifest: Manifest) -> dict[str, list[str]]:
-    """By run's folder, the files that no run lists, and that no commit is known to have dropped."""
+    """By run's folder, the files that no run lists, and that no commit is adding or known to have dropped."""
     # Listed first, since a writer's note comes before its files.
     present = sorted(backend.sizes(layout.DATA_FILES))
     known = [key for run in manifest for key in layout.data_keys(run, manifest[run].files)]
-    for _, note in sweep.notes(backend, backend.sizes(layout.NOTE_FILES)):
-        known += [] if note.manifests and backend.has_locks else itertools.chain(*note.files.values())
+    idle = backend.idle_notes()
+    for key, note in read_notes(backend, backend.sizes(layout.NOTE_FILES)):
+        # Whether a dead writer's commit was made is not known.
+        if not (note.manifests and key in idle):
+            known += itertools.chain(*note.files.values())
     # Where the file system ignores case, runs `a` and `A` share a folder.
     folded = {key.lower() for key in known}
     by_run = defaultdict(list)
@@ -96,7 +111,7 @@ class _Search:
         self.doubts: list[str] = []
 
     def entries(self) -> Iterator[Entry]:
-        copies = map(self._backend.read, sorted(self._backend.sizes(f"{layout.COPIES}/*.json")))
+        copies = map(self._backend.read, sorted(self._backend.sizes(layout.COPY_FILES)))
         yield from filter(self._takes_files, self._decoded(copies))
         footers = self._decoded(map(self._footer, _record_files(self._free)))
         for entry in sorted(footers, key=lambda entry: _record(entry).summary.ingested_at, reverse=True):

@@ -1,60 +1,53 @@
-"""Deleting what commits leave behind. Callers are inside the backend's `writing`.
+"""Deleting what commits leave behind. Other writers may be at work meanwhile.
 
 That the manifest does not list a file proves nothing, since another store's manifest may have been copied
 over it. So a file goes only if a commit's note names it too.
 """
 
-import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-
-import msgspec
 
 from profdb.store import layout
 from profdb.store.backend import Backend
-from profdb.store.manifest import UNDECODABLE, Manifest, lone_entry
+from profdb.store.manifest import Manifest, lone_entry
+from profdb.store.notes import Note, read_notes, write_note
+from profdb.store.state import read_state
 
 
-class Note(msgspec.Struct):
-    """Written before a commit: by run, the keys of the files that it adds and of those that it drops."""
-
-    files: dict[str, list[str]]
-    # The digests of the manifest before and after. While the store is at either, the files that it does
-    # not list are waste. Without digests, that has been established, and the files only wait for readers.
-    manifests: list[str] = []
+def tidy(backend: Backend, own_note: str | None = None) -> None:
+    # A commit stands even if tidying fails; its note stays for the next command.
+    with suppress(OSError):
+        backend.clear_staging()
+        sweep(backend, own_note)
 
 
-def digest(manifest: bytes) -> str:
-    return hashlib.sha256(manifest).hexdigest()[:32]
-
-
-def sweep(backend: Backend, current: Manifest, content: bytes, own_note: str | None = None) -> None:
-    """`content` is the current manifest as it is stored, and `own_note` is of the commit that wrote it."""
+def sweep(backend: Backend, own_note: str | None = None) -> None:
+    """`own_note` is of the commit that the caller has just ended."""
     idle = backend.idle_notes()
-    for key, note in notes(backend, filter(None, dict.fromkeys([*idle, own_note]))):
-        # Without locks, the store has moved on long before a dead writer's note is idle.
-        if note.manifests and digest(content) not in note.manifests and backend.has_locks:
+    if not (idle or own_note):
+        return
+    # Read only now, so that it shows all that the writers of these notes have committed.
+    state = read_state(backend)
+    for key, note in read_notes(backend, filter(None, dict.fromkeys([*idle, own_note]))):
+        is_of_other_store = (
+            key != own_note and note.manifests and set(note.manifests).isdisjoint(state.lineage)
+        )
+        # In a bucket, the lineage may have moved on in the day that a note takes to become idle.
+        if is_of_other_store and backend.sees_processes:
             backend.delete([key])
             continue
-        waste = {run: _unlisted(keys, current, run) for run, keys in note.files.items()}
-        # A reader that starts after this test reads the current manifest, so it is safe too.
-        waits = any(waste.values()) and (key not in idle or backend.is_being_read())
+        waste = {run: _unlisted(keys, state.manifest, run) for run, keys in note.files.items()}
+        may_have_unseen_readers = not backend.sees_processes and key not in idle
+        # A reader that starts after this test reads a manifest without the waste, so it is safe too.
+        waits = any(waste.values()) and (may_have_unseen_readers or backend.is_being_read())
         if not waits:
             backend.delete(each for keys in waste.values() for each in keys)
         if note.manifests:
-            refresh_copies(backend, current, waste)
+            refresh_copies(backend, state.manifest, waste)
         if not waits:
             backend.delete([key])
         elif note.manifests:
-            backend.write(key, msgspec.json.encode(Note(waste)))
-
-
-def notes(backend: Backend, keys: Iterable[str]) -> Iterator[tuple[str, Note]]:
-    for key in keys:
-        note = Note({})
-        with suppress(*UNDECODABLE):
-            note = msgspec.json.decode(backend.read(key) or b"", type=Note)
-        yield key, note
+            write_note(backend, key, Note(waste))
 
 
 def refresh_copies(backend: Backend, current: Manifest, runs: Iterable[str]) -> None:

@@ -10,9 +10,13 @@ from profdb.store import layout, parquet, sweep
 from profdb.store.backend import Backend
 from profdb.store.manifest import Manifest
 from profdb.store.rebuild import Describe, rebuild, unlisted_files
+from profdb.store.state import read_state
 from profdb.store.store import Store
 
-_WAITING_FOR_READERS = "A query is running, so files that it may hold stay until it ends."
+_WAITING_FOR_OTHERS = (
+    "Some files stay while another command may use them: until it ends, or up to a day if it was killed on "
+    "another machine."
+)
 _WAITING_A_DAY = "Replaced and unfinished files stay for a day, since another machine may still use them."
 
 
@@ -29,12 +33,12 @@ def vacuum(store: Store, rebuild_with: Describe | None) -> tuple[list[Fault], li
     backend = store.backend
     notes = rebuild(store, rebuild_with) if rebuild_with else []
     with store.writing():
-        manifest, content, _ = store.state()
         sizes, before = backend.clear_staging(), backend.sizes(layout.DATA_FILES)
-        sweep.sweep(backend, manifest, content)
+        sweep.sweep(backend)
+        manifest = read_state(backend).manifest
         sweep.refresh_copies(backend, manifest, manifest)
         unlisted = []
-        for run, keys in unlisted_files(backend, manifest).items():
+        for run, keys in _lastingly_unlisted(backend, manifest).items():
             if all(_is_copy(backend, key, manifest) for key in keys) and not backend.is_being_read():
                 backend.delete(keys)
             else:
@@ -42,11 +46,8 @@ def vacuum(store: Store, rebuild_with: Describe | None) -> tuple[list[Fault], li
         sizes += [before[key] for key in before.keys() - backend.sizes(layout.DATA_FILES).keys()]
         notes.append(f"Cleared {count(len(sizes), 'leftover file')} ({size_text(sum(sizes))}).")
         if backend.sizes(layout.NOTE_FILES):
-            notes.append(_WAITING_FOR_READERS if backend.has_locks else _WAITING_A_DAY)
+            notes.append(_WAITING_FOR_OTHERS if backend.sees_processes else _WAITING_A_DAY)
     with store.snapshot() as manifest:
-        # A writer may have committed since.
-        listed = {key for run in manifest for key in layout.data_keys(run, manifest[run].files)}
-        unlisted = [each for each in unlisted if each.file not in listed]
         faults = [fault for run in manifest for fault in _faults(backend, run, manifest)]
     if faults:
         notes.append("Ingest the runs with missing or damaged files again with --replace, or remove them.")
@@ -58,6 +59,13 @@ def vacuum(store: Store, rebuild_with: Describe | None) -> tuple[list[Fault], li
             "store is copied over another. `profdb vacuum --rebuild` brings those back."
         )
     return faults + unlisted, notes
+
+
+def _lastingly_unlisted(backend: Backend, manifest: Manifest) -> dict[str, list[str]]:
+    """A second look leaves out the files that another writer committed or dropped during the first."""
+    first = unlisted_files(backend, manifest)
+    second = unlisted_files(backend, read_state(backend).manifest) if first else {}
+    return {run: [key for key in keys if key in first[run]] for run, keys in second.items() if run in first}
 
 
 def _is_copy(backend: Backend, key: str, manifest: Manifest) -> bool:

@@ -134,12 +134,18 @@ for size in range(1, 16):
     db.ingest(folder)
     db.ingest(folder, run="contested", replace=True)
     db.tag(folder.name, {"size": size})
-    db.vacuum()
+    assert len(db.vacuum()) == 0
 """
 
 
-def test_writers_beside_readers_and_clean_up(db, tmp_path):
-    writers = [subprocess.Popen([sys.executable, "-c", WRITER, db.path, tmp_path / name]) for name in "abc"]
+WITHOUT_LOCKS = "import fcntl; fcntl.flock = lambda *_: None"
+
+
+@pytest.mark.parametrize("setup", ["", WITHOUT_LOCKS], ids=["locks", "no locks"])
+def test_writers_beside_readers_and_clean_up(db, tmp_path, setup):
+    writers = [
+        subprocess.Popen([sys.executable, "-c", setup + WRITER, db.path, tmp_path / name]) for name in "abc"
+    ]
     torn = """select count(*) from sources join (select run, count(*) as outputs from allocations group by run)
         using (run) where size_bytes <> 29 * outputs"""
     while any(writer.poll() is None for writer in writers):
