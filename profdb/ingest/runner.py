@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from profdb.ingest.find.discover import discover
 from profdb.ingest.plan.needs import Finished, Packed, Plan, conflict, plan_run, reading_digest
 from profdb.ingest.request import Outcome, Request
-from profdb.model.tags import is_secret
 from profdb.store.manifest import Manifest, RunRecord
 from profdb.store.store import Store
 
@@ -19,8 +18,6 @@ Progress = Callable[[int, int], None]
 
 # Each commit rewrites the manifest, so runs that finish within this time share one.
 _BATCH_SECONDS = 1.0
-# Runs stored with an older `readers.VERSION` may have secrets among their tags.
-_FIRST_WITHOUT_SECRETS = 2
 
 
 def ingest(
@@ -31,8 +28,6 @@ def ingest(
     unchanged = []
     with store.snapshot() as stored:
         pass
-    if _without_secrets(stored):
-        store.commit(lambda manifest: manifest.update(_without_secrets(manifest)))
     for found in discover(request, Path(store.location)):
         plan = found if isinstance(found, Outcome) else plan_run(found, stored.get(found.name), request)
         if isinstance(plan, Outcome):
@@ -107,14 +102,3 @@ def _refreshed(stored: RunRecord, plan: Plan, request: Request) -> RunRecord:
             config_tags=stored.config_tags if plan.config_tags is None else plan.config_tags,
         )
     return stored.with_users(stored, request.tags, request.date)
-
-
-def _without_secrets(manifest: Manifest) -> dict[str, RunRecord]:
-    """The records that have any, also of runs whose sources are gone."""
-    cleaned = {}
-    for run, record in manifest.items():
-        if record.origin.reader_version < _FIRST_WITHOUT_SECRETS:
-            tags = {key: value for key, value in record.config_tags.items() if not is_secret(key, value)}
-            if tags != record.config_tags:
-                cleaned[run] = replace(record, config_tags=tags)
-    return cleaned

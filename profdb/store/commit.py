@@ -48,6 +48,7 @@ class Commit:
     def _until_saved(self, change: Callable[[Manifest], T]) -> T:
         state, wait_seconds = read_state(self._backend), _FIRST_WAIT_SECONDS
         while True:
+            state.manifest.upgrade()
             result = change(state.manifest)
             if state.content and not state.manifest.changed:
                 return result

@@ -1,13 +1,13 @@
 """The manifest: the format version, and each run's current files and summary."""
 
-from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 
 import msgspec
 
 from profdb.model.errors import StoreError
 from profdb.store.layout import RECORD_TABLE
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Summary(msgspec.Struct, omit_defaults=True):
@@ -102,11 +102,20 @@ class Manifest(MutableMapping[str, RunRecord]):
     Fields that this profdb does not know are written back as they came.
     """
 
-    def __init__(self, entries: Fields | None = None, other_fields: Fields | None = None) -> None:
+    def __init__(
+        self,
+        entries: Fields | None = None,
+        version: int = FORMAT_VERSION,
+        ancestors: Sequence[str] = (),
+        other_fields: Fields | None = None,
+    ) -> None:
         self.entries = entries or {}
-        self._other_fields = other_fields or {}
+        # The format of the entries. Records of an older one pass through `migrate` as they are read.
+        self.version = version
+        self.migrate: Callable[[str, RunRecord], RunRecord] | None = None
         # The digests of the manifests before this one, oldest first.
-        self.ancestors: list[str] = []
+        self.ancestors = ancestors
+        self._other_fields = other_fields or {}
         # For each run that was set or deleted here, the files that it had at first.
         self.changed: dict[str, dict[str, list[str]]] = {}
 
@@ -114,30 +123,45 @@ class Manifest(MutableMapping[str, RunRecord]):
     def decode(cls, content: bytes, location: str) -> "Manifest":
         try:
             fields = msgspec.json.decode(content, type=Fields)
-            version, entries = fields.pop("format_version", b"null"), fields.pop("runs", b"null")
-            require_known_version(msgspec.json.decode(version, type=int), location)
+            version = msgspec.json.decode(fields.pop("format_version", b"null"), type=int)
+            require_known_version(version, location)
+            entries = msgspec.json.decode(fields.pop("runs", b"null"), type=Fields)
             ancestors = msgspec.json.decode(fields.pop("ancestors", b"[]"), type=list[str])
-            manifest = cls(msgspec.json.decode(entries, type=Fields), fields)
+            return cls(entries, version, ancestors, fields)
         except UNDECODABLE as error:
             raise LostManifestError(f"{location}: {error}") from error
-        manifest.ancestors = ancestors
-        return manifest
 
     def encode(self, ancestors: Sequence[str] = ()) -> bytes:
         return msgspec.json.encode(
             {
-                "format_version": FORMAT_VERSION,
+                "format_version": self.version,
                 "ancestors": ancestors,
                 **self._other_fields,
                 "runs": self.entries,
             }
         )
 
+    @property
+    def is_old(self) -> bool:
+        return self.version < FORMAT_VERSION
+
+    def upgrade(self) -> None:
+        """Bring every entry to the current format. It comes before any other change."""
+        if self.is_old:
+            self.update(dict(self))
+            self.version, self.migrate = FORMAT_VERSION, None
+
+    def lone_entry(self, run: str) -> bytes:
+        return msgspec.json.encode(Entry(self.version, run, self.entries[run]))
+
     def set_entry(self, run: str, entry: msgspec.Raw) -> None:
         self._note_change(run)
         self.entries[run] = entry
 
     def __getitem__(self, run: str) -> RunRecord:
+        return self.migrate(run, self.as_stored(run)) if self.migrate else self.as_stored(run)
+
+    def as_stored(self, run: str) -> RunRecord:
         try:
             return msgspec.json.decode(self.entries[run], type=RunRecord)
         except UNDECODABLE as error:
@@ -160,7 +184,7 @@ class Manifest(MutableMapping[str, RunRecord]):
         return len(self.entries)
 
     def files(self, run: str) -> dict[str, list[str]]:
-        return self[run].files if run in self else {}
+        return self.as_stored(run).files if run in self else {}
 
     def _note_change(self, run: str) -> None:
         if run not in self.changed:
@@ -175,7 +199,7 @@ class Entry(msgspec.Struct):
     record: msgspec.Raw
 
 
-def lone_entry(run: str, record: RunRecord | msgspec.Raw) -> bytes:
+def lone_entry(run: str, record: RunRecord) -> bytes:
     return msgspec.json.encode(Entry(FORMAT_VERSION, run, msgspec.Raw(msgspec.json.encode(record))))
 
 

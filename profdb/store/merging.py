@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from profdb.model.tags import is_secret
 from profdb.store import layout, parquet
 from profdb.store.folder import sync
 from profdb.store.manifest import Manifest, RunRecord, lone_entry
@@ -84,8 +83,7 @@ def _copied(other: Store, run: str, record: RunRecord, name: str, staging: Path)
     except parquet.UNREADABLE:
         return None
     files = {table: [layout.new_file_name() for _ in its] for table, its in record.files.items()}
-    tags = {key: value for key, value in record.config_tags.items() if not is_secret(key, value)}
-    copy = msgspec.structs.replace(record, files=files, config_tags=tags)
+    copy = msgspec.structs.replace(record, files=files)
     for key, new in zip(keys, map(posixpath.basename, layout.data_keys(name, files)), strict=True):
         if key.startswith(f"{layout.RECORD_TABLE}/"):
             parquet.write(staging, parquet.read(root / key), new, lone_entry(name, copy))

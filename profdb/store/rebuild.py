@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from profdb.model.schema import TIMELINE_TABLES
 from profdb.model.text import count, listed
-from profdb.store import layout, parquet
+from profdb.store import layout, migration, parquet
 from profdb.store.backend import Backend
 from profdb.store.folder import sync
 from profdb.store.manifest import (
@@ -42,7 +42,7 @@ def rebuild(store: Store, describe: Describe) -> list[str]:
     with store.writing():
         while True:
             content, revision = backend.read_manifest()
-            manifest, is_sound = _salvaged(content or b"", store.location)
+            manifest, is_sound = _salvaged(content or b"", backend)
             if content and not is_sound:
                 backend.write(f"{layout.PRIVATE}/damaged-manifest-{digest(content)[:8]}", content)
             search = _Search(backend, manifest, describe)
@@ -84,7 +84,7 @@ def unlisted_files(backend: Backend, manifest: Manifest) -> dict[str, list[str]]
     """By run's folder, the files that no run lists, and that no commit is adding or known to have dropped."""
     # Listed first, since a writer's note comes before its files.
     present = sorted(backend.sizes(layout.DATA_FILES))
-    known = [key for run in manifest for key in layout.data_keys(run, manifest[run].files)]
+    known = [key for run in manifest for key in layout.data_keys(run, manifest.files(run))]
     idle = backend.idle_notes()
     for key, note in read_notes(backend, backend.sizes(layout.NOTE_FILES)):
         # Whether a dead writer's commit was made is not known.
@@ -112,12 +112,12 @@ class _Search:
 
     def entries(self) -> Iterator[Entry]:
         copies = map(self._backend.read, sorted(self._backend.sizes(layout.COPY_FILES)))
-        yield from filter(self._takes_files, self._decoded(copies))
+        yield from map(self._migrated, filter(self._takes_files, self._decoded(copies)))
         footers = self._decoded(map(self._footer, _record_files(self._free)))
         for entry in sorted(footers, key=lambda entry: _record(entry).summary.ingested_at, reverse=True):
             if self._takes_files(entry := self._without_dropped_timeline(entry)):
                 self.from_footers.append(entry.run)
-                yield entry
+                yield self._migrated(entry)
         for run, keys in self._by_run.items():
             if keys := [key for key in keys if key in self._free]:
                 yield from self._from_tables(run, keys)
@@ -129,6 +129,11 @@ class _Search:
                 require_known_version(entry.format_version, self._backend.location)
                 _record(entry)
                 yield entry
+
+    def _migrated(self, entry: Entry) -> Entry:
+        if entry.format_version == FORMAT_VERSION:
+            return entry
+        return _entry(entry.run, migration.migrated(self._backend, entry.run, _record(entry)))
 
     def _footer(self, key: str) -> bytes | None:
         with suppress(*parquet.UNREADABLE):
@@ -149,7 +154,7 @@ class _Search:
             for table, names in record.files.items()
             if table not in TIMELINE_TABLES or self._free & set(layout.data_keys(entry.run, {table: names}))
         }
-        return _entry(entry.run, replace(record, files=files))
+        return _entry(entry.run, replace(record, files=files), entry.format_version)
 
     def _from_tables(self, run: str, keys: list[str]) -> Iterator[Entry]:
         if (ingests := len(_record_files(keys))) != 1:
@@ -180,26 +185,30 @@ def _record(entry: Entry) -> RunRecord:
     return msgspec.json.decode(entry.record, type=RunRecord)
 
 
-def _entry(run: str, record: RunRecord) -> Entry:
-    return Entry(FORMAT_VERSION, run, msgspec.Raw(msgspec.json.encode(record)))
+def _entry(run: str, record: RunRecord, version: int = FORMAT_VERSION) -> Entry:
+    return Entry(version, run, msgspec.Raw(msgspec.json.encode(record)))
 
 
-def _salvaged(content: bytes, location: str) -> tuple[Manifest, bool]:
+def _salvaged(content: bytes, backend: Backend) -> tuple[Manifest, bool]:
     """The entries that are still whole, and whether all are."""
     try:
-        manifest, is_sound = Manifest.decode(content, location), True
+        manifest, is_sound = Manifest.decode(content, backend.location), True
     except LostManifestError:
-        manifest, is_sound = Manifest(), False
+        # Its format is not known, and migrating twice does no harm.
+        manifest, is_sound = Manifest(version=1), False
         pieces = _ENTRY_START.split(content)[1:]
         for name, entry in zip(pieces[::2], pieces[1::2], strict=True):
             with suppress(*UNDECODABLE):
                 manifest.entries[msgspec.json.decode(name, type=str)] = msgspec.Raw(entry)
     for run in list(manifest):
         try:
-            manifest[run]
+            manifest.as_stored(run)
         except LostManifestError:
             del manifest.entries[run]
             is_sound = False
+    if manifest.is_old:
+        migration.migrate_on_reading(backend, manifest)
+        manifest.upgrade()
     return manifest, is_sound
 
 

@@ -41,6 +41,10 @@ def read_state(backend: Backend) -> State:
         if content is None:
             raise LostManifestError(f"{backend.location} has runs' files, but no manifest")
     manifest = Manifest() if content is None else Manifest.decode(content, backend.location)
+    if manifest.is_old:
+        from profdb.store.migration import migrate_on_reading
+
+        migrate_on_reading(backend, manifest)
     return State(manifest, content or b"", revision)
 
 

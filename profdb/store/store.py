@@ -50,7 +50,9 @@ class Store:
                 stack.enter_context(self.backend.reading())
                 current = read_state(self.backend).manifest
             yield current
-        # Writers leave replaced files to the last reader. A read-only store keeps them.
+        # Writers leave replaced files to the last reader. A store that is read-only, or of an older format, keeps them.
+        if current.is_old:
+            return
         with suppress(OSError, StoreError):
             if self.backend.idle_notes() and not self.backend.is_being_written():
                 with self.backend.writing():

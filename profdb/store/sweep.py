@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from profdb.store import layout
 from profdb.store.backend import Backend
-from profdb.store.manifest import Manifest, lone_entry
+from profdb.store.manifest import Manifest
 from profdb.store.notes import Note, read_notes, write_note
 from profdb.store.state import read_state
 
@@ -55,7 +55,7 @@ def refresh_copies(backend: Backend, current: Manifest, runs: Iterable[str]) -> 
         key = layout.copy_key(run)
         if run not in current:
             backend.delete([key])
-        elif backend.read(key) != (content := lone_entry(run, current.entries[run])):
+        elif backend.read(key) != (content := current.lone_entry(run)):
             backend.write(key, content)
 
 

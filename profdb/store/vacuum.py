@@ -47,6 +47,8 @@ def vacuum(store: Store, rebuild_with: Describe | None) -> tuple[list[Fault], li
         notes.append(f"Cleared {count(len(sizes), 'leftover file')} ({size_text(sum(sizes))}).")
         if backend.sizes(layout.NOTE_FILES):
             notes.append(_WAITING_FOR_OTHERS if backend.sees_processes else _WAITING_A_DAY)
+    if manifest.is_old:
+        store.commit(Manifest.upgrade)
     with store.snapshot() as manifest:
         faults = [fault for run in manifest for fault in _faults(backend, run, manifest)]
     if faults:

@@ -53,13 +53,3 @@ def test_secrets_are_known_by_key_or_value(load, db, rows):
 def test_a_broken_config_is_not_quoted(load):
     outcome = load({"outputs.txt": LOG, "hparams.yaml": f"lr: 0.1\ntoken: {HIDDEN}: [\n"})
     assert outcome.messages[0].endswith("hparams.yaml gave no tags: it is no valid YAML at line 2.")
-
-
-def test_an_ingest_clears_the_secrets_that_an_older_profdb_stored(load, db, rows):
-    load(LOG, "outputs.txt", "old")
-    manifest = json.loads((db.path / "manifest").read_text())
-    del manifest["runs"]["old"]["origin"]["reader_version"]
-    manifest["runs"]["old"]["config_tags"] = {"lr": "0.1", "hf_token": HIDDEN}
-    (db.path / "manifest").write_text(json.dumps(manifest))
-    load(LOG, "outputs.txt", "new")
-    assert rows("select tags from runs where run = 'old'") == [({"lr": "0.1"},)]
