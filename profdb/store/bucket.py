@@ -2,7 +2,8 @@
 
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -36,17 +37,19 @@ class Bucket:
 
     def delete(self, keys: Iterable[str]) -> None:
         keys = list(keys)
-        self._for_each("_rm_file", keys)
+
+        def delete(filesystem: Any, path: str, key: str) -> None:
+            with suppress(FileNotFoundError):
+                filesystem.rm_file(path)
+
+        self._for_each(keys, delete)
         self.forget(keys)
 
     def sizes(self, pattern: str) -> dict[str, int]:
         return {key: details["size"] for key, details in self._listing(pattern).items()}
 
     def put(self, staged: Mapping[str, Path]) -> None:
-        with connected(self.location) as (filesystem, root):
-            _together(
-                filesystem, [filesystem._put_file(str(path), f"{root}/{key}") for key, path in staged.items()]
-            )
+        self._for_each(staged, lambda filesystem, path, key: filesystem.put_file(str(staged[key]), path))
         for key, path in staged.items():
             self._cache.keep(key, path)
 
@@ -54,8 +57,14 @@ class Bucket:
         """The user's own files can change, so they come anew each time."""
         if wanted := [key for key in keys if layout.is_users_key(key) or self.is_remote(key)]:
             with self._cache.arriving(wanted) as drafts:
-                for missing in self._for_each("_get_file", wanted, map(str, drafts)):
-                    drafts[missing].unlink(missing_ok=True)
+
+                def download(filesystem: Any, path: str, key: str) -> None:
+                    try:
+                        filesystem.get_file(path, str(drafts[key]))
+                    except FileNotFoundError:
+                        drafts[key].unlink(missing_ok=True)
+
+                self._for_each(drafts, download)
         return self._cache.root
 
     def is_remote(self, key: str) -> bool:
@@ -115,19 +124,13 @@ class Bucket:
             if fnmatchcase(key, pattern) and key.count("/") == pattern.count("/")
         }
 
-    def _for_each(self, method: str, keys: list[str], *more: Iterable[str]) -> list[int]:
-        """Returns the positions of the keys that do not exist. fsspec's own bulk calls take keys for globs."""
-        missing = []
-        with connected(self.location) as (filesystem, root):
+    def _for_each(self, keys: Iterable[str], call: Callable[[Any, str, str], None]) -> None:
+        """Calls with the file system, the path in it and the key. fsspec's own bulk calls take keys for globs.
 
-            async def call(position: int, key: str, *arguments: str) -> None:
-                try:
-                    await getattr(filesystem, method)(f"{root}/{key}", *arguments)
-                except FileNotFoundError:
-                    missing.append(position)
-
-            _together(filesystem, [call(at, *each) for at, each in enumerate(zip(keys, *more, strict=True))])
-        return missing
+        The first fault cancels the calls that have not begun, and is raised once the others have ended.
+        """
+        with connected(self.location) as (filesystem, root), ThreadPoolExecutor(_AT_ONCE) as threads:
+            list(threads.map(lambda key: call(filesystem, f"{root}/{key}", key), keys))
 
     def _require_conditions(self) -> None:
         with connected(self.location) as (filesystem, root):
@@ -151,27 +154,3 @@ class Bucket:
                 f"{self.location} is not a profdb store, and it holds other files. "
                 f"Give a new place as the store, such as {self.location}/profdb."
             )
-
-
-def _together(filesystem: Any, calls: list[Any]) -> None:
-    """Every call ends before the first fault is raised."""
-    import asyncio
-
-    from fsspec.asyn import sync
-
-    async def run_all() -> list[Any]:
-        turns = asyncio.Semaphore(_AT_ONCE)
-        faults: list[Exception] = []
-
-        async def in_turn(call: Any) -> None:
-            async with turns:
-                try:
-                    call.close() if faults else await call
-                except Exception as error:
-                    faults.append(error)
-
-        await asyncio.gather(*map(in_turn, calls))
-        return faults
-
-    for fault in sync(filesystem.loop, run_all)[:1]:
-        raise fault

@@ -33,16 +33,16 @@ class Cache:
         return True
 
     @contextmanager
-    def arriving(self, keys: list[str]) -> Iterator[list[Path]]:
+    def arriving(self, keys: list[str]) -> Iterator[dict[str, Path]]:
         """A draft for each key. Those that exist when the block ends take their place, and the others go."""
         self._evict()
-        drafts = [self.root / f".{uuid.uuid4().hex}.draft" for _ in keys]
+        drafts = {key: self.root / f".{uuid.uuid4().hex}.draft" for key in keys}
         try:
             yield drafts
-            for key, draft in zip(keys, drafts, strict=True):
+            for key, draft in drafts.items():
                 self.keep(key, draft) if draft.exists() else self.forget(key)
         finally:
-            for draft in drafts:
+            for draft in drafts.values():
                 draft.unlink(missing_ok=True)
 
     def keep(self, key: str, path: Path) -> None:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from profdb.model.errors import StoreError
+from profdb.model.errors import QueryError, StoreError
 from profdb.store import layout, sweep
 from profdb.store.backend import Backend
 from profdb.store.commit import Commit
@@ -49,7 +49,13 @@ class Store:
             with self._failing_to_read():
                 stack.enter_context(self.backend.reading())
                 current = read_state(self.backend).manifest
-            yield current
+            try:
+                yield current
+            except QueryError as error:
+                # A file that a query fetches on demand fails inside DuckDB, which hands on only a traceback.
+                if fault := re.match(rf"Traceback .*?^{StoreError.__name__}: (.*)", str(error), re.S | re.M):
+                    raise StoreError(fault[1]) from error
+                raise
         # Writers leave replaced files to the last reader. A store that is read-only, or of an older format, keeps them.
         if current.is_old:
             return

@@ -49,6 +49,12 @@ def forwarded(request, port, without=()):
         return reply.status, {n: v for n, v in reply.getheaders() if n != "Transfer-Encoding"}, reply.read()
 
 
+def cut(reply):
+    """The connection ends halfway through the body."""
+    status, headers, body = reply
+    return status, headers | {"Content-Length": len(body)}, body[: len(body) // 2]
+
+
 def gcs_settings(address):
     settings = {"STORAGE_EMULATOR_HOST": address, "FSSPEC_GCS_TOKEN": "anon", "FSSPEC_GS_TOKEN": "anon"}
     return settings | {"GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT": "false"}
@@ -63,6 +69,8 @@ class MockGcs:
     def __call__(self, request):
         url = urlsplit(request.path)
         query, name = dict(parse_qsl(url.query)), unquote(url.path.partition("/o/")[2])
+        if "/b/profiles" not in url.path:
+            return 404, {}, b"{}"
         with self._lock:
             if request.command == "POST":
                 return self._upload(request, query)

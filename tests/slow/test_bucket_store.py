@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import shutil
 import subprocess
 import sys
 import uuid
@@ -12,10 +13,11 @@ from contextlib import contextmanager
 import pytest
 
 from tests.builders import SAMPLES, allocation_log, save
-from tests.compare.test_rollups import write
+from tests.compare.test_history_cache import write
 from tests.conftest import COMMAND, command
 from tests.ingest.test_growing import rank_file
-from tests.slow.servers import KEYS, MockGcs, forwarded, gcs_settings, serving
+from tests.slow.servers import KEYS, MockGcs, cut, forwarded, gcs_settings, serving
+from tests.store.test_migration import FIGURES, NIGHT_09, VERSION_0_1
 
 pytestmark = pytest.mark.slow
 HISTORY = SAMPLES.parent / "history"
@@ -41,10 +43,15 @@ class Place:
     def rows(self, sql=BYTES, **options):
         return [tuple(row.values()) for row in json.loads(self("query", sql, "-f", "json", **options).out)]
 
+    def after(self, setup, *words):
+        """The command, after some Python in its process."""
+        words = [sys.executable, "-c", f"{setup}\nimport profdb.cli; profdb.cli.main()", *words]
+        return subprocess.run(
+            [*words, "--store", self.url], env=self.environment(), capture_output=True, text=True
+        )
+
     def vacuum_a_day_later(self):
-        code = "import profdb.cli, profdb.store.bucket as b; b.GRACE_SECONDS = -5; profdb.cli.main()"
-        words = [sys.executable, "-c", code, "vacuum", "--store", self.url]
-        subprocess.run(words, env=self.environment(), check=True, capture_output=True)
+        self.after("import profdb.store.bucket as b; b.GRACE_SECONDS = -5", "vacuum").check_returncode()
 
     def log(self, run, size):
         return save(self._folder / "runs" / run / "outputs.txt", allocation_log({"a": size})).parent
@@ -210,6 +217,75 @@ def test_a_commit_whose_reply_is_lost_counts_once(place, s3, samples):
     assert sorted(place.rows("select run from runs")) == [("between",), ("first",), ("jax",)]
 
 
+@pytest.mark.parametrize("status", [500, 403], ids=["sent again", "given up"])
+def test_a_lost_reply_undoes_no_later_commit(place, s3, status):
+    place("ingest", place.log("a", 1), place.log("b", 1))
+
+    def losing_the_reply(*meanwhile):
+        swaps = itertools.count()
+
+        def answer(request):
+            reply = forwarded(request, s3.port)
+            if request.command == "PUT" and request.path.endswith("/manifest") and next(swaps) == 0:
+                place(*meanwhile)
+                return status, {}, b""
+            return reply
+
+        return serving(answer)
+
+    with losing_the_reply("tag", "a", "any=change") as address:
+        place("remove", "b", via=address)
+    with losing_the_reply("remove", "a") as address:
+        place("ingest", place.log("a", 2), via=address)
+    assert place.rows("select run from runs") == []
+
+
+@pytest.mark.parametrize("name", ["/manifest", ".parquet"])
+def test_a_cut_download_is_named_and_not_kept(place, s3, name):
+    place("ingest", place.log("a", 1))
+
+    def answer(request):
+        reply = forwarded(request, s3.port)
+        return cut(reply) if request.command == "GET" and request.path.endswith(name) else reply
+
+    with serving(answer) as address:
+        said = place("query", BYTES, cache="mine", via=address, status=2).err
+    assert said == f"Cannot read the store {place.url}: the download broke off.\n"
+    assert place.rows(cache="mine") == [("a", 1)]
+
+
+OLD_BOTOCORE = """
+import botocore.loaders
+load = botocore.loaders.Loader.load_service_model
+def without_condition(*arguments, **options):
+    model = load(*arguments, **options)
+    model.get("shapes", {}).get("PutObjectRequest", {}).get("members", {}).pop("IfMatch", None)
+    return model
+botocore.loaders.Loader.load_service_model = without_condition
+"""
+
+
+def test_an_old_client_is_not_taken_for_a_bad_server(place, tmp_path):
+    said = place.after(OLD_BOTOCORE, "ingest", place.log("a", 1)).stderr
+    assert "botocore is too old" in said and "server" not in said
+    with serving(MockGcs()) as address:
+        place = Place("gs://profiles/store", tmp_path, gcs_settings(address))
+        old_gcsfs = "import gcsfs.retry; del gcsfs.retry.GenerationMismatchError"
+        assert "gcsfs is too old" in place.after(old_gcsfs, "ingest", place.log("a", 1)).stderr
+
+
+def test_a_store_of_format_1_migrates(place, s3, tmp_path):
+    shutil.unpack_archive(VERSION_0_1, tmp_path)
+    files = [path for path in (tmp_path / "store").rglob("*") if path.is_file()]
+    s3.files.pipe(
+        {f"{place.url}/{path.relative_to(tmp_path / 'store')}": path.read_bytes() for path in files}
+    )
+    for version in (1, 2):
+        assert place.rows(FIGURES) == NIGHT_09
+        assert json.loads(s3.files.cat_file(f"{place.url}/manifest"))["format_version"] == version
+        place("vacuum")
+
+
 @pytest.mark.parametrize("ignored", ["If-Match", "If-None-Match"])
 def test_a_server_that_ignores_a_condition_is_refused(place, s3, ignored):
     def answer(request):
@@ -238,3 +314,5 @@ def test_gs_against_a_mock_of_the_json_interface(tmp_path):
         place("remove", "w[0-2]*")
         place.vacuum_a_day_later()
         assert place.rows() == [("w3-0", 31)]
+        place.url = "gs://misspelt/store"
+        assert "no such bucket" in place("runs", status=2).err

@@ -4,7 +4,7 @@ import pytest
 
 from tests.builders import SAMPLES, allocation_log
 from tests.conftest import command
-from tests.slow.servers import KEYS, MockGcs, forwarded, gcs_settings, serving
+from tests.slow.servers import KEYS, MockGcs, cut, forwarded, gcs_settings, serving
 
 pytestmark = pytest.mark.slow
 XSPACE = next((SAMPLES / "jax").rglob("*.pb"))
@@ -54,6 +54,19 @@ def test_an_s3_read_that_fails_midway_loses_nothing(s3_port, db, samples):
         is_failing = False
         assert command(db.path, *words, env=env).status == 0
     assert db.query(OPS).rows == samples.query(OPS).rows
+
+
+def test_a_profile_whose_start_breaks_off_is_named(s3_port, db):
+    def answer(request):
+        reply = forwarded(request, s3_port)
+        return cut(reply) if request.command == "GET" and request.path.endswith(".pb") else reply
+
+    with serving(answer) as address:
+        env = os.environ | KEYS | {"AWS_ENDPOINT_URL": address}
+        done = command(db.path, "ingest", "s3://profiles/runs/jax", env=env)
+    assert (done.status, "vm.xplane.pb cannot be read: the download broke off." in done.err) == (2, True), (
+        done.err
+    )
 
 
 def test_gs_urls_against_a_mock_of_the_json_interface(db, samples):

@@ -1,12 +1,13 @@
 """Objects in S3 and Google Cloud Storage, through fsspec."""
 
 import errno
+import io
 import posixpath
 import re
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, cast
+from typing import Any, BinaryIO, NamedTuple
 
 from profdb.model import limits
 from profdb.model.errors import ProfdbError
@@ -54,7 +55,32 @@ def objects_below(url: str) -> Iterator[Listed]:
 def open_object(url: str) -> BinaryIO:
     """Small blocks, since most objects are opened only to see how they start."""
     with connected(url) as (filesystem, path):
-        return cast(BinaryIO, filesystem.open(path, "rb", block_size=2**16, cache_type="readahead"))
+        file = filesystem.open(path, "rb", block_size=2**16, cache_type="readahead")
+    return io.BufferedReader(_Object(url, file))
+
+
+class _Object(io.RawIOBase):
+    """fsspec's file, with the client's faults as OSErrors."""
+
+    def __init__(self, url: str, file: Any) -> None:
+        self._url, self._file = url, file
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return int(self._file.seek(offset, whence))
+
+    def readinto(self, buffer: Any) -> int:
+        with connected(self._url):
+            return int(self._file.readinto(buffer))
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
 
 
 def download(url: str, target: Path, is_encoded: bool) -> None:

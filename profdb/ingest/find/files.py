@@ -44,7 +44,7 @@ class File(NamedTuple):
 
     def open(self) -> BinaryIO:
         if is_url(self.location):
-            return io.BufferedReader(cast(io.RawIOBase, buckets.open_object(self.location)))
+            return buckets.open_object(self.location)
         # By descriptor, so that the content decides how it is unpacked, and not the name.
         return os.fdopen(os.open(self.location, os.O_RDONLY), "rb")
 
@@ -191,8 +191,7 @@ def _remote_files(url: str) -> list[File]:
 
 @contextmanager
 def _as_unreadable() -> Iterator[None]:
-    """Cloud clients raise more than OSErrors."""
     try:
         yield
-    except Exception as error:
+    except OSError as error:
         raise ReadError(f"cannot be read: {os_cause(error)}.", "unreadable") from error
