@@ -7,6 +7,7 @@ with named as (
         coalesce(op, '(unknown)') as op,
         op_type, kernel, category, layer, phase, occurrences, self_time_ps, flops
     from stored.op_steps
+    where step is not null
 )
 
 select *, hash(program, op, op_type, kernel, category, layer, phase) as item

@@ -11,6 +11,7 @@ select
     sum(flops) as flops,
     sum(normalized_flops) as normalized_flops,
     sum(bytes_accessed) as bytes_accessed,
-    sum(hbm_bytes) as hbm_bytes
+    sum(hbm_bytes) as hbm_bytes,
+    arg_max(number_type, time_ps) as number_type
 from stored.op_shapes
 group by run, host, device, side, op_type, shapes, dtypes, layer, phase, recomputed

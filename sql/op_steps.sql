@@ -5,4 +5,5 @@ select
     sum(self_time_ps)::bigint as self_time_ps,
     sum(flops) as flops
 from stored.op_steps
+where step is not null
 group by all

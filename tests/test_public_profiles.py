@@ -11,7 +11,7 @@ import profdb
 from tests.benchmarks.real_models import score
 
 AREAS = [
-    *("misreads", "shapes", "explain"),
+    *("misreads", "shapes", "explain", "serving"),
     *("allocation-log", "awkward-json", "awkward-text", "awkward-xspace", "kineto", "memory-snapshot"),
     *("idle", "more-formats", "op-profile", "tf1", "tfprof", "tpu", "xspace"),
 ]

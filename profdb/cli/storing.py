@@ -45,6 +45,12 @@ def ingest(
     events: Annotated[
         bool, typer.Option(help="Keep the timeline. Reports and comparisons do not need it.")
     ] = True,
+    step_pattern: Annotated[
+        str | None,
+        typer.Option(
+            metavar="REGEX", help="Start a step at each annotation, op or kernel whose name matches."
+        ),
+    ] = None,
     input_pattern: Annotated[
         str, typer.Option(metavar="REGEX", show_default=False, help="The names of spans that wait for input.")
     ] = INPUT_PATTERN,
@@ -68,6 +74,7 @@ def ingest(
             reader=reader,
             events=events,
             input_pattern=input_pattern,
+            step_pattern=step_pattern,
             jobs=jobs,
             scheduler=scheduler,
             progress=progress,

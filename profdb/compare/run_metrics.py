@@ -22,6 +22,7 @@ class RunMetric(NamedTuple):
 
 
 _BREAKDOWN_ADVICE = "It takes a timeline. If version 0.1 stored the run, ingest it again."
+_SERVING_ADVICE = "It takes the step markers of an inference server, as docs/serving.md shows."
 _BATCH_ADVICE = "Mark steps, and tag the run with global_batch_size and seq_len, or record shapes."
 RUN_METRICS = {
     "step_time": RunMetric(
@@ -62,6 +63,18 @@ RUN_METRICS = {
     ),
     "tokens_per_s": RunMetric(
         "tokens_per_s", "select run, tokens_per_s from throughput", _BATCH_ADVICE, True
+    ),
+    "decode_time": RunMetric(
+        "decode_time_ps",
+        "select run, avg(duration_ps)::bigint from serving_steps where kind = 'decode' group by run",
+        _SERVING_ADVICE,
+    ),
+    "prefill_tokens_per_s": RunMetric(
+        "prefill_tokens_per_s",
+        "select run, sum(prefill_tokens) * 1e12 / sum(duration_ps) from serving_steps where prefill_tokens > 0 "
+        "group by run",
+        _SERVING_ADVICE,
+        is_more_better=True,
     ),
     "mfu": RunMetric(
         "model_flops_utilization",

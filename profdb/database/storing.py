@@ -35,6 +35,7 @@ class Storing(Base):
         reader: str | None = None,
         events: bool = True,
         input_pattern: str = INPUT_PATTERN,
+        step_pattern: str | None = None,
         jobs: int | None = None,
         scheduler: str | None = None,
         progress: Callable[[int, int], None] = lambda done_bytes, all_bytes: None,
@@ -49,7 +50,7 @@ class Storing(Base):
             checked_tags(tags),
             None if date is None else utc_text(date),
             replace,
-            ReadOptions(reader, events, input_pattern),
+            ReadOptions(reader, events, input_pattern, step_pattern),
         )
         return self._reported(ingest(self._store, request, jobs, scheduler, progress), on_outcome)
 

@@ -3,7 +3,9 @@
 import shlex
 from typing import Any
 
+from profdb.diagnose.largest_costs import largest_costs
 from profdb.model.errors import ProfdbError
+from profdb.model.graphs import CAPTURE_FOLDER
 from profdb.model.text import count
 from profdb.model.units import percent_text, time_text
 from profdb.query.coverage import coverage_notes
@@ -21,10 +23,11 @@ _FACTS = """
         exists (
             from problems where code in ('tracer_error', 'tracer_warning', 'capped', 'cut', 'overwritten')
         ) as lacks_events,
+        exists (from problems where code = 'graph_replays') as lacks_capture,
         exists (from stored.op_shapes where shapes is not null) as has_shapes,
         (select [min(duration_ps), max(duration_ps)] from step_means) as step_range_ps,
         (select min(marked_by) from stored.steps) as marked_by,
-        exists (from stored.steps where input_wait_ps is not null) as marks_input,
+        exists (from stored.steps where input_wait_ps is not null or requests > 0) as marks_input,
         (select nullif(device_type, 'CPU') from runs where side = 'host') as unseen_device
     from _run_means
 """
@@ -33,6 +36,13 @@ _PARTS = {
     "exposed_communication_ps": "exposed communication",
     "copy_ps": "copies",
     "idle_ps": "idle",
+}
+_STEPS_FOUND = {
+    "program": "each run of the main program",
+    "optimizer": "each run of the main optimizer",
+    "annotation": "each repeat of the annotation around the work",
+    "repetition": "each repeat of the work",
+    "pass": "what follows loading and warm-up",
 }
 _MUCH_IDLE = 0.25
 
@@ -47,7 +57,8 @@ def advise(session: Session, run: str) -> Result:
     if "step_breakdown" in record.files:
         (facts,) = session.dicts(_FACTS)
         is_idle = facts["idle_ps"] > _MUCH_IDLE * facts["duration_ps"]
-        notes = [_overview(run, facts), *_limits(facts, record.summary.missing_ranks)]
+        costs = largest_costs(session, facts["duration_ps"])
+        notes = [_overview(run, facts), *filter(None, [costs]), *_limits(facts, record.summary.missing_ranks)]
     elif len(findings):
         notes = [f"Run {run} has no timeline of ops, so only its memory is judged."]
     else:
@@ -93,8 +104,8 @@ def _overview(run: str, facts: dict[str, Any]) -> str:
 
 def _limits(facts: dict[str, Any], missing_ranks: int) -> list[str]:
     notes = []
-    if facts["marked_by"] in ("program", "optimizer"):
-        notes.append(f"No steps are marked, so each run of the main {facts['marked_by']} counts as one.")
+    if found := _STEPS_FOUND.get(facts["marked_by"]):
+        notes.append(f"No steps are marked, so {found} counts as one.")
     if facts["warm_up_ps"]:
         notes.append(f"The first step took {time_text(facts['warm_up_ps'])}, and is left out as warm-up.")
     shortest_ps, longest_ps = facts["step_range_ps"]
@@ -109,6 +120,9 @@ def _limits(facts: dict[str, Any], missing_ranks: int) -> list[str]:
         f"the {facts['unseen_device']}, since the capture has none of its ops": facts["unseen_device"],
         "input, since no fetch is marked": not facts["marks_input"] and not facts["idle_input_ps"],
         "attention and the sizes of products, since no shapes were recorded": not facts["has_shapes"],
+        f"the ops inside graph replays, since the run has no trace of their capture ({CAPTURE_FOLDER}/)": facts[
+            "lacks_capture"
+        ],
         "most idle time, since the capture shows no launches": 2 * facts["idle_unknown_ps"]
         > max(facts["idle_ps"], 0.06 * facts["duration_ps"]),
         f"{count(missing_ranks, 'rank')} without a profile": missing_ranks > 0,

@@ -19,6 +19,7 @@ class ReadOptions:
     reader: str | None = None
     events: bool = True
     input_pattern: str = INPUT_PATTERN
+    step_pattern: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.reader is not None:
@@ -26,10 +27,11 @@ class ReadOptions:
 
             if self.reader not in all_readers():
                 raise unknown("reader", self.reader, all_readers())
-        try:
-            re.compile(self.input_pattern)
-        except re.error as error:
-            raise ProfdbError(f"The input pattern is no regular expression: {error}.") from error
+        for name, pattern in (("input", self.input_pattern), ("step", self.step_pattern or "")):
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise ProfdbError(f"The {name} pattern is no regular expression: {error}.") from error
 
 
 @dataclass(frozen=True)

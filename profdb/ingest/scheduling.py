@@ -136,7 +136,7 @@ def _tasks(plan: Plan, request: Request, staging: Path) -> Iterator[Task]:
             ordinal,
             staging,
             plan.keeps_events,
-            request.options.input_pattern,
+            request.options,
             is_split,
             companions[file.path],
         )

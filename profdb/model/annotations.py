@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterable
 
+from profdb.model.compiling import COMPILED, COMPILED_CODE
+from profdb.model.serving import batch_of, captured_size
 from profdb.model.timeline import Label, Role
 
 _BACKWARD_OP = re.compile(r"autograd::engine::|torch::autograd::|.*Backward\d*$")
+_WRAPPER = re.compile(r"Torch-Compiled Region|(autograd::engine::evaluate_function: )?CompiledFunction")
 _ONLY_ALLOCATES = re.compile(r"aten::(empty|new_empty|resize_|_?alloc)")
 _UPDATE = re.compile(r"Optimizer\.(step|zero_grad)#")
 # Annotations that name a part of the step, and no part of the model.
@@ -25,11 +28,16 @@ _OP = re.compile(
 
 
 def op_label(name: str) -> Label:
+    is_wrapper = _WRAPPER.match(name) is not None
+    # A region's name holds the ids that the compiler handed out. On a CPU, its own time is the generated code's.
+    op = COMPILED_CODE if name.startswith("Torch-Compiled Region") else name
     return Label(
         name,
         Role.OP,
-        op=name,
-        op_type=name,
+        op=op,
+        op_type=op,
+        category=COMPILED if is_wrapper else None,
+        is_wrapper=is_wrapper,
         phase="backward" if _BACKWARD_OP.match(name) else None,
         only_allocates=_ONLY_ALLOCATES.match(name) is not None,
     )
@@ -38,7 +46,7 @@ def op_label(name: str) -> Label:
 def annotation_label(name: str) -> Label:
     if phase := annotation_phase(name):
         return Label(name, Role.SCOPE, phase=phase)
-    if _PLUMBING.match(name):
+    if _PLUMBING.match(name) or batch_of(name) or captured_size(name):
         return Label(name, Role.SCOPE)
     scope = name.removeprefix("nn.Module: ").strip("# ") or None
     return Label(name, Role.SCOPE, scope=scope, is_module=name.startswith("nn.Module: "))

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 from profdb.model.collectives import collective_kind as collective_kind
 from profdb.model.collectives import is_collective_kernel
+from profdb.model.kernel_families import INDUCTOR, MATMUL, PRODUCTS, family_of
+from profdb.model.kernels import qualified_name
 
 if TYPE_CHECKING:
     from profdb.model.timeline import Label
@@ -24,12 +26,14 @@ _INPUT = re.compile(
 # The first match wins.
 _CATEGORIES = {
     "optimizer": r"apply(adam|gradient|momentum|ada|rms|keras|ftrl)|fused_(adam|sgd)",
-    "attention": r"attention|flash|fmha",
+    "attention": r"attention|flash|fmha|(::|_)mha_|_fa\d_c::\w*fwd",
     "convolution": r"conv(?!ert)|wgrad|dgrad|fprop|winograd",
     "matmul": r"matmul|(?<!fb)gemm|einsum|cublas|^cijk|::(_scaled_|add|b|badd)?b?mm|::linear|"
     r"::(add)?mv|^dot|^(add|b)?mmback",
     "normalization": r"(batch|layer|group|instance|rms)_?norm|softmax|^lrn",
     "pooling": r"pool",
+    "interpolation": r"upsample|interpolate|grid_sampler",
+    "sampling": r"multinomial",
     "embedding": r"embedding|gather|scatter|index",
     "reduction": r"reduce|(^|::)(sum|mean|max|min|prod|argmax|argmin|norm|cumsum|topk|sort)\b|"
     r"l2loss|biasaddgrad",
@@ -45,7 +49,7 @@ _DONE = re.compile(r"-done(\.|$)")
 
 @lru_cache(2**14)
 def infer_category(op_type: str | None, kernel: str | None) -> str | None:
-    """A copy or a collective is one whichever op launched it. Other kernels follow their op."""
+    """A kernel of a known family keeps its category whichever op launched it. Other kernels follow their op."""
     if _COPY.match(kernel or op_type or ""):
         return COPY
     if kernel and is_collective_kernel(kernel, op_type):
@@ -57,11 +61,26 @@ def infer_category(op_type: str | None, kernel: str | None) -> str | None:
             return "runtime"
         if _INPUT.search(op_type):
             return "input"
-    for name in filter(None, (op_type, kernel)):
-        words = name[:300].lower()
-        if category := next((each for each, its in _CATEGORIES.items() if re.search(its, words)), None):
-            return category
-    return "other" if op_type or kernel else None
+    of_op = _by_words(op_type or "")
+    # Older versions of Inductor give the telling name only to the op.
+    generated = (family_of(name) for name in (op_type, kernel) if name)
+    if family := next((each for each in generated if each and each.name == INDUCTOR), None):
+        return family.category
+    if family := family_of(kernel or ""):
+        # Convolutions and attention are often computed as plain products.
+        return of_op if family.category == MATMUL and of_op in PRODUCTS else family.category
+    kernel = kernel or ""
+    return (
+        of_op
+        or _by_words(qualified_name(kernel))
+        or _by_words(kernel)
+        or ("other" if op_type or kernel else None)
+    )
+
+
+def _by_words(name: str) -> str | None:
+    words = name[:300].lower()
+    return next((category for category, its in _CATEGORIES.items() if re.search(its, words)), None)
 
 
 def category_of(label: "Label") -> str | None:

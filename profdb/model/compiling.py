@@ -3,6 +3,8 @@
 import re
 
 COMPILE = "compile"
+# The category and the op of the time that PyTorch spends in a compiled region, outside its ops.
+COMPILED, COMPILED_CODE = "compiled", "(compiled code)"
 _COMPILING = re.compile(
     # JAX.
     r"backend_compile(_and_load)?|lower_(sharding_computation|parallel_callable)|trace_to_jaxpr_\w+|"

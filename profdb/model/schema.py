@@ -62,6 +62,14 @@ COLUMNS = {
     "shapes": Column(TEXT, "The shapes of the op's inputs, such as `[256,192] [192,768]`."),
     "dtypes": Column(TEXT, "The element types of the op's inputs, such as `bfloat16 bfloat16`."),
     "shape_pattern": Column(TEXT, "Where the same call has other shapes in other steps: those, with stars."),
+    "number_type": Column(
+        TEXT, "What a product's kernel multiplies, by its name: `bfloat16`, `tfloat32` and so on."
+    ),
+    "grid": Column(TEXT, "A kernel's blocks, such as `[128,1,1]`."),
+    "block": Column(TEXT, "The threads of each block, such as `[256,1,1]`."),
+    "is_replayed": Column(BOOLEAN, "Whether the kernel ran in the replay of a CUDA or HIP graph."),
+    "saving_ps": Column(INTEGER, "The most time that a fix could save."),
+    "saved_bytes": Column(REAL, "The most traffic that a fix could save."),
     "calls": Column(INTEGER, "How many times the op was called. One call can launch several kernels."),
     "steps": Column(INTEGER, "In how many steps it ran. Zero for calls outside all steps."),
     "median_ps": Column(INTEGER, "The time of a typical call."),
@@ -103,13 +111,21 @@ COLUMNS = {
     "for_layers": Column(BOOLEAN, "Whether the row counts in sums by layer, scope or phase."),
     # Time
     "offset_ps": Column(INTEGER, "How much later than the job's first rank this one began to record."),
-    "step": Column(INTEGER, "The training step's number."),
+    "step": Column(INTEGER, "The step's number."),
     "start_ps": Column(INTEGER, "The start, from the start of the capture."),
     "duration_ps": Column(INTEGER, "From start to end."),
     "period_ps": Column(INTEGER, "From this step's start to the next one's."),
     "input_wait_ps": Column(INTEGER, "Time spent waiting for input."),
     "wait_ps": Column(INTEGER, "Other waiting that a TPU reports."),
-    "marked_by": Column(TEXT, "How the step was found: `marker`, `program`, `optimizer` or `file`."),
+    "marked_by": Column(
+        TEXT,
+        "How the step was found: `pattern`, `server`, `marker`, `file`, `program`, `optimizer`, "
+        "`annotation`, `repetition` or `pass`.",
+    ),
+    "kind": Column(TEXT, "`train`, `forward`, `prefill`, `decode`, `mixed` or `draft`."),
+    "requests": Column(INTEGER, "The requests that the step serves."),
+    "tokens": Column(INTEGER, "The tokens that the step works on, over all its requests."),
+    "prefill_tokens": Column(INTEGER, "Those of its tokens that belong to prompts."),
     "span_ps": Column(INTEGER, "From the device's first work to its last."),
     "busy_ps": Column(INTEGER, "Time in which at least one op ran."),
     "compute_ps": Column(INTEGER, "Time in ops other than communication, copies and waits."),
@@ -233,7 +249,7 @@ TABLES = {
     "op_shapes": _table(
         "op and set of input shapes, inside or outside the steps",
         "host device source side program op op_type kernel category layer phase recomputed shapes dtypes "
-        "shape_pattern steps calls time_ps median_ps flops normalized_flops bytes_accessed hbm_bytes",
+        "shape_pattern steps calls time_ps median_ps flops normalized_flops bytes_accessed hbm_bytes number_type",
     ),
     "framework_ops": _table(
         "framework op whose device time `op_metrics` holds as HLO instructions",
@@ -241,9 +257,10 @@ TABLES = {
         "flops bytes_accessed",
     ),
     "op_steps": _table(
-        "op in a step",
+        "op, kernel and form of call, in a step or outside all steps",
         "host device source side step program op op_type kernel category layer phase occurrences "
-        "self_time_ps flops",
+        "self_time_ps flops bytes_accessed source_line recomputed shapes dtypes shape_pattern number_type grid block "
+        "is_replayed",
     ),
     "instructions": _table(
         "HLO instruction that a file describes",
@@ -257,7 +274,7 @@ TABLES = {
     "steps": _table(
         "step on a device or host",
         "host device source side step start_ps duration_ps period_ps input_wait_ps wait_ps "
-        "communication_ps marked_by",
+        "communication_ps marked_by kind requests tokens prefill_tokens",
     ),
     "host_op_step_diffs": _table(
         "host op, device, step and difference", "host device step stage action step_diff occurrences"
@@ -292,6 +309,11 @@ TABLES = {
     "critical_path": _table(
         "op and activity on the critical path of a step",
         "host device source side step activity op layer phase duration_ps",
+    ),
+    "fusible_runs": _table(
+        "run of small kernels that follow each other, in a step",
+        "host device source step op layer phase source_line occurrences kernels self_time_ps bytes_accessed "
+        "saving_ps saved_bytes",
     ),
     "allocations": _table(
         "allocation or op output",

@@ -1,6 +1,6 @@
 """Timelines and memory histories as columns. Readers say what events are; ingest relates them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from profdb.model import limits
 from profdb.model.collectives import Collective
 from profdb.model.compiling import COMPILE
 from profdb.model.errors import ReadError
+from profdb.model.scopes import Place
 from profdb.model.tables import Floats, Ints, Mask
 
 NONE = -1
@@ -88,6 +89,15 @@ class Label(NamedTuple):
     blocks_step: bool = False
     # The stage and action under which `host_op_step_diffs` lists the event.
     host_action: tuple[str, str] | None = None
+    # An op that only runs compiled code. The kernels that it launches itself keep their own names.
+    is_wrapper: bool = False
+    # A kernel's grid and block, as in `kernel_calls`.
+    dimensions: tuple[str, str] | None = None
+    # A kernel that a graph's replay runs.
+    is_replayed: bool = False
+    # For such a kernel, from the graph's capture: its place, and whether its op launched the kernel before it too.
+    captured_place: Place | None = None
+    continues_call: bool = False
 
 
 def compiling(name: str) -> Label:
@@ -163,6 +173,12 @@ class Timeline:
     # The thread whose annotations also hold for what other threads do meanwhile, as autograd's does.
     leading_track: int | None = None
     instants: Instants | None = None
+    # For the kernels of a graph's replay: a number that rises in the order of their capture. Else MISSING.
+    graph_node: Ints | None = None
+    # For launches that a graph captured, where the profile names their kernels.
+    captured_kernels: dict[int, str] = field(default_factory=dict)
+    # Reads the other traces in which this one's graphs may have been captured.
+    graph_captures: Callable[[], Iterable["Timeline"]] = tuple
 
     def __len__(self) -> int:
         return len(self.label)

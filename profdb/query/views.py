@@ -12,7 +12,7 @@ _COLUMN_COMMENT = re.compile(r"  (\w+): (.+)")
 _SHARED_BY_FINDINGS = (
     *("devices", "_breakdowns", "_step_weights", "step_breakdown", "step_means", "_run_means", "idle_steps"),
     *("_idle_places", "host_syncs", "critical_path", "_path_work", "collective_waits", "_rank_extras"),
-    *("stragglers", "_awaited_ranks"),
+    *("stragglers", "_awaited_ranks", "_jobs"),
 )
 _LARGE = ("critical_path",)
 

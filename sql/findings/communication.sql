@@ -23,6 +23,8 @@ select
     ) as evidence,
     case
         when framework = 'jax' then 'Shard so that less is exchanged, or give each device a larger batch.'
+        when is_training is false
+            then 'Split the model over fewer devices, keep them within one node, or use a fused or custom all-reduce.'
         when name = 'all_reduce'
             then 'Reduce less often by accumulating gradients, or send them in 16 bits.'
         when name = 'other' then 'Look these up in `profdb report kernels`, and run compute beside them.'
@@ -33,6 +35,7 @@ select
 from exposed
 join _run_means using (run)
 join runs using (run)
+join _jobs using (run)
 left join kinds using (run)
 -- A capture of collectives alone has nothing that could hide them.
 where compute_ps > 0

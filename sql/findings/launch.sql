@@ -24,6 +24,9 @@ select
     run,
     case
         when kernels is null then 'short programs'
+        when is_replayed and 2 * queued_ps > saving_ps then 'gaps in graph replays'
+        when is_replayed then 'launches between graph replays'
+        when is_serving then 'launch-bound steps'
         when compute_ps < 500e6 * kernels then 'small kernels'
         else 'late launches'
     end as name,
@@ -35,7 +38,13 @@ select
         if(part_ps >= 0.25 * saving_ps, ' ' || percent_text(part_ps / saving_ps) || ' of the gaps are in ' || part || '.', ''),
         if(has_stacks, ' Recording Python calls slows the host, so confirm this without with_stack.', '')
     ) as evidence,
-    case if(name = 'late launches', name, if(chip = 'NPU', null, framework))
+    case if(name in ('short programs', 'small kernels'), if(chip = 'NPU', null, framework), name)
+        when 'gaps in graph replays'
+            then 'Each kernel of a graph still costs a gap. Fuse kernels, or give each more work with a larger batch.'
+        when 'launches between graph replays'
+            then 'Most kernels are replayed already. Capture more of the step in its graphs, or do less on the host between them.'
+        when 'launch-bound steps'
+            then 'Let the server replay this batch size as a CUDA graph: turn eager mode off, or capture larger sizes.'
         when 'late launches' then 'Let the host run ahead: launch the next work before this has ended.'
         when 'pytorch' then 'Launch less often: try torch.compile(mode="reduce-overhead") or a larger batch.'
         when 'jax' then 'Launch less often: put the whole step under one jax.jit, or several steps under lax.scan.'
@@ -45,6 +54,7 @@ select
 from short_gaps
 join _run_means using (run)
 join runs using (run)
+join (select run, is_serving, replayed_fraction > 0.5 as is_replayed from _jobs) using (run)
 left join worst using (run)
 left join with_stacks using (run)
 left join syncs using (run)

@@ -6,17 +6,13 @@ with totals as (
         sum(path_ps * excess_share) as on_path_ps,
         sum(time_ps * excess_share) as excess_ps,
         arg_max(op_type, time_ps) as name,
-        bool_or(starts_with(dtypes, 'float64')) as has_doubles,
+        bool_or(starts_with(coalesce(number_type, dtypes), 'float64')) as has_doubles,
         -- These kernels do without the tensor cores, which take 32-bit inputs since Ampere.
-        sum(time_ps) filter (regexp_matches(kernel, 'ampere_sgemm|sm(8|9|10)\d.*(sgemm|ffma)|cutlass_80_simt')) as plain_ps
+        sum(time_ps) filter (number_type = 'float32' and not regexp_matches(kernel, '^(volta|turing)|^Cijk')) as plain_ps
     from _path_work
     where category in ('matmul', 'convolution')
-        and if(
-            dtypes is null,
-            regexp_matches(kernel, '_[sd]gemm|_scudnn|tf32|gemm_f32f32|s1688gemm_\d|^Cijk_\w{9}_SB_'),
-            regexp_matches(dtypes, '^float(32|64)')
-        )
-        and not regexp_matches(coalesce(kernel, ''), '(fp|b?f)16|^(maxwell|kepler)')
+        and regexp_matches(coalesce(number_type, dtypes), '^t?float(32|64)')
+        and not regexp_matches(coalesce(kernel, ''), '^(maxwell|kepler)')
         and not regexp_matches(coalesce(device_type, ''), '\b(G?P100|P40?|[KM]\d\d[mc]?|GTX)\b')
     group by run
 )

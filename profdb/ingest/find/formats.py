@@ -10,6 +10,7 @@ from profdb.ingest.find.files import File, with_parents
 from profdb.ingest.find.settings import may_give_tags
 from profdb.io.source import Source
 from profdb.model.errors import ReadError
+from profdb.model.graphs import CAPTURE_FOLDER
 from profdb.model.problems import Problem
 from profdb.readers import registry
 
@@ -34,6 +35,7 @@ def sort_files(files: list[File], forced: str | None) -> Sorted:
     for path, source in sources.items():
         for name in registry.derived_names(source.name):
             originals[posixpath.join(posixpath.dirname(path), name)].append(path)
+    originals |= _graph_captures(list(sources))
     found, unknown = Sorted([], [], []), list[tuple[File, ReadError | None]]()
     for file in files:
         source = sources.pop(file.path)
@@ -54,6 +56,20 @@ def sort_files(files: list[File], forced: str | None) -> Sorted:
             unknown.append((file, error))
     _add_lost(found, unknown)
     return found
+
+
+def _graph_captures(paths: list[str]) -> dict[str, list[str]]:
+    """A server's traces of its start-up, each with the traces of steps that it explains."""
+    traces = defaultdict(list)
+    for path in paths:
+        if ".json" in posixpath.basename(path) and not may_give_tags(path):
+            traces[posixpath.dirname(path)].append(path)
+    return {
+        capture: traces[posixpath.dirname(folder)]
+        for folder, captures in traces.items()
+        if posixpath.basename(folder) == CAPTURE_FOLDER and posixpath.dirname(folder) in traces
+        for capture in captures
+    }
 
 
 def is_wanted(start: Source, forced: str | None) -> bool:

@@ -132,7 +132,7 @@ def kept_sources(stored: Origin, found: list[SourceRecord]) -> set[str]:
 
 
 def options_digest(options: ReadOptions) -> str:
-    return hashlib.sha256(repr(options).encode()).hexdigest()[:16]
+    return hashlib.sha256(f"{options!r}{options.step_pattern or ''}".encode()).hexdigest()[:16]
 
 
 def reading_digest(options: ReadOptions) -> str:

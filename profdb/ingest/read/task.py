@@ -13,6 +13,7 @@ import pyarrow as pa
 from profdb.ingest.find.files import File, failure
 from profdb.ingest.read.parts import FileResult, Part, Staged, traced_steps
 from profdb.ingest.read.staging import keep
+from profdb.ingest.request import ReadOptions
 from profdb.ingest.rollup import Rollup
 from profdb.io.source import Source
 from profdb.model.errors import ReadError
@@ -36,7 +37,7 @@ class Task(NamedTuple):
     ordinal: int
     staging: Path
     keeps_events: bool
-    input_pattern: str
+    options: ReadOptions
     # Whether to stage each device's rows by themselves, since another file may replace those of some.
     is_split: bool
     # The derived files that belong to this one.
@@ -124,7 +125,8 @@ class _Reading:
         if not self._source.is_small:
             # The reader's buffers are free by now, but Arrow would keep them from numpy.
             pa.default_memory_pool().release_unused()
-        rollup = Rollup(profile, self._source, re.compile(task.input_pattern))
+        step_pattern = re.compile(task.options.step_pattern) if task.options.step_pattern else None
+        rollup = Rollup(profile, self._source, re.compile(task.options.input_pattern), step_pattern)
         self._advance(_NESTED)
 
         def totals() -> Iterator[tuple[str, pa.Table]]:

@@ -8,13 +8,16 @@ from itertools import chain
 import pyarrow as pa
 
 from profdb.ingest.rollup.memory.peaks import memory_tables
+from profdb.ingest.rollup.ops.fusible_runs import fusible_run_table
 from profdb.ingest.rollup.ops.naming import with_names
 from profdb.ingest.rollup.ops.op_rows import op_tables
 from profdb.ingest.rollup.ops.peak_checks import check_against_peaks
 from profdb.ingest.rollup.timeline.attribution import attribute
 from profdb.ingest.rollup.timeline.event_rows import event_shards
+from profdb.ingest.rollup.timeline.graphs import join_graphs
 from profdb.ingest.rollup.timeline.nesting import Events
 from profdb.ingest.rollup.timeline.plausibility import mend_durations
+from profdb.ingest.rollup.timeline.served_attention import add_attention_flops
 from profdb.ingest.rollup.timeline.steps import find_steps
 from profdb.ingest.rollup.waiting.collective_rows import collective_table, mark_launched_collectives
 from profdb.ingest.rollup.waiting.device_time import with_time_split
@@ -23,6 +26,7 @@ from profdb.ingest.rollup.waiting.step_rows import step_table
 from profdb.ingest.rollup.waiting.tables import waiting_tables
 from profdb.io.source import Source
 from profdb.model.profile import Profile
+from profdb.model.serving import kind_in_name
 
 
 @dataclass
@@ -32,15 +36,20 @@ class Rollup:
     profile: Profile
     source: Source
     input_pattern: re.Pattern[str]
+    step_pattern: re.Pattern[str] | None
 
     def __post_init__(self) -> None:
         self._events = None
         if (timeline := self.profile.timeline) is not None and len(timeline):
             mend_durations(timeline, self.source)
             self._events = Events(timeline, self.input_pattern)
+            join_graphs(self._events, self.source)
+            add_attention_flops(self._events)
             mark_launched_collectives(self._events)
+            # XLA's frameworks run a step as one program, and a loop inside that is the model's own.
+            seeks_loop = self.profile.framework not in ("jax", "tensorflow")
             with self._events.helpers() as threads:
-                steps = threads.submit(find_steps, self._events, self.source)
+                steps = threads.submit(find_steps, self._events, self.source, self.step_pattern, seeks_loop)
                 places = threads.submit(attribute, self._events, steps.result)
             self._steps, self._places = steps.result(), places.result()
             self._events.release_memory()
@@ -71,11 +80,12 @@ class Rollup:
             return
         context = events, self._places, self._steps
         events.release_memory()
-        step_rows = step_table(events, self._steps)
+        step_rows = step_table(events, self._steps, kind_in_name(self.source.name))
         yield "steps", step_rows
         events.release_memory()
         yield from op_tables(*context)
         events.release_memory()
+        yield "fusible_runs", fusible_run_table(*context)
         yield "collectives", collective_table(events, self._steps)
         events.release_memory()
         yield "host_op_step_diffs", step_diff_table(events, self._steps, step_rows)

@@ -30,6 +30,7 @@ from profdb.readers.shared.gpu.recording import (
 
 _ACTIVITY = "CUPTI_ACTIVITY_KIND_"
 _WORK = "start end correlationId? globalPid? deviceId streamId?"
+_DIMENSIONS = "gridX? gridY? gridZ? blockX? blockY? blockZ?"
 # CUPTI's enumerations, in the words of PyTorch's traces.
 _DIRECTIONS = dict(
     enumerate(("HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH", "PtoP"), 1)
@@ -110,9 +111,13 @@ class Export:
     def _add_kernels(self) -> None:
         table = f"{_ACTIVITY}KERNEL"
         name = "demangledName" if "demangledName" in self._database.columns(table) else "shortName"
-        for start, end, link, *place, names in self._database.integers(table, f"{_WORK} {name}"):
-            lane = codes_of(self._recording.lanes, self._stream, *place)
-            self._recording.add(Columns(start, end, lane, self._named(names, kernel_label), link))
+        batches = self._database.integers(table, f"{_WORK} {name} {_DIMENSIONS}")
+        for start, end, link, process, gpu, stream, names, *sizes in batches:
+            lane = codes_of(self._recording.lanes, self._stream, process, gpu, stream)
+            label = codes_of(
+                self._recording.labels, partial(_kernel_label, self._strings(names)), names, *sizes
+            )
+            self._recording.add(Columns(start, end, lane, label, link))
 
     def _add_work(self, kind: str, keys: str, label_of: Callable[..., Label]) -> int:
         added = 0
@@ -163,6 +168,10 @@ def _copy_label(kind: int, source: int, destination: int) -> Label:
         return copy_label(f"Memcpy {_MIGRATIONS[kind]} (Unified)")
     memories = f"{_MEMORIES.get(source, 'Unknown')} -> {_MEMORIES.get(destination, 'Unknown')}"
     return copy_label(f"Memcpy {_DIRECTIONS.get(kind, 'Unknown')} ({memories})")
+
+
+def _kernel_label(names: dict[int, str], name: int, *sizes: int) -> Label:
+    return kernel_label(names.get(name) or "(unnamed)", sizes[:3], sizes[3:])
 
 
 def _graph_label(graph: int) -> Label:

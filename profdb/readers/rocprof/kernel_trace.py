@@ -12,7 +12,7 @@ from profdb.model.profile import Profile, Richness
 from profdb.model.timeline import NONE
 from profdb.readers.rocprof import records
 from profdb.readers.rocprof.records import Record
-from profdb.readers.shared.gpu.names import RangeNames, kernel_label
+from profdb.readers.shared.gpu.names import RangeNames
 from profdb.readers.shared.gpu.profiles import Facts
 from profdb.readers.shared.gpu.recording import Process
 
@@ -32,7 +32,7 @@ def _records(source: Source, header: re.Pattern[str]) -> Iterator[Record]:
     lane_of = cache(
         lambda agent, queue: records.queue_lane(process, (agent.split() or "0")[-1], queue.strip())
     )
-    label_of = cache(lambda name: kernel_label(name.strip() or "(unnamed)"))
+    sizes_at: list[int | None] = []
     titles, separator, wanted = list[str](), ",", itemgetter(*range(len(_COLUMNS)))
     for number, line in enumerate(source.lines(), 1):
         if _KIND in line and titles:
@@ -43,7 +43,9 @@ def _records(source: Source, header: re.Pattern[str]) -> Iterator[Record]:
             if len(cells) != len(titles):
                 raise ReadError(f"is damaged: a row has {len(cells)} of {len(titles)} cells.", line=number)
             start, end, agent, queue, name = wanted(cells)
-            yield _time(start, number), _time(end, number), lane_of(agent, queue), label_of(name), NONE
+            sizes = (int(cells[at]) if at is not None and cells[at].isdecimal() else None for at in sizes_at)
+            label = records.dispatch_label(name.strip(), *sizes)
+            yield _time(start, number), _time(end, number), lane_of(agent, queue), label, NONE
         elif header.search(line[:2000]):
             separator = max(",;\t|", key=line.count)
             titles = [title.strip().lower() for title in _cells(line, separator)]
@@ -52,6 +54,7 @@ def _records(source: Source, header: re.Pattern[str]) -> Iterator[Record]:
                     f"has an unknown layout: it lacks the column {lacking[0]}.", "unsupported", number
                 )
             wanted = itemgetter(*map(titles.index, _COLUMNS))
+            sizes_at = [titles.index(name) if name in titles else None for name in records.SIZES]
         elif titles and line.count(separator) >= len(titles) // 2 and any(map(str.isdecimal, line)):
             raise ReadError(f"is damaged: a row is no {_KIND}.", line=number)
 

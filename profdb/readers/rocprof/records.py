@@ -1,6 +1,7 @@
 """The records that all of rocprofv3's formats hold."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 import msgspec
 
@@ -9,13 +10,15 @@ from profdb.model.devices import Hardware
 from profdb.model.profile import Profile
 from profdb.model.text import count
 from profdb.model.timeline import NONE, Label, TrackKind
-from profdb.readers.shared.gpu.names import RangeNames, call_label, copy_label
+from profdb.readers.shared.gpu.names import RangeNames, call_label, copy_label, kernel_label
 from profdb.readers.shared.gpu.profiles import Facts, profiles_of
 from profdb.readers.shared.gpu.recording import Lane, Process, Recording, stream_lane
 
 Record = tuple[int, int, Lane, Label, int]
 ADVICE = "Profile with `rocprofv3 --kernel-trace`, or `--runtime-trace` for launches and ranges too."
 GPU_AGENT = 2
+# The columns that `dispatch_label` takes.
+SIZES = [f"{what}_size_{axis}" for what in ("grid", "workgroup") for axis in "xyz"]
 _DIRECTIONS = {
     "HOST_TO_DEVICE": "HtoD",
     "DEVICE_TO_HOST": "DtoH",
@@ -54,6 +57,17 @@ class Agent(msgspec.Struct):
             self.max_engine_clk_fcompute * 1e6 if 0 < self.max_engine_clk_fcompute < 10**6 else None,
             memory_bytes if 0 < memory_bytes < 2**60 else None,
         )
+
+
+@lru_cache(2**14)
+def dispatch_label(name: str | None, *sizes: object) -> Label:
+    """Takes the three sizes of the grid, which ROCm counts in threads, and then those of a workgroup."""
+    threads, block = sizes[:3], sizes[3:]
+    grid = [
+        -(-total // each) if isinstance(total, int) and isinstance(each, int) and each else None
+        for total, each in zip(threads, block, strict=True)
+    ]
+    return kernel_label(name or "(unnamed)", grid, block)
 
 
 def queue_lane(process: Process, gpu: object, queue: object) -> Lane:

@@ -6,6 +6,7 @@ from functools import cache
 from itertools import chain
 
 import msgspec
+from msgspec.structs import astuple
 
 from profdb.io.source import Source
 from profdb.model.errors import ReadError
@@ -13,7 +14,7 @@ from profdb.model.profile import Profile, Richness
 from profdb.model.text import decode
 from profdb.readers.rocprof import records
 from profdb.readers.rocprof.records import Agent, Handle, Record
-from profdb.readers.shared.gpu.names import RangeNames, kernel_label
+from profdb.readers.shared.gpu.names import RangeNames
 from profdb.readers.shared.gpu.profiles import Facts
 from profdb.readers.shared.gpu.recording import Process, thread_lane
 
@@ -31,10 +32,18 @@ class _Timed(msgspec.Struct, gc=False, kw_only=True):
     correlation_id: _Correlation = _Correlation()
 
 
+class _Size(msgspec.Struct, gc=False, frozen=True):
+    x: int = 0
+    y: int = 0
+    z: int = 0
+
+
 class _DispatchInfo(msgspec.Struct, gc=False):
     kernel_id: int
     agent_id: Handle
     queue_id: Handle = Handle()
+    grid_size: _Size = _Size()
+    workgroup_size: _Size = _Size()
 
 
 class _Dispatch(_Timed, gc=False, kw_only=True):
@@ -128,10 +137,7 @@ def _records(results: _Results, facts: Facts, ranges: RangeNames) -> Iterator[Re
         for kind, listed in enumerate(results.strings.buffer_records)
         for operation, name in enumerate(listed.operations)
     }
-    label_of, queue_of = (
-        cache(lambda kernel: kernel_label(names.get(kernel) or "(unnamed)")),
-        cache(records.queue_lane),
-    )
+    queue_of = cache(records.queue_lane)
     for kernel in buffers.kernel_dispatch:
         info = kernel.dispatch_info
         lane = queue_of(process, gpus.get(info.agent_id, info.agent_id.handle), info.queue_id.handle)
@@ -139,7 +145,9 @@ def _records(results: _Results, facts: Facts, ranges: RangeNames) -> Iterator[Re
             kernel.start_timestamp,
             kernel.end_timestamp,
             lane,
-            label_of(info.kernel_id),
+            records.dispatch_label(
+                names.get(info.kernel_id), *astuple(info.grid_size), *astuple(info.workgroup_size)
+            ),
             kernel.correlation_id.internal,
         )
     for copy in buffers.memory_copy:

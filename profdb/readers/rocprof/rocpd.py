@@ -17,7 +17,7 @@ from profdb.model.profile import Profile
 from profdb.model.timeline import NONE
 from profdb.readers.rocprof import records
 from profdb.readers.rocprof.records import Agent, Record
-from profdb.readers.shared.gpu.names import RangeNames, kernel_label
+from profdb.readers.shared.gpu.names import RangeNames
 from profdb.readers.shared.gpu.profiles import Facts
 from profdb.readers.shared.gpu.recording import Process, thread_lane
 
@@ -87,11 +87,13 @@ class _Tables:
     def _kernels(self) -> Iterator[Record]:
         symbols = self._rows("info_kernel_symbol", "id display_name? kernel_name?")
         names = {key: text(shown) or text(mangled) for key, shown, mangled in symbols}
-        label_of = cache(lambda kernel: kernel_label(names.get(kernel) or "(unnamed)"))
         lane_of = cache(records.queue_lane)
-        rows = self._with_events("kernel_dispatch", "agent_id queue_id? kernel_id")
-        for process, start, end, link, _, agent, queue, kernel in rows:
-            yield start, end, lane_of(process, self._gpus.get(agent, agent), queue), label_of(kernel), link
+        rows = self._with_events(
+            "kernel_dispatch", f"agent_id queue_id? kernel_id {'? '.join(records.SIZES)}?"
+        )
+        for process, start, end, link, _, agent, queue, kernel, *sizes in rows:
+            label = records.dispatch_label(names.get(kernel), *sizes)
+            yield start, end, lane_of(process, self._gpus.get(agent, agent), queue), label, link
 
     def _copies(self) -> Iterator[Record]:
         rows = self._with_events("memory_copy", "name_id src_agent_id? dst_agent_id?")

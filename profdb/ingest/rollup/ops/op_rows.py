@@ -1,6 +1,5 @@
 """The rows of `op_metrics`, `op_steps` and `op_shapes`."""
 
-import re
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
@@ -27,8 +26,10 @@ from profdb.model.arrays import (
     where,
 )
 from profdb.model.categories import category_of
+from profdb.model.kernel_families import number_type_of
+from profdb.model.kernels import function_name
 from profdb.model.schema import COLUMNS, INTEGER, OP_IDENTITY, OTHER, TABLES
-from profdb.model.tables import Floats, Ints, from_columns, nullable, text_codes, with_columns
+from profdb.model.tables import Floats, Ints, coded, from_columns, nullable, pick, text_codes, with_columns
 from profdb.model.timeline import NONE, Label, Role, no_links
 
 _IDENTITY = ("device", "side", *OP_IDENTITY.split(), "recomputed")
@@ -72,11 +73,17 @@ def op_tables(events: Events, places: Attribution, steps: Steps) -> Iterator[tup
         **_normalized_time(events, work, row, len(names)),
     }
     yield "op_metrics", with_columns(names, totals)
-    for stepped in _in_whole_steps(look_up(steps.index, work.event)):
-        yield "op_steps", _per_step(events, steps, work, counts, row, names, stepped)
+    shapes, shape_row = _by_shape(events, steps, places, counts[:ops], row[:ops], names)
+    yield "op_shapes", shapes
+    shape_row = paged(np.concatenate((shape_row, no_links(len(spans))), dtype=np.int32))
+    events.release_memory()
+    for chosen in _in_whole_steps(look_up(steps.index, work.event)):
+        own = _Work(*(column[chosen] for column in work))
+        yield (
+            "op_steps",
+            _per_step(events, steps, own, counts[chosen], (names, row[chosen]), (shapes, shape_row[chosen])),
+        )
         events.release_memory()
-    del work
-    yield "op_shapes", _by_shape(events, steps, places, counts[:ops], row[:ops], names)
 
 
 def _time_between_ops(events: Events, steps: Steps) -> tuple[Ints, Ints]:
@@ -111,7 +118,7 @@ def _identify(events: Events, places: Attribution, work: Ints) -> tuple[list[Ide
     )
     launcher = np.broadcast_to(np.int32(NONE), len(work))
     if inherits.any():
-        launcher = follow(events.label, events.op_around(np.where(inherits, work, NONE)))
+        launcher = follow(events.label, events.launching_op(np.where(inherits, work, NONE)))
     groups, first = group(unit, label, launcher, context)
     identities: Codes[Identity] = Codes()
     codes = []
@@ -142,36 +149,32 @@ def _as_op(label: Label, launcher: Label | None) -> Label:
         return Label(label.name, op=OTHER, op_type=OTHER, category=OTHER)
     if label.role == Role.KERNEL and label.op is None:
         if launcher is None:
-            label = label._replace(op=label.name, op_type=label.op_type or _function_name(label.name))
+            label = label._replace(op=label.name, op_type=label.op_type or function_name(label.name))
         else:
             label = label._replace(op=launcher.op, op_type=launcher.op_type, scope=launcher.scope)
     return label._replace(category=category_of(label))
 
 
-def _function_name(kernel: str) -> str:
-    """`void at::native::fill<float>(int)` is a `fill`."""
-    qualified = re.split(r"[<(]", kernel.replace("(anonymous namespace)", "").removeprefix("void "))[0]
-    return qualified.rpartition("::")[2].strip() or kernel
-
-
-def op_names(events: Events, places: Attribution, work: Ints) -> tuple[pa.Table, Ints]:
+def op_names(
+    events: Events, places: Attribution, work: Ints, more: tuple[str, ...] = ()
+) -> tuple[pa.Table, Ints]:
     """The distinct ops among these events, named as in `op_metrics`, and which of them each event is."""
     identities, row = _identify(events, places, work)
     columns = {
         name: [each[_IDENTITY.index(name)] for each in identities]
-        for name in ("op", "kernel", "layer", "phase", "source_line")
+        for name in ("op", "kernel", "layer", "phase", "source_line", *more)
     }
     return from_columns(len(identities), columns), row
 
 
 def _costs(
-    labels: list[Label], costs: Ints, counts: Ints, row: Ints, length: int, only: str | None = None
+    labels: list[Label], costs: Ints, counts: Ints, row: Ints, length: int, only: tuple[str, ...] = ()
 ) -> dict[str, pa.Array]:
     """Each cost's sum by row; NULL in the rows that carry none."""
     per_label: dict[str, Floats] = {}
     for code in present(costs, len(labels)):
         for name, amount in labels[code].costs:
-            if only in (None, name):
+            if name in only or not only:
                 if name not in per_label:
                     # The extra last slot is for NONE.
                     per_label[name] = np.full(len(labels) + 1, np.nan)
@@ -199,35 +202,62 @@ def _normalized_time(events: Events, work: _Work, row: Ints, length: int) -> dic
 
 
 def _in_whole_steps(step: Ints) -> Iterator[Ints]:
-    """The positions of the work that lies in a step, in blocks."""
-    stepped = step >= 0
+    """The positions of the work, in blocks that cut no step. What lies outside the steps comes last."""
     if len(list(large_blocks(len(step)))) == 1:
-        yield where(stepped)
-    elif stepped.any():
+        yield np.arange(len(step))
+        return
+    stepped = step >= 0
+    if stepped.any():
         for part in large_blocks_of(np.cumsum(sum_by(step[stepped], stepped[stepped], int(step.max()) + 1))):
             yield where((step >= part.start) & (step < part.stop))
+    outside = where(~stepped)
+    yield from (outside[part] for part in large_blocks(len(outside)) if len(outside))
 
 
 def _per_step(
-    events: Events, steps: Steps, work: _Work, counts: Ints, row: Ints, names: pa.Table, stepped: Ints
+    events: Events,
+    steps: Steps,
+    work: _Work,
+    counts: Ints,
+    ops: tuple[pa.Table, Ints],
+    forms: tuple[pa.Table, Ints],
 ) -> pa.Table:
-    groups, first = group(steps.index[work.event[stepped]], row[stepped])
-    first = stepped[first]
+    """`ops` and `forms` are the rows of `op_metrics` and of `op_shapes`, each with the row of every piece of work."""
+    (names, row), (shapes, shape_row) = ops, forms
+    launches: Codes[tuple[tuple[str, str] | None, bool]] = Codes()
+    of_label = np.array(
+        [launches((label.dimensions, label.is_replayed)) for label in events.labels], np.int32
+    )
+    launch = look_up(of_label, look_up(events.label, work.event))
+    groups, first = group(steps.index[work.event], row, shape_row, launch)
     kept = names.select([name for name in _IDENTITY if name in TABLES["op_steps"].columns]).take(row[first])
+    dimensions, is_replayed = zip(*launches.items, strict=True)
     columns = {
         "step": steps.number_of(work.event[first]),
-        "occurrences": sum_by(groups, counts[stepped], len(first)),
-        "self_time_ps": sum_by(groups, work.self_ps[stepped], len(first)),
-        **_costs(events.labels, work.costs[stepped], counts[stepped], groups, len(first), only="flops"),
+        "occurrences": sum_by(groups, counts, len(first)),
+        "self_time_ps": sum_by(groups, work.self_ps, len(first)),
+        "grid": coded(launch[first], [each and each[0] for each in dimensions]),
+        "block": coded(launch[first], [each and each[1] for each in dimensions]),
+        "is_replayed": pa.array(np.array(is_replayed)[launch[first]]),
+        "number_type": _number_types(kept),
+        **_costs(events.labels, work.costs, counts, groups, len(first), only=("flops", "bytes_accessed")),
     }
+    for name in ("shapes", "dtypes", "shape_pattern") if len(shapes) else ():
+        columns[name] = pick(shapes[name].combine_chunks(), shape_row[first])
     return with_columns(kept, columns)
+
+
+def _number_types(rows: pa.Table) -> pa.Array:
+    codes, kernels = text_codes(rows["kernel"])
+    return coded(codes, list(map(number_type_of, kernels)))
 
 
 def _by_shape(
     events: Events, steps: Steps, places: Attribution, counts: Ints, row: Ints, names: pa.Table
-) -> pa.Table:
+) -> tuple[pa.Table, Ints]:
+    """The rows of `op_shapes`, and the row of each of `Events.ops`."""
     if not len(row):
-        return pa.table({})
+        return pa.table({}), row
     site = group(
         *(text_codes(names[name])[0] for name in ("device", "side", "program", "op", "layer", "phase"))
     )[0]
@@ -236,4 +266,4 @@ def _by_shape(
         row[found.first]
     )
     costs = _costs(events.labels, places.costs, counts, found.row, len(found.first))
-    return with_columns(kept, found.columns | costs)
+    return with_columns(kept, found.columns | costs | {"number_type": _number_types(kept)}), found.row

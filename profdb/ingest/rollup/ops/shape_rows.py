@@ -85,13 +85,18 @@ def _calls(events: Events) -> tuple[Ints | None, Ints | None, Ints]:
     names = np.unique([f"{each.program}/{each.op or ''}" for each in events.labels], return_inverse=True)[1]
     track = events.timeline.track[ops[kernels]]
     kernels = kernels[np.lexsort((events.start_ps[ops[kernels]], track))]
-    launcher, own = events.op_around(ops[kernels]), label[kernels]
+    launcher, own = events.launching_op(ops[kernels]), label[kernels]
     is_unnamed = np.array([each.op is None for each in events.labels])[own]
     is_launched = (launcher >= 0) & (is_unnamed | (names[follow(events.label, launcher)] == names[own]))
     # A compiled instruction has no op on the host. Its kernels follow each other, until the first comes again.
     kernel_name = np.unique([each.name for each in events.labels], return_inverse=True)[1][own]
     opens = np.append(True, (np.diff(names[own]) != 0) | (np.diff(np.sort(track)) != 0)) | is_unnamed
     opens |= kernel_name == kernel_name[opens][np.cumsum(opens) - 1]
+    # The capture of a graph has shown which of its kernels are one call.
+    is_replayed, continues = np.array([(each.is_replayed, each.continues_call) for each in events.labels])[
+        own
+    ].T
+    opens[1:] = np.where(is_replayed, ~continues, opens)[1:]
     key = np.where(is_launched, len(ops) + launcher.astype(np.int64), kernels[opens][np.cumsum(opens) - 1])
     label[kernels[is_launched]] = events.label[launcher[is_launched]]
     listed = np.argsort(kernels)

@@ -12,6 +12,7 @@ from profdb.ingest.rollup.timeline.steps import Steps
 from profdb.io.paging import paged
 from profdb.model.arrays import group, nearest_from
 from profdb.model.categories import infer_category, is_compute
+from profdb.model.kernel_families import PRODUCTS
 from profdb.model.scopes import Place, place_of
 from profdb.model.tables import Ints, Mask
 from profdb.model.timeline import NONE, Label, Role
@@ -29,6 +30,8 @@ class Attribution:
     def place(self, label: Label, context_code: int) -> tuple[str | None, Place]:
         """An op's scope and place: from its own name if that has one, else from the spans around it."""
         context, layer = self.contexts[context_code], self.layers[context_code]
+        if (captured := label.captured_place) and (captured.layer or captured.phase):
+            return captured.layer, captured._replace(phase=captured.phase or "forward")
         if label.scope and label.role != Role.SCOPE:
             return label.scope, Place(None, "input") if context.phase == "input" else place_of(label.scope)
         phase = context.phase or ("forward" if layer else None)
@@ -45,17 +48,24 @@ def attribute(events: Events, find_steps: Callable[[], Steps]) -> Attribution:
 
 
 def _cost_labels(events: Events) -> Ints:
-    """Costs count once: on the op that does the work, or on the longest kernel that it launched."""
+    """Costs count once: on the op that does the work, or on the longest product, else kernel, that it launched."""
     costed = events.labelled(lambda label: label.costs)
     if not costed.any():
         return np.full(len(events.ops), NONE, np.int32)
     costed[_wrappers(events, costed)] = False
     carried = np.where(costed, events.label, NONE)
     computing = events.labelled(
-        lambda label: label.role == Role.KERNEL and is_compute(infer_category(None, label.kernel), None)
+        lambda label: (
+            label.role == Role.KERNEL
+            and not label.is_replayed
+            and is_compute(infer_category(None, label.kernel), None)
+        )
     )
     kernels = np.flatnonzero(computing & ~costed)
-    kernels = kernels[np.argsort(-events.duration_ps[kernels], kind="stable")]
+    is_product = events.labelled(
+        lambda label: label.kernel and infer_category(None, label.kernel) in PRODUCTS
+    )
+    kernels = kernels[np.lexsort((-events.duration_ps[kernels], ~is_product[kernels]))]
     bearers = nearest_from(kernels, events.up, costed)
     kernels, bearers = kernels[bearers >= 0], bearers[bearers >= 0]
     longest = group(bearers)[1]

@@ -14,6 +14,7 @@ from profdb.model.arrays import (
     blocks,
     by_blocks,
     follow,
+    group,
     look_up,
     members,
     narrow_type,
@@ -131,6 +132,22 @@ class Events:
     def op_around(self, events: Ints) -> Ints:
         """The innermost op at or above each event."""
         return nearest_from(events, self.up, self.with_role(Role.OP))
+
+    def launching_op(self, kernels: Ints) -> Ints:
+        """The op that each kernel belongs to. Compiled code and the launch of a graph are none."""
+        op = self.op_around(kernels)
+        is_wrapper = np.array([*(label.is_wrapper for label in self.labels), False])
+        is_replayed = np.array([label.is_replayed for label in self.labels])
+        return np.where(is_wrapper[follow(self.label, op)] | is_replayed[self.label[kernels]], NONE, op)
+
+    def relabel(self, events: Ints, key: Ints, changed: Callable[[Label, int], Label]) -> None:
+        """Gives each event what `changed` makes of its label and its key. The role must stay."""
+        case, first = group(self.label[events], key)
+        pairs = zip(self.label[events[first]].tolist(), key[first].tolist(), strict=True)
+        labels = [changed(self.labels[code], its_key) for code, its_key in pairs]
+        self.label[events] = len(self.labels) + case
+        self.labels += labels
+        self.timeline.labels += labels
 
     def feeds_input(self, events: Ints) -> Mask:
         """Whether each event lies in, or works for, the input pipeline."""

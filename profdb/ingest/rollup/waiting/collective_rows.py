@@ -30,14 +30,12 @@ def mark_launched_collectives(events: Events) -> None:
     launcher = follow(events.label, events.op_around(kernels))
     enqueued = np.array([*(label.collective is not None for label in events.labels), False])[launcher]
     kernels, launcher = kernels[enqueued], launcher[enqueued]
-    pair, first = group(events.label[kernels], launcher)
-    codes = events.label[kernels[first]]
-    for number, (own, by) in enumerate(zip(codes.tolist(), launcher[first].tolist(), strict=True)):
-        if infer_category(events.labels[by].op_type, events.labels[own].kernel) == COMMUNICATION:
-            codes[number] = len(events.labels)
-            events.labels.append(events.labels[own]._replace(category=COMMUNICATION))
-            events.timeline.labels.append(events.labels[-1])
-    events.label[kernels] = codes[pair]
+
+    def marked(label: Label, by: int) -> Label:
+        is_collective = infer_category(events.labels[by].op_type, label.kernel) == COMMUNICATION
+        return label._replace(category=COMMUNICATION) if is_collective else label
+
+    events.relabel(kernels, launcher, marked)
 
 
 def collective_table(events: Events, steps: Steps) -> pa.Table:

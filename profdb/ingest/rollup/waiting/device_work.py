@@ -14,6 +14,7 @@ from profdb.io.paging import paged
 from profdb.model.activities import Activity
 from profdb.model.arrays import Cover, by_blocks, follow, look_up, nearest_from, where
 from profdb.model.categories import category_of, is_compute
+from profdb.model.step_time import SERVER
 from profdb.model.tables import MISSING, Ints, rows_where
 from profdb.model.timeline import NONE, Label, Role
 
@@ -29,7 +30,7 @@ class DeviceWork:
     launch: Ints
     # When the launch had handed it over; MISSING without one.
     launched_ps: Ints
-    # Each step lasts until the next one starts, and its owner is its number. Without steps, one stands for all.
+    # Each step lasts as long as `step_time` says, and its owner is its number. Without steps, one stands for all.
     steps: Stretches
     # Collectives that run beside its ops, as a TPU's asynchronous ones do.
     transfers: Stretches
@@ -158,4 +159,6 @@ def _steps(step_rows: pa.Table, device: str, side: str, work: Stretches) -> Stre
     if not len(rows):
         return Stretches(work.start_ps[:1], work.end_ps.max(keepdims=True), np.array([MISSING]))
     start, duration, number = (rows[name].to_numpy() for name in ("start_ps", "duration_ps", "step"))
-    return Stretches(start, np.append(start[1:], start[-1] + duration[-1]), number)
+    end = np.append(start[1:], start[-1] + duration[-1])
+    is_served = rows["marked_by"][0].as_py() == SERVER
+    return Stretches(start, np.minimum(end, start + duration) if is_served else end, number)

@@ -5,13 +5,14 @@ import pyarrow as pa
 
 from profdb.ingest.rollup.timeline.nesting import Events
 from profdb.ingest.rollup.timeline.steps import HOST, Marks, Steps
+from profdb.ingest.rollup.timeline.steps.batches import batches_of
 from profdb.ingest.rollup.waiting.collective_rows import communicates
 from profdb.model.arrays import Cover, members, sum_by
-from profdb.model.tables import MISSING, Ints, from_columns
+from profdb.model.tables import MISSING, Ints, from_columns, with_columns
 from profdb.model.timeline import FETCH, Label
 
 
-def step_table(events: Events, steps: Steps) -> pa.Table:
+def step_table(events: Events, steps: Steps, stated_kind: str | None) -> pa.Table:
     stepped = steps.index[events.ops] >= 0
     ops, self_ps = events.ops[stepped], events.op_self_ps[stepped]
     on_device = events.on_device[ops]
@@ -37,7 +38,12 @@ def step_table(events: Events, steps: Steps) -> pa.Table:
         )
         wait = infeed_ps if infeed[its].any() else host_wait[index]
         tables.append(_rows(events.units[unit][0], "device", steps, marks, wait, collective_ps))
-    return pa.concat_tables(tables) if tables else pa.table({})
+    if not tables:
+        return pa.table({})
+    table, batches = pa.concat_tables(tables), batches_of(events, steps, stated_kind)
+    of_row = [batches[number] for number in table["step"].to_pylist()]
+    columns = ("kind", "requests", "tokens", "prefill_tokens")
+    return with_columns(table, {name: [getattr(batch, name) for batch in of_row] for name in columns})
 
 
 def _is_infeed(label: Label) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from profdb.io.paging import release_memory
@@ -9,11 +10,12 @@ from profdb.io.source import Source
 from profdb.model.annotations import optimizers_in
 from profdb.model.arrays import Codes
 from profdb.model.devices import Hardware, device_rows
+from profdb.model.errors import ReadError
 from profdb.model.profile import Profile, Richness, digest, epoch_clock, settings
 from profdb.model.ranks import rank_host, rank_named
 from profdb.model.timeline import Label, Timeline
 from profdb.readers.chrome.arguments import integer, text
-from profdb.readers.chrome.kineto import ascend, collectives, details, links, merged, modules, shapes
+from profdb.readers.chrome.kineto import ascend, collectives, details, kernels, links, merged, modules, shapes
 from profdb.readers.chrome.kineto.labels import (
     LEGACY_HOST,
     Labeller,
@@ -21,7 +23,7 @@ from profdb.readers.chrome.kineto.labels import (
     step_number,
 )
 from profdb.readers.chrome.kineto.memory import add_memory
-from profdb.readers.chrome.trace import Trace
+from profdb.readers.chrome.trace import Trace, read_traces
 
 _OWN_CATEGORIES = (
     "cpu_op",
@@ -71,6 +73,7 @@ def _profile(trace: Trace, job: dict[str, Any], host: str | None, source: Source
         ascend.add_collectives(trace, labels, label)
     else:
         shapes.add_shapes(trace, labels, label)
+        kernels.add_dimensions(trace, labels, label)
     collectives.add_collectives(
         trace, labels, label, job.get("world_size") if job.get("pg_count") == 1 else None
     )
@@ -81,6 +84,8 @@ def _profile(trace: Trace, job: dict[str, Any], host: str | None, source: Source
     timeline = trace.timeline(labeller.track, labels, label)
     timeline.cause, timeline.forward = links.causes(trace, timeline), forward
     modules.name_modules(timeline, labels)
+    kernels.add_graphs(trace, timeline)
+    timeline.graph_captures = partial(_graph_captures, source, job.get("rank"))
     for event in trace.where(lambda kind: step_number(kind) is not None).tolist():
         if timeline.duration_ps[event]:
             timeline.markers[event] = step_number(trace.kinds[trace.kind[event]]) or 0
@@ -98,6 +103,20 @@ def _profile(trace: Trace, job: dict[str, Any], host: str | None, source: Source
     stated = {name: text(trace.header(name)) for name in _SETTINGS}
     profile.describe(settings(stated | {"optimizer": optimizers_in(kind.name for kind in trace.kinds)} | job))
     return profile
+
+
+def _graph_captures(source: Source, rank: int | None) -> Iterator[Timeline]:
+    """Every rank captures the same graphs, so another's traces do where this one has none."""
+    ranks = {name: rank_named(name) for name in sorted(source.companions)}
+    wanted = rank if rank in ranks.values() else next(iter(ranks.values()), None)
+    for capture in (source.companions[name] for name, its in ranks.items() if its == wanted):
+        try:
+            for trace in read_traces(capture):
+                yield from (each.timeline for each in profiles_of(trace, capture) if each.timeline)
+        except ReadError as error:
+            source.report(
+                "warning", "unreadable", f"gets no ops for its graphs from {capture.path}, which {error}"
+            )
 
 
 def _job(trace: Trace) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from profdb.model.annotations import annotation_label, annotation_phase, is_op_n
 from profdb.model.categories import COMMUNICATION, COPY
 from profdb.model.collectives import Collective, collective_kind
 from profdb.model.compiling import is_compiling
+from profdb.model.kernels import dimensions_of
 from profdb.model.tensors import Tensor, signature
 from profdb.model.timeline import NONE, Label, Role, compiling
 from profdb.model.torch_costs import Call, cost_of
@@ -37,8 +39,8 @@ class StepName(NamedTuple):
     number: int | None
 
 
-def kernel_label(name: str) -> Label:
-    return Label(name, Role.KERNEL, kernel=name)
+def kernel_label(name: str, grid: Sequence[object] = (), block: Sequence[object] = ()) -> Label:
+    return Label(name, Role.KERNEL, kernel=name, dimensions=dimensions_of(grid, block))
 
 
 def copy_label(name: str) -> Label:
