@@ -7,7 +7,7 @@ import pytest
 import profdb
 from profdb.query.reports import canned_reports
 from profdb.readers.shared.proto import message_class
-from tests.builders import US, allocation_log, save
+from tests.builders import US, allocation_log, save, server
 from tests.builders.kineto import annotation, kernel, launch, memory, span, step, trace
 from tests.builders.snapshot import MIB, Allocator, frames
 from tests.builders.xspace import Space
@@ -106,6 +106,7 @@ def crash():
 
 
 RUNS = {
+    "server": {"t.json": server.serve([(server.decode(8), [(server.PRODUCT, 400)])] * 2)},
     "crash": {"snapshot.pickle": crash()},
     "job": {"rank0.pt.trace.json": rank(0), "rank1.pt.trace.json": rank(1), "config.json": '{"lr": 0.5}'},
     "tpu": {"host.xplane.pb": tpu()},
@@ -360,6 +361,7 @@ EXPECTED = {
         ),
         Case("starved", "step duration_ps input_wait_ps", [(0, 100 * US, 40 * US)], {"limit": 1}),
     ],
+    "serving": [Case("server", "kind requests steps median_ps", [("decode", 8, 2, 400 * US)])],
     "stragglers": [
         Case("job", "host late_ps late_fraction evidence", [("rank 1", 100 * US, 0.1, "collectives")]),
         Case("job", "doing", [("It spends 100.00 µs a step more than the others computing in encoder.",)]),

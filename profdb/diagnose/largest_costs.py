@@ -49,5 +49,7 @@ def _from_peak(number_type: str | None, of_flops: float | None, of_bandwidth: fl
         rates.append(f"{percent_text(of_flops)} of the peak 16-bit flops{in_type}")
     if of_bandwidth:
         # A cache lets an op move more than main memory could.
-        rates.append(f"{percent_text(of_bandwidth)} of the peak bandwidth" if of_bandwidth <= 1 else "cache speed")
+        rates.append(
+            f"{percent_text(of_bandwidth)} of the peak bandwidth" if of_bandwidth <= 1 else "cache speed"
+        )
     return f", at {' and '.join(rates)}" if rates else ""

@@ -125,8 +125,8 @@ _NUMBER_TYPES = {
     "bfloat16": r"bf16|bfloat16|df16b|nvjet_(sm\d+_)?t|cijk_\w{4}_\w{4}_b",
     "float16": r"(?<!b)(fp|f)16|half|[_h]h\d*gemm|_h\d*cudnn|nvjet_(sm\d+_)?h|cijk_\w{4}_\w{4}_h",
     "tfloat32": r"tf32|tfloat32|s1688gemm_\d|nvjet_(sm\d+_)?s|cijk_\w{4}_\w{4}_s_mx",
-    "float64": r"dgemm|f64|d884gemm|cijk_\w{4}_\w{4}_d",
-    "float32": r"sgemm|scudnn|f32f32|fp32|cutlass[fb]_f32|cijk_\w{4}_\w{4}_s|^[^<]*<(int, int, )?float[,>]",
+    "float64": r"(?<![a-z])dgemm|f64|d884gemm|cijk_\w{4}_\w{4}_d",
+    "float32": r"(?<![a-z])sgemm|scudnn|f32f32|fp32|cutlass[fb]_f32|cijk_\w{4}_\w{4}_s|^[^<]*<(int, int, )?float[,>]",
 }
 # CUTLASS and Composable Kernel write what they do into template arguments, and real names reach this length.
 _LONGEST_NAME = 1500

@@ -15,9 +15,9 @@ from profdb.ingest.rollup.timeline.steps.stated import from_server
 from profdb.io.source import Source
 from profdb.model import graphs
 from profdb.model.arrays import Codes, containing, follow, group, members, where
-from profdb.model.categories import COPY, category_of
+from profdb.model.categories import COPY, category_of, infer_category
 from profdb.model.compiling import COMPILE
-from profdb.model.kernel_families import OPAQUE_GRAPH, PRODUCTS, family_of
+from profdb.model.kernel_families import OPAQUE_GRAPH, PRODUCTS
 from profdb.model.kernels import function_name
 from profdb.model.scopes import Place
 from profdb.model.serving import captured_size
@@ -26,8 +26,8 @@ from profdb.model.text import count
 from profdb.model.timeline import NONE, Label, Role
 from profdb.model.units import percent_text
 
-# Ops of these categories launch no product, so a pairing that gives them one is of another graph.
-_NEVER_MULTIPLY = ("elementwise", "data movement", "reduction")
+# Where launches do not name their kernels, this many products must meet an op that computes one. Fused ops keep it below all.
+LEAST_AGREEMENT = 0.8
 
 
 class _Node(NamedTuple):
@@ -163,18 +163,16 @@ def _graph_of_each(events: Events, replays: list[Ints], captured: list[_Graph]) 
 
 
 def _fits(graph: _Graph, kernels: list[str]) -> bool:
-    def fits(node: _Node, kernel: str) -> bool:
-        if node.kernel or node.op is None:
-            return node.kernel in (None, kernel)
-        if kernel.startswith("triton_") and node.op.name.startswith("triton_"):
-            return node.op.name.startswith(kernel.partition("__")[0])
-        family = family_of(kernel)
-        is_product = family is not None and family.category in PRODUCTS
-        return not (
-            is_product and node.op.name.startswith("aten::") and category_of(node.op) in _NEVER_MULTIPLY
-        )
-
-    return len(graph.nodes) == len(kernels) and all(map(fits, graph.nodes, kernels))
+    if len(graph.nodes) != len(kernels):
+        return False
+    agreements = []
+    for node, kernel in zip(graph.nodes, kernels, strict=True):
+        if node.kernel and node.kernel != kernel:
+            return False
+        if not node.kernel and node.op and infer_category(None, kernel) in PRODUCTS:
+            # An op of a library's own can launch anything.
+            agreements.append(category_of(node.op) in (*PRODUCTS, "other"))
+    return sum(agreements) >= LEAST_AGREEMENT * len(agreements)
 
 
 def _chosen(fitting: list[_Graph], tokens: int | None, turn: int) -> _Graph | None:

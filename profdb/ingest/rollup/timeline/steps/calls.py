@@ -10,8 +10,6 @@ from profdb.ingest.rollup.timeline.nesting import Events
 from profdb.model.activities import Activity, activity_of_call
 from profdb.model.arrays import (
     Codes,
-    Cover,
-    containing,
     follow,
     group,
     nearest_from,
@@ -120,7 +118,7 @@ def calls_of(events: Events) -> Calls | None:
         total(time_ps),
         np.where(is_replay, total(is_product), total(is_product) > 0),
         total(is_lookup | in_lookup) > 0,
-        total(is_convolution) > 0,
+        (total(is_convolution) > 0) & ~is_replay,
         is_replay,
         _asked_at(events, events.labelled(_waits)),
         _asked_at(
