@@ -35,7 +35,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports --no-logo
 
 # Needs Java 17 or later for Spark, and micromamba, unless `weed` and `geckodriver` are installed.
-test-slow: torch .venv/installed-slow
+test-slow: torch .venv/installed-slow .tools/oldest .tools/newest
 	command -v weed || test -x .tools/seaweedfs/bin/weed || micromamba create -y -p $(CURDIR)/.tools/seaweedfs -c conda-forge seaweedfs
 	command -v geckodriver || test -x .tools/firefox/bin/geckodriver || micromamba create -y -p $(CURDIR)/.tools/firefox -c conda-forge firefox geckodriver
 	PATH="$(CURDIR)/.tools/seaweedfs/bin:$$PATH:$(CURDIR)/.tools/firefox/bin" $(BIN)/pytest -q -m slow
@@ -58,6 +58,14 @@ $(BIN)/python:
 .venv/installed-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.$(if $(filter core,$*),,[$*])'
 	touch $@
+
+# The oldest versions that `record` works with. PyTorch comes from PyPI, since conda-forge's 2.1 has no profiler.
+.tools/oldest:
+	micromamba create -y -p $(CURDIR)/$@ -c conda-forge python=3.9 pip
+	$@/bin/python -m pip install -q torch==2.1.2 'numpy<2' jax==0.4.30 jaxlib==0.4.30 || { rm -r $@; false; }
+
+.tools/newest:
+	micromamba create -y -p $(CURDIR)/$@ -c conda-forge python=3.13 pytorch-cpu numpy
 
 .tools/peers/bin/xprof:
 	$(PYTHON) -m venv .tools/peers

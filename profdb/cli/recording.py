@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import profdb
-from profdb.capture.plan import SKIP, STEPS
+from profdb.capture.plan import MAX_WINDOWS, SKIP, STEPS
 from profdb.cli.options import Store, pairs
 from profdb.cli.output import say
 
@@ -31,11 +31,23 @@ def record(
     run: Annotated[
         str | None, typer.Option(metavar="NAME", help="The run's name. By default the date and time.")
     ] = None,
-    steps: Annotated[int, typer.Option(metavar="N", help="Steps to profile.")] = STEPS,
+    steps: Annotated[int, typer.Option(metavar="N", min=1, help="Steps to profile.")] = STEPS,
     skip: Annotated[int, typer.Option(metavar="N", help="Steps of warm-up to let pass first.")] = SKIP,
     stop: Annotated[
         bool, typer.Option("--stop", help="End the script after the last profiled step.")
     ] = False,
+    stop_after: Annotated[int | None, typer.Option(metavar="N", help="End the script after N steps.")] = None,
+    step_at: Annotated[
+        str | None,
+        typer.Option(metavar="FUNCTION", help="A step ends when this returns, as in `Trainer.step`."),
+    ] = None,
+    every: Annotated[int | None, typer.Option(metavar="N", help="Profile again every N steps.")] = None,
+    max_windows: Annotated[
+        int, typer.Option(metavar="N", help="How often to profile again at most, for each reason.")
+    ] = MAX_WINDOWS,
+    lines: Annotated[
+        bool, typer.Option(help="Record which line of your code runs when, and its text.")
+    ] = True,
     tag: Annotated[
         list[str] | None, typer.Option("--tag", "-t", metavar="KEY=VALUE", help="Tag the run.")
     ] = None,
@@ -59,6 +71,11 @@ def record(
         steps=steps,
         skip=skip,
         stop=stop,
+        stop_after=stop_after,
+        step_at=step_at,
+        every=every,
+        max_windows=max_windows,
+        lines=lines,
         keep=keep,
         tags=pairs(tag),
         replace=replace,

@@ -4,9 +4,10 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date as Date
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from profdb.capture.plan import SKIP, STEPS
+from profdb.capture.plan import MAX_WINDOWS, SKIP, STEPS, Plan
 from profdb.compare.history_cache.upkeep import extend_history_cache, renew_history_cache
 from profdb.database.base import Base, PathLike
 from profdb.ingest.request import INPUT_PATTERN, IngestError, Outcome, ReadOptions, Request
@@ -62,6 +63,11 @@ class Storing(Base):
         steps: int = STEPS,
         skip: int = SKIP,
         stop: bool = False,
+        stop_after: int | None = None,
+        step_at: str | None = None,
+        every: int | None = None,
+        max_windows: int = MAX_WINDOWS,
+        lines: bool = True,
         keep: PathLike | None = None,
         tags: Tags = None,
         replace: bool = False,
@@ -69,15 +75,29 @@ class Storing(Base):
         environment: Mapping[str, str] | None = None,
         on_message: Callable[[str], None] = lambda message: None,
     ) -> "Recording":
-        """Run a training command, profile some of its steps, and store them. Gives its `status` and `outcome`."""
+        """Run a command, profile some steps, and store them. Gives its `status`, `outcome` and `step_times_ps`."""
         from profdb.record.recording import new_name, record
 
         with self._store.snapshot() as stored:
             run = new_name(run, stored, replace)
-        store = partial(self.ingest, run=run, tags=checked_tags(tags), replace=replace, events=events, jobs=1)
-        return record(
-            [os.fspath(word) for word in command], steps, skip, stop, keep, environment, store, on_message
+        tags = checked_tags(tags)
+
+        def store(folder: Path, is_first: bool) -> list[Outcome]:
+            return self.ingest(
+                folder, run=run, tags=tags, replace=replace and is_first, events=events, jobs=1
+            )
+
+        plan = Plan(
+            steps=steps,
+            skip=skip,
+            stop=stop,
+            stop_after=stop_after,
+            step_at=step_at,
+            every=every,
+            max_windows=max_windows,
+            lines=lines,
         )
+        return record([os.fspath(word) for word in command], plan, keep, environment, store, on_message)
 
     def merge(
         self,

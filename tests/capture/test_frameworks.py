@@ -1,13 +1,15 @@
 """Recording under launchers, trainers, compilers and trackers, and in JAX and TensorFlow."""
 
+import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import profdb
 from tests.builders import allocation_log, save
-from tests.capture.conftest import PYTHON, SCRIPTS
+from tests.capture.conftest import PYTHON, SCRIPTS, Captured, other_python
 from tests.conftest import command
 from tests.slow import free_port
 
@@ -41,6 +43,25 @@ def test_all_ranks_of_torchrun_become_one_run(db, rows, wrapper):
     assert done.status == 0, done.err
     assert rows(RANKS) == [("rank 0", 5), ("rank 1", 5)]
     assert rows(LAYERS) == [("first/0",), ("second/0",)]
+
+
+def test_all_ranks_take_the_same_windows(db):
+    launcher = [PYTHON, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    script = [f"--master-port={free_port()}", SCRIPTS / "distributed.py", "ddp", "uneven"]
+    done = command(db.path, "record", "--keep", "kept", "--", *launcher, *script)
+    assert done.status == 0, done.err
+    (later,) = Captured("kept").later
+    for folder in (Path("kept"), later.folder):
+        firsts = [json.loads(path.read_text())["first_step"] for path in folder.glob("*.window.json")]
+        # Rank 0 evaluates in step 4, so both take the first window again.
+        assert len(firsts) == 2 and firsts[0] == firsts[1] > 7
+    assert later["reason"] == "slowdown"
+
+
+def test_generation_records_unchanged(record, rows):
+    record("hugging_face.py", 128, "generates")
+    calls = "select calls from op_shapes where layer = 'lm_head' and op_type = 'aten::linear'"
+    assert (rows("select steps from runs"), rows(calls)) == ([(5,)], [(5,)])
 
 
 def test_the_hugging_face_trainer(record, db, rows):
@@ -90,6 +111,19 @@ def test_flax_with_and_without_step_marks(record, db, rows):
 @pytest.mark.parametrize("style", ["jit", "prints", "nnx", "pmap", "ahead"])
 def test_each_call_of_a_jax_step_counts_once(record, style):
     assert "ended after 7 steps" in record("jax_styles.py", style).err
+
+
+@pytest.mark.parametrize("version", ["own", "oldest"])
+@pytest.mark.parametrize(("work", "ends_at"), [("train", "update"), ("predict", "forward")])
+def test_plain_jax_has_its_steps_and_lines(record, rows, version, work, ends_at):
+    python = PYTHON if version == "own" else other_python(version)
+    assert "failed" not in record("jax_plain.py", work, options=["--keep", "kept"], python=python).err
+    captured = Captured("kept")
+    assert (captured["step_ends_at"], captured.steps, len(captured.logged)) == (ends_at, [3, 4, 5, 6, 7], 9)
+    assert rows("select steps from runs") == [(5,)] and rows("from problems") == []
+    # The first runs only while JAX traces it, so only the metadata names it.
+    assert "return jax.numpy.tanh(x @ weights)" in [line["text"] for line in captured["lines"]]
+    assert "time.sleep(0.01)" in [line["text"] for _, line in captured.stamps() if line]
 
 
 def test_keras_fit_and_a_loop_of_ones_own(record, db):

@@ -6,13 +6,14 @@ import shlex
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 import yaml
 
 import profdb
 from tests.builders import ROOT
-from tests.capture.conftest import SCRIPTS
+from tests.capture.conftest import PYTHON, SCRIPTS, Captured
 from tests.conftest import COMMAND, command
 from tests.store.test_crashes import wait_for
 
@@ -104,6 +105,65 @@ def test_a_failure_of_profiling_leaves_the_training_alone(record, db):
 def test_a_command_that_trains_nothing(db, words, status, message):
     done = command(db.path, "record", "--", *words)
     assert (done.status, message in done.err) == (status, True), done.err
+
+
+COUNTS_SIGNALS = """
+import signal, sys, time
+signal.signal(signal.SIGUSR1, lambda *_: print("got", flush=True))
+print("ready", flush=True)
+sys.stdin.read()
+"""
+
+
+def test_a_signal_arrives_once_whether_it_is_sent_to_profdb_or_to_its_group(db):
+    words = [*COMMAND, "record", "--store", db.path, "--", sys.executable, "-c", COUNTS_SIGNALS]
+    streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(words, start_new_session=True, **streams) as process:
+        assert process.stdout.readline() == "ready\n"
+        for send in (os.killpg, os.kill, os.killpg, os.kill):
+            time.sleep(0.2)
+            send(process.pid, signal.SIGUSR1)
+            assert process.stdout.readline() == "got\n"
+        time.sleep(0.2)
+        assert process.communicate()[0] == ""
+
+
+def test_a_sigterm_keeps_the_complete_steps_and_still_ends_the_script(record, rows):
+    done = record("small.py", 9, "terminated", status=-signal.SIGTERM)
+    assert done.out == "" and rows("select step from steps order by step") == [(3,), (4,), (5,)]
+
+
+@pytest.mark.slow
+def test_a_killed_job_keeps_its_step_log(record):
+    record("small.py", 30, "killed", options=["--keep", "kept"], status=128 + signal.SIGKILL)
+    assert [step for step, _, _ in Captured("kept").logged] == list(range(1, 20))
+
+
+@pytest.mark.slow
+def test_a_signal_asks_for_a_window_and_the_run_is_stored_again(db, tmp_path):
+    words = [*COMMAND, "record", "--store", db.path, "--keep", "kept", "--"]
+    words += [PYTHON, SCRIPTS / "small.py", "100000", "slow"]
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
+        assert any("stored" in line for line in process.stderr)
+        process.send_signal(signal.SIGURG)
+        assert any("because a signal asked for it" in line for line in process.stderr)
+        process.terminate()
+    assert [each["reason"] for each in Captured("kept").later] == ["signal"]
+    assert not (tmp_path / "kept" / ".profdb-capture").exists()
+
+
+@pytest.mark.slow
+def test_stop_waits_for_the_training_after_an_evaluation(record, rows):
+    assert record("small.py", 10**9, "evaluates", options=["--stop"]).out == ""
+    assert rows("select sum(occurrences) from op_metrics where op = 'aten::addmm'") == [(10,)]
+
+
+@pytest.mark.slow
+def test_steps_can_be_timed_without_a_profile(db):
+    messages, words = [], [PYTHON, SCRIPTS / "small.py", "100000", "slow", "broken-profiler"]
+    recording = db.record(words, steps=0, stop_after=12, on_message=messages.append)
+    assert (recording.status, recording.outcome, messages, len(recording.step_times_ps)) == (0, None, [], 9)
+    assert min(recording.step_times_ps) > 0.02 * 10**12
 
 
 @pytest.mark.slow

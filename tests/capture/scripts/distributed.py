@@ -1,6 +1,7 @@
-"""For torchrun: distributed.py ddp|fsdp."""
+"""For torchrun: distributed.py ddp|fsdp [uneven]."""
 
 import sys
+import time
 
 import torch
 from torch import distributed, nn
@@ -17,7 +18,12 @@ if sys.argv[1] == "fsdp":
 else:
     model = nn.parallel.DistributedDataParallel(model)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
-for _ in range(8):
+for step in range(130 if "uneven" in sys.argv else 8):
+    if "uneven" in sys.argv:
+        time.sleep(0.03 if step < 50 or distributed.get_rank() == 0 else 0.15)
+        with torch.no_grad():
+            for _ in range(1000 if step == 4 and distributed.get_rank() == 0 else 0):
+                model.module(torch.ones(4, 16))
     model(torch.ones(4, 16)).sum().backward()
     optimizer.step()
     optimizer.zero_grad()

@@ -1,4 +1,4 @@
-"""A Llama under the Trainer, with accumulation and checkpoints: hugging_face.py WIDTH."""
+"""A Llama under the Trainer, with accumulation and checkpoints: hugging_face.py WIDTH [generates]."""
 
 import sys
 import tempfile
@@ -14,6 +14,9 @@ model = LlamaForCausalLM(
 mlp, width = model.model.layers[3].mlp, int(sys.argv[1])
 mlp.gate_proj, mlp.up_proj = torch.nn.Linear(64, width, bias=False), torch.nn.Linear(64, width, bias=False)
 mlp.down_proj = torch.nn.Linear(width, 64, bias=False)
+if "generates" in sys.argv:
+    model.generate(torch.ones(1, 4, dtype=torch.long), min_new_tokens=12, max_new_tokens=12)
+    sys.exit()
 text = [{"input_ids": tokens, "labels": tokens} for tokens in torch.randint(200, (200, 32))]
 with tempfile.TemporaryDirectory() as folder:
     arguments = TrainingArguments(

@@ -1,6 +1,7 @@
 """A loop with nothing around it: small.py STEPS [HABIT]..."""
 
 import os
+import signal
 import sys
 import time
 from contextlib import nullcontext
@@ -19,7 +20,17 @@ if "capture" in habits:
 
     capture = profdb.capture("runs/own", steps=2, tags={"lr": 0.01})
 with torch.profiler.profile() if "own-profiler" in habits else nullcontext():
-    for _ in range(steps):
+    for step in range(steps):
+        if step == 6 and "terminated" in habits:
+            signal.raise_signal(signal.SIGTERM)
+        if step == 20 and "killed" in habits:
+            signal.raise_signal(signal.SIGKILL)
+        if "slow" in habits:
+            time.sleep(0.02)
+        if step == 0 and "evaluates" in habits:
+            with torch.no_grad():
+                for _ in range(20):
+                    model["head"](torch.ones(4, 16))
         loss = model["head"](model["body"](torch.ones(4, 8))).sum()
         loss.backward()
         optimizer.step()

@@ -3,7 +3,7 @@
 import posixpath
 from functools import partial
 
-from profdb.capture.plan import CONTEXT_FILE
+from profdb.capture.folder.files import CONTEXT_FILE
 from profdb.ingest.find.files import HYDRA_FOLDER, File
 from profdb.ingest.find.settings.parsing import Found, nearest_the_top, parsed, scalars
 

@@ -6,7 +6,7 @@ import re
 from functools import partial
 from pathlib import Path
 
-from profdb.capture.trackers import mlflow_link
+from profdb.capture.tags.trackers import mlflow_link
 from profdb.ingest.find.files import File, local_file
 from profdb.ingest.find.settings.parsing import Found, parsed, scalars, text_of
 

@@ -3,7 +3,6 @@
 import os
 import posixpath
 import re
-import shlex
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,7 +10,8 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from profdb.capture.context import LIBRARIES
+from profdb.capture.secrets.masking import masked_command
+from profdb.capture.tags.context import LIBRARIES
 from profdb.ingest.find.files import File
 from profdb.ingest.find.settings.parsing import Found, from_json, parsed, scalars, text_of
 from profdb.io import wire
@@ -113,7 +113,8 @@ def _metadata(stated: dict[str, Any]) -> dict[str, str]:
             "version.python": flat.get("python", "").rpartition(" ")[2],
             "git.commit": flat.get("git.commit"),
             "device": flat.get("gpu"),
-            "command": script and shlex.join([script, *map(str, words if isinstance(words, list) else ())]),
+            "command": script
+            and masked_command([script, *map(str, words if isinstance(words, list) else ())]),
         }
     )
 

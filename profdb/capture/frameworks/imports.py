@@ -10,8 +10,13 @@ from typing import Any
 class ImportWatcher:
     """Calls back once for each of these modules: now if it is imported, else right after its import."""
 
-    def __init__(self, names: Iterable[str], on_import: Callable[[str], None]) -> None:
-        self._awaited, self._on_import = set(names), on_import
+    def __init__(
+        self,
+        names: Iterable[str],
+        on_import: Callable[[str], None],
+        before_import: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._awaited, self._on_import, self._before_import = set(names), on_import, before_import
         sys.meta_path.insert(0, self)
         for name in sorted(self._awaited):
             if sys.modules.get(name):
@@ -32,6 +37,8 @@ class ImportWatcher:
             execute = spec.loader.exec_module
 
             def exec_module(module: Any) -> None:
+                if module.__name__ in self._awaited:
+                    self._before_import()
                 execute(module)
                 self._announce(module.__name__)
 

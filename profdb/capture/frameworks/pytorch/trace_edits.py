@@ -1,4 +1,4 @@
-"""Making a PyTorch trace end where its steps do. It can have gigabytes, so it is edited as text."""
+"""Making a PyTorch trace hold its own steps and nothing else. It can have gigabytes, so it is edited as text."""
 
 from __future__ import annotations
 
@@ -14,10 +14,26 @@ _ANNOTATION = re.compile(
     rb'"cat": ?"user_annotation",\s*"name": ?"(?P<name>[^\n]*?)",'
     rb'[^{}]*?"ts": ?(?P<ts>[\d.]+),\s*"dur": ?(?P<dur>[\d.]+)'
 )
+_CPU_MEMORY = re.compile(
+    rb'"name": ?"\[memory\]",[^{}]*?"ts": ?(?P<ts>[\d.]+)[^{}]*\{(?=[^{}]*"Device Type": ?0\b)'
+    rb'(?=[^{}]*"Total Allocated": ?(?P<total>-?\d+))(?=[^{}]*"Bytes": ?(?P<bytes>-?\d+))'
+    rb'(?=[^{}]*"Addr": ?(?P<address>\d+))[^{}]*\}\s*\},'
+)
 _BLOCK_BYTES = 2**24
+# What takes the place of the bytes from one offset to another.
+_Edit = tuple[int, int, bytes]
 
 
-def with_spans_ended(trace: bytes | mmap) -> Iterator[bytes]:
+def corrected(trace: bytes | mmap) -> Iterator[bytes]:
+    copied = 0
+    for start, end, text in sorted([*_ended_spans(trace), *_own_memory(trace)]):
+        yield from _blocks(trace, copied, start)
+        yield text
+        copied = end
+    yield from _blocks(trace, copied, len(trace))
+
+
+def _ended_spans(trace: bytes | mmap) -> Iterator[_Edit]:
     """A step ends from inside the optimizer's span, which would reach into the next step.
 
     And the profiler ends a span that is open when it stops only after its own, much longer, work.
@@ -27,16 +43,33 @@ def with_spans_ended(trace: bytes | mmap) -> Iterator[bytes]:
         for each in _ANNOTATION.finditer(trace)
     ]
     ends = sorted(start + duration for name, start, duration, _ in spans if name.startswith(b"ProfilerStep#"))
-    copied = 0
     for name, start, duration, place in spans:
         step = bisect_right(ends, start)
         if step < len(ends):
             end = ends[step] if name.startswith(b"Optimizer.step#") else ends[-1]
             if start + duration > end:
-                yield from _blocks(trace, copied, place[0])
-                yield f"{end - start:f}".encode()
-                copied = place[1]
-    yield from _blocks(trace, copied, len(trace))
+                yield *place, f"{end - start:f}".encode()
+
+
+def _own_memory(trace: bytes | mmap) -> Iterator[_Edit]:
+    """PyTorch counts the CPU's tensors only under a profiler, and keeps that count from one profile to the next.
+
+    So a later profile starts with all that was left of an earlier one, even if it was freed in between.
+    """
+    first = next(_CPU_MEMORY.finditer(trace), None)
+    if not first or first["total"] == first["bytes"]:
+        return
+    held: dict[bytes, int] = {}
+    total = 0
+    for event in sorted(_CPU_MEMORY.finditer(trace), key=lambda each: float(each["ts"])):
+        size = int(event["bytes"])
+        if size <= 0 and event["address"] not in held:
+            yield trace.rfind(b"{", 0, event.start()), event.end(), b""
+            continue
+        total += max(size, 0) - held.pop(event["address"], 0)
+        if size > 0:
+            held[event["address"]] = size
+        yield *event.span("total"), b"%d" % total
 
 
 def _blocks(trace: bytes | mmap, start: int, end: int) -> Iterator[bytes]:

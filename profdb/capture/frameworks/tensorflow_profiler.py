@@ -1,4 +1,4 @@
-"""Profiling TensorFlow 2. In Keras's `fit`, a batch is a step."""
+"""Profiling TensorFlow 2. A batch of Keras's `fit` is a step, or else one of `evaluate` or `predict`."""
 
 from __future__ import annotations
 
@@ -6,15 +6,24 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from ..folder.files import XSPACE_SUFFIX
+from ..steps.counting import StepEnd
 from .imports import ImportWatcher
 from .profiler import Listener, Profiler
 
 tf: Any = sys.modules["tensorflow"]
 # The module that defines the list of callbacks, in Keras 3 and in Keras 2.
 _CALLBACKS = ("keras.src.callbacks.callback_list", "tf_keras.src.callbacks")
+_BATCH_ENDS = {
+    "on_train_batch_end": StepEnd.UPDATE,
+    "on_test_batch_end": StepEnd.FORWARD,
+    "on_predict_batch_end": StepEnd.FORWARD,
+}
 
 
 class TensorFlowProfiler(Profiler):
+    suffix = XSPACE_SUFFIX
+
     def __init__(self, listener: Listener) -> None:
         super().__init__(listener)
         self._is_started = False
@@ -43,13 +52,15 @@ class TensorFlowProfiler(Profiler):
             {"device": tf.config.experimental.get_device_details(gpus[0]).get("device_name")} if gpus else {}
         )
 
+    def wait_for_devices(self) -> None:
+        tf.test.experimental.sync_devices()
+
     def prepare(self, scratch: Path) -> None:
         self._scratch = scratch
 
     def start(self) -> None:
         # Level 3 has the ops' shapes.
         options = tf.profiler.experimental.ProfilerOptions(host_tracer_level=3, python_tracer_level=0)
-        tf.test.experimental.sync_devices()
         tf.profiler.experimental.start(str(self._scratch), options)
         self._is_started = True
 
@@ -59,10 +70,10 @@ class TensorFlowProfiler(Profiler):
 
     def end_step(self, is_last: bool) -> None:
         if is_last:
-            tf.test.experimental.sync_devices()
+            self.wait_for_devices()
         self._step.__exit__(None, None, None)
 
-    def stop(self) -> None:
+    def stop(self, detach: bool) -> None:
         if self._is_started:
             self._is_started = False
             tf.profiler.experimental.stop()
@@ -72,21 +83,21 @@ class TensorFlowProfiler(Profiler):
         return next(self._scratch.glob("plugins/profile/*/*.xplane.pb"))
 
     def _watch_batches(self, module: str) -> None:
-        if (kind := getattr(sys.modules[module], "CallbackList", None)) is None:
-            return
-        notify = kind.on_train_batch_end
+        with self.listener.harmless():
+            if callbacks := getattr(sys.modules[module], "CallbackList", None):
+                for method, kind in _BATCH_ENDS.items():
+                    self._watch_method(callbacks, method, kind, is_keras_3=module.startswith("keras."))
 
-        def updater() -> object:
-            is_keras_3 = module.startswith("keras.")
-            return (
-                module if not is_keras_3 or sys.modules["keras"].backend.backend() == "tensorflow" else None
-            )
+    def _watch_method(self, callbacks: type, method: str, kind: StepEnd, is_keras_3: bool) -> None:
+        notify = getattr(callbacks, method)
 
-        def on_train_batch_end(*args: Any, **kwargs: Any) -> None:
+        def on_batch_end(*args: Any, **kwargs: Any) -> None:
             notify(*args, **kwargs)
-            self.listener.on_update(self, updater)
+            if not is_keras_3 or sys.modules["keras"].backend.backend() == "tensorflow":
+                self.listener.on_call()
+                self.listener.on_step(self, kind, method)
 
-        self.replace(kind, "on_train_batch_end", on_train_batch_end)
+        self.hooks.replace(callbacks, method, on_batch_end)
 
 
 PROFILER = TensorFlowProfiler

@@ -1,18 +1,11 @@
-"""A span around each call of a PyTorch module, with the name that `named_modules()` gives it.
-
-Hooks on the modules would make `torch.compile` compile again, and would be copied and pickled with them.
-So `Module.__call__` is replaced instead, and only while the profiler runs.
-"""
+"""The name that `named_modules()` gives each PyTorch module, for the span around its call."""
 
 from __future__ import annotations
 
 import gc
 import sys
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager, suppress
-from importlib import import_module
-from threading import get_ident
+from collections.abc import Hashable
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -23,8 +16,6 @@ _WRAPPED = (
     *("_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module"),
     *("_forward_module", "_original_module"),
 )
-# With their ops, these make a trace of about 2 GB.
-_MOST_CALLS = 100_000
 
 
 class _Model:
@@ -40,7 +31,7 @@ class _Model:
         self.prefix: tuple[str, ...] | None = None
 
 
-class _Names:
+class ModuleNames:
     def __init__(self, optimizers: list[Any]) -> None:
         self._places: WeakKeyDictionary[Any, tuple[_Model, tuple[str, ...]]] = WeakKeyDictionary()
         self._kinds: Counter[str] = Counter()
@@ -103,60 +94,3 @@ def _is_wrapped(parent: Any, name: str) -> bool:
 def _is_unknown_model(module: Any, known: WeakKeyDictionary[Any, Any]) -> bool:
     children = list(module.children())
     return bool(children) and not getattr(module, "_is_replica", False) and children[0] not in known
-
-
-@contextmanager
-def module_spans(optimizers: list[Any], on_too_many: Callable[[], None]) -> Iterator[None]:
-    names, calls = _Names(optimizers), 0
-    # The threads that are in a module's call.
-    inside: set[int] = set()
-    enter = torch.autograd._record_function_with_args_enter
-    leave = torch.autograd._record_function_with_args_exit
-    kind, is_compiling = torch.nn.Module, torch.compiler.is_compiling
-    call = kind.__call__
-
-    def span_of(module: Any) -> str | None:
-        nonlocal calls
-        if (calls := calls + 1) > _MOST_CALLS:
-            on_too_many()
-        try:
-            return names.span(module, get_ident() in inside)
-        except Exception:
-            return None
-
-    uncompiled_span_of = torch.compiler.disable(span_of)
-
-    def __call__(module: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if is_compiling() or (name := uncompiled_span_of(module)) is None:
-            return call(module, *args, **kwargs)
-        span, is_outermost = enter(name), get_ident() not in inside
-        inside.add(get_ident())
-        try:
-            return call(module, *args, **kwargs)
-        finally:
-            leave(span)
-            if is_outermost:
-                inside.remove(get_ident())
-
-    # Between two graphs of a compiled function, the compiler must pass this frame by as it does PyTorch's own.
-    import_module("torch._dynamo.eval_frame").skip_code(__call__.__code__)
-
-    def put_in(*event: object) -> None:
-        kind.__call__ = __call__
-
-    def take_out(*event: object) -> None:
-        kind.__call__ = call
-
-    # A graph that was compiled with the replacement in place would be compiled again once that is gone.
-    compiler = import_module("torch._dynamo.callback").callback_handler
-    compiler.register_start_callback(take_out)
-    compiler.register_end_callback(put_in)
-    put_in()
-    try:
-        yield
-    finally:
-        take_out()
-        # `torch.compiler.reset()` has removed them already.
-        with suppress(ValueError):
-            compiler.remove_start_callback(take_out)
-            compiler.remove_end_callback(put_in)

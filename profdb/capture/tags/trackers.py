@@ -50,4 +50,4 @@ def _wandb() -> dict[str, Any]:
     }
 
 
-ALL = (_hydra, _mlflow, _wandb)
+ALL = {"Hydra": _hydra, "MLflow": _mlflow, "Weights & Biases": _wandb}

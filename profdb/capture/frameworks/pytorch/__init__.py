@@ -1,0 +1,1 @@
+"""PyTorch 2.1 and later."""

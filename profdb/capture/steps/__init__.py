@@ -1,0 +1,1 @@
+"""Finding a job's steps, and noticing when they get slower."""

@@ -1,0 +1,1 @@
+"""A window is a few steps under the profiler: when to take one, taking it, and its limits."""
