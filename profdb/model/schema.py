@@ -310,6 +310,14 @@ TABLES = {
         "op and activity on the critical path of a step",
         "host device source side step activity op layer phase duration_ps",
     ),
+    "path_spans": _table(
+        "stretch in which a device's critical path stays on one track",
+        "host device source side track start_ps duration_ps",
+    ),
+    "layer_spans": _table(
+        "stretch in which a track works on one layer and phase",
+        "host device source track step start_ps duration_ps layer phase",
+    ),
     "fusible_runs": _table(
         "run of small kernels that follow each other, in a step",
         "host device source step op layer phase source_line occurrences kernels self_time_ps bytes_accessed "
@@ -344,4 +352,4 @@ TABLES = {
 }
 
 # These grow with the length of a capture and no comparison needs them, so a store may drop them.
-TIMELINE_TABLES = ("events", "memory_usage", "launches", "idle_gaps")
+TIMELINE_TABLES = ("events", "memory_usage", "launches", "idle_gaps", "layer_spans", "path_spans")

@@ -66,6 +66,34 @@ def test_the_parts_the_causes_and_the_path_each_add_up_to_the_step(programs):
     assert programs.query(sums).rows == [(True, True, True)]
 
 
+def test_the_paths_spans_follow_each_other_and_fill_the_steps(programs):
+    overlaps = """
+        select count(*) from (
+            from path_spans qualify start_ps <> lag(start_ps + duration_ps) over (partition by run order by start_ps)
+        )"""
+    assert programs.query(overlaps).rows == [(0,)]
+    spans, steps = (
+        programs.query(f"select sum(duration_ps) from {view} group by run order by run").rows
+        for view in ("path_spans", "step_breakdown")
+    )
+    assert spans == steps
+
+
+def test_a_layers_span_runs_from_its_first_kernel_to_its_last(load, rows):
+    def body(gpu):
+        for layer, lengths in (("first", (100, 50)), ("second", (30,))):
+            with gpu.inside(layer):
+                for length in lengths:
+                    gpu.run("aten::mm", length)
+        gpu.item()
+
+    load(training(body, steps=2))
+    spans = (
+        "select step, layer, duration_ps // 1000000 from layer_spans where device <> 'CPU' order by start_ps"
+    )
+    assert rows(spans) == [(step, *span) for step in (0, 1) for span in (("first", 150), ("second", 30))]
+
+
 def test_a_gap_names_its_cause_and_what_to_blame(load, rows):
     def body(gpu):
         gpu.run("aten::mm", 100)
@@ -99,6 +127,7 @@ def test_the_path_goes_through_a_wait_and_skips_work_that_nothing_waits_for(load
     load(training(body, steps=1))
     computing = "select op, duration_ps // 1000000 from critical_path where activity = 'compute' order by 2"
     assert rows(computing) == [("aten::add", 30), ("aten::mm", 500)]
+    assert rows("select side from path_spans order by start_ps") == [("device",), ("host",), ("device",)]
 
 
 def test_the_totals_outlive_the_events(load, db, cli):

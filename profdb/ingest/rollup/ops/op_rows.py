@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from profdb.ingest.rollup.ops.layer_spans import layer_span_tables
 from profdb.ingest.rollup.ops.shape_rows import shape_rows
 from profdb.ingest.rollup.timeline.attribution import Attribution
 from profdb.ingest.rollup.timeline.nesting import Events
@@ -73,6 +74,8 @@ def op_tables(events: Events, places: Attribution, steps: Steps) -> Iterator[tup
         **_normalized_time(events, work, row, len(names)),
     }
     yield "op_metrics", with_columns(names, totals)
+    for batch in layer_span_tables(events, steps, names, row):
+        yield "layer_spans", batch
     shapes, shape_row = _by_shape(events, steps, places, counts[:ops], row[:ops], names)
     yield "op_shapes", shapes
     shape_row = paged(np.concatenate((shape_row, no_links(len(spans))), dtype=np.int32))

@@ -1,4 +1,4 @@
-"""The chain of work and waiting that decides how long each step takes: the rows of `critical_path`.
+"""The chain of work and waiting that decides how long each step takes: the rows of `critical_path` and `path_spans`.
 
 The path is walked backwards from the last work. Each piece of work waited for whatever became ready last:
 the work before it on its stream, work on another stream, or its launch. From a launch the path follows the
@@ -13,13 +13,13 @@ import pyarrow as pa
 from profdb.ingest.rollup.ops.op_rows import op_names
 from profdb.ingest.rollup.timeline.attribution import Attribution
 from profdb.ingest.rollup.timeline.nesting import Events
-from profdb.ingest.rollup.timeline.stretches import EARLIEST, Stretches, last_to_end
+from profdb.ingest.rollup.timeline.stretches import EARLIEST, Stretches, joined, last_to_end, run_starts
 from profdb.ingest.rollup.waiting.device_work import DeviceWork
 from profdb.ingest.rollup.waiting.host_activity import Host
 from profdb.model.activities import ACTIVITY_NAMES, Activity
 from profdb.model.arrays import blocks, follow, group, large_blocks, look_up, members, sum_by, where
 from profdb.model.profile import PS_PER_US
-from profdb.model.tables import Ints, Mask, coded, text_codes, with_columns
+from profdb.model.tables import Ints, Mask, coded, from_columns, text_codes, with_columns
 from profdb.model.timeline import NONE, no_links
 
 # Work that starts this soon after it could have did not wait for another stream, or for a collective's thread.
@@ -29,7 +29,8 @@ _NAMES = ["op", "layer", "phase"]
 
 def critical_path_rows(
     events: Events, places: Attribution, work: DeviceWork, host: Host
-) -> Iterator[pa.Table]:
+) -> Iterator[tuple[pa.Table, pa.Table]]:
+    """Batches of both tables."""
     before, by_host = _predecessors(events, work, host)
     path = _walk(before, int(work.stretches.end_ps.argmax()))
     del before
@@ -60,13 +61,33 @@ def critical_path_rows(
         for window in host.windows(since[0], last_ps):
             on_host = host.during(*hosts.clipped(*window))
             blames, blame = _distinct(*host.blame(on_host.owner, np.zeros(len(on_host.owner), np.bool_)))
-            yield pa.concat_tables(
+            totals = pa.concat_tables(
                 [
                     _rows(work, running.clipped(*window), work.activity[own], names, work.side),
                     _rows(work, waits.clipped(*window), waiting, names, work.side),
                     _rows(work, on_host._replace(owner=blame), host.activity[on_host.owner], blames, "host"),
                 ]
             )
+            # Work that is handed over waits on its own stream.
+            yield totals, _spans(events, Stretches(handed_ps, end, owner).clipped(*window), on_host)
+
+
+def _spans(events: Events, on_device: Stretches, on_host: Stretches) -> pa.Table:
+    """Neighbours on one track are one row. Between two calls, the host stays on the thread of the first."""
+    thread = follow(events.timeline.track, on_host.owner)
+    if len(calls := np.flatnonzero(thread >= 0)):
+        thread = thread[calls[np.maximum(calls.searchsorted(np.arange(len(thread)), side="right") - 1, 0)]]
+    stream = events.timeline.track[on_device.owner]
+    pieces = joined([on_device._replace(owner=stream), on_host._replace(owner=thread)])
+    start_ps, end_ps, track = pieces.take(pieces.end_ps > pieces.start_ps).in_order()
+    opens, tracks = run_starts(track), events.timeline.tracks
+    columns = {
+        "side": coded(track[opens] + 1, ["host", *(each.side for each in tracks)]),
+        "track": coded(track[opens], [each.name for each in tracks]),
+        "start_ps": start_ps[opens],
+        "duration_ps": np.maximum.reduceat(end_ps, opens) - start_ps[opens],
+    }
+    return from_columns(len(opens), columns)
 
 
 def _distinct(names: pa.Table, name: Ints) -> tuple[pa.Table, Ints]:

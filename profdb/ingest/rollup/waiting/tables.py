@@ -70,7 +70,8 @@ def _path_tables(
     events: Events, places: Attribution, work: DeviceWork, host: Host
 ) -> Iterator[tuple[str, pa.Table]]:
     by_step = WholeSteps()
-    for rows in critical_path_rows(events, places, work, host):
+    for rows, spans in critical_path_rows(events, places, work, host):
+        yield "path_spans", spans
         yield from zip(repeat("critical_path"), by_step.add(rows))
     yield from zip(repeat("critical_path"), by_step.rest())
 
