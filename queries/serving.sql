@@ -19,10 +19,9 @@ with batches as (
 
 by_category as (
     select s.run, kind, requests, category, sum(self_time_ps) as time_ps
-    from stored.op_steps as o
-    join stored.steps as s on s.run = o.run and (s.host, s.source, s.side, s.step) is not distinct from
+    from op_steps as o
+    join steps as s on s.run = o.run and (s.host, s.source, s.side, s.step) is not distinct from
         (o.host, o.source, o.side, o.step) and (s.device = o.device or s.side = 'host')
-    join runs as r on r.run = s.run and r.side = s.side
     where kind not in ('train', 'forward')
     group by all
 ),

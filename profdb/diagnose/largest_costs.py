@@ -6,7 +6,11 @@ from profdb.query.session import Session
 _LARGEST = """
     with costs as (
         select
-            if(op_type = '(compiled code)' or op = kernel, category || ' kernels', op_type) as name,
+            case
+                when category = 'communication' then 'collectives'
+                when op_type = '(compiled code)' or op = kernel then category || ' kernels'
+                else op_type
+            end as name,
             sum(self_time_ps * weight) as time_ps,
             sum(flops * weight) as flops,
             sum(bytes_accessed * weight) as bytes_accessed,

@@ -54,7 +54,8 @@ def logging(gpu, is_faulty):
 
 
 def collective(gpu, is_faulty):
-    work(gpu)
+    with gpu.inside("backward"):
+        work(gpu)
     gpu.run("nccl:all_reduce", 3000 if is_faulty else 1, "ncclKernel_AllReduce")
 
 
@@ -161,7 +162,8 @@ def found(runs):
 
 
 def test_every_kind_is_tested():
-    assert set(sql_files("sql/findings")) == {*FAULTS, "straggler", "memory-growth", "out-of-memory"}
+    in_tests_of_their_own = {"straggler", "memory-growth", "out-of-memory", "sampling", "fusion"}
+    assert set(sql_files("sql/findings")) == {*FAULTS, *in_tests_of_their_own}
 
 
 @pytest.mark.parametrize("kind", FAULTS)

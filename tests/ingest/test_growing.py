@@ -8,6 +8,7 @@ import pytest
 import profdb
 from profdb.ingest.plan import earlier
 from profdb.model.schema import TABLES
+from profdb.query.views import public_views
 from tests.builders import kineto, save
 
 
@@ -18,7 +19,7 @@ def rank_file(rank, ranks=6, steps=3):
 
 def content(db):
     numbered = {"events": " exclude (id, parent_id, cause_id)"}
-    views = [name for name in TABLES if name != "device_time"]
+    views = [name for name in TABLES if name in public_views()]
     rows = {
         name: db.query(f"select *{numbered.get(name, '')} from {name} order by all").rows for name in views
     }

@@ -22,7 +22,7 @@ def test_a_kernels_category_follows_what_it_does(load, rows):
         ("nobody_knows_this", "symm_mem::two_shot_all_reduce_"): "communication",
         ("nor_this", "_C_custom_ar::all_reduce"): "communication",
         ("void deep_ep::layout::get_dispatch_layout<256>(long*)", "f"): "other",
-        ("triton_poi_fused_all_gather_into_tensor_0", "f"): "embedding",
+        ("triton_poi_fused_all_gather_into_tensor_0", "f"): "elementwise",
         ("sm90_gemm_bf16", "symm_mem::fused_all_gather_matmul"): "matmul",
         ("void at::native::elementwise_kernel<4>()", "c10d::allreduce_"): "reduction",
         ("small_reduce_kernel", "f"): "reduction",

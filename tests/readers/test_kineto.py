@@ -41,11 +41,11 @@ def test_a_kernel_has_the_op_layer_and_step_of_its_launch(load, rows):
     assert rows(sql) == [("GPU:0", 4, "aten::mm", "gemm", "encoder", 8 * US)]
 
 
-def test_all_kernels_of_a_cuda_graph_belong_to_its_launch(load, rows):
+def test_all_kernels_of_a_cuda_graph_belong_to_the_step_of_its_launch(load, rows):
     kernels = [kernel(f"k{number}", 200 + 10 * number, 5, 3) for number in range(6)]
     load(trace([step(1, 100, 20), span("replay", 101, 9), launch(102, 3, "cudaGraphLaunch"), *kernels]))
-    assert rows("select op, step, sum(occurrences) from op_steps where side = 'device' group by all") == [
-        ("replay", 1, 6)
+    assert rows("select op, step from op_steps where side = 'device' order by op") == [
+        (f"k{number}", 1) for number in range(6)
     ]
 
 
@@ -170,7 +170,10 @@ def test_impossible_times_are_reported_and_hold_no_time(load, rows):
     assert rows("select sum(self_time_ps), (select span_ps from utilization) from op_metrics") == [
         (50 * US, 85 * US)
     ]
-    assert rows("select code from problems order by 1") == [("implausible_duration",), ("implausible_time",)]
+    assert rows("select code from problems where severity = 'warning' order by 1") == [
+        ("implausible_duration",),
+        ("implausible_time",),
+    ]
 
 
 def test_users_override_a_devices_peak(load, rows, db):

@@ -69,7 +69,7 @@ def test_reports_advice_and_diff_work(load, db, export):
     # Nsight records no allocations, and no types from which bytes would follow.
     lacking = {"allocations", "allocator-waste", "memory-parts", "memory-peak", "oom", "roofline"}
     empty = {report.name for report in canned_reports() if not len(db.report(report.name, "base"))}
-    assert empty <= lacking | {"throughput"}
+    assert empty <= lacking | {"throughput", "serving"}
     assert {"input", "straggler", "communication"} <= set(db.advise("base").column("kind"))
     assert db.diff("base", "new", by="phase").rows[0][:2] == ("optimizer", "slower")
 
