@@ -10,7 +10,7 @@ with wanted as (
 
 ops as (
     select
-        s.run, op, op_type, kernel, category, layer, phase, shapes, dtypes, number_type,
+        s.run, op, op_type, kernel, category, layer, phase, shapes, dtypes, number_type, source_line,
         sum(time_ps) as total_ps,
         sum(coalesce(normalized_flops, flops)) as flops
     from stored.op_shapes as s
@@ -39,7 +39,7 @@ hardware as (
 all_steps as (select run, count(*) as device_steps from _breakdowns group by run)
 
 select
-    o.run, o.op, op_type, kernel, category, o.layer, o.phase, shapes, dtypes, number_type, device_type,
+    o.run, o.op, op_type, kernel, category, o.layer, o.phase, shapes, dtypes, number_type, source_line, device_type,
     total_ps / device_steps as time_ps,
     coalesce(path_ps, 0) * total_ps / sum(total_ps) over (partition by o.run, o.op, o.layer, o.phase) as path_ps,
     greatest(1 - coalesce(flops * 1e12 / nullif(peak_flops_per_s, 0), 0) / total_ps, 0) as excess_share

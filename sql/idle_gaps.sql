@@ -2,7 +2,7 @@
 -- A stretch is split where its cause or its step changes. Kept only with events.
 --   step: The step of `step_breakdown` in which it lies.
 --   op: The outermost op or annotation that the host was in for most of it; if queued, the one that launched the next work.
---   source_line: The user's function around that op, where Python calls were recorded.
+--   source_line: The user's line that the host was in. A trace with Python calls gives only its function's first line.
 select
     run, host, device, source, step,
     start_ps + coalesce(offset_ps, 0) as start_ps,

@@ -1,7 +1,7 @@
 -- One row per cause of idle time in a step, and op, layer and line to blame. Kept without events.
 -- Without an accelerator, the CPU is idle while none of its threads is in an op of the model.
 --   op: The outermost op or annotation that the host was in; if queued, the one that launched the next work.
---   source_line: The user's function around that op, where Python calls were recorded.
+--   source_line: The user's line that the host was in. A trace with Python calls gives only its function's first line.
 --   weight: Multiply by this and add up for the mean per step and device. It is zero for a step that is not counted.
 select
     t.run, t.host, t.device, t.source, t.step,

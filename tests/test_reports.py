@@ -7,7 +7,7 @@ import pytest
 import profdb
 from profdb.query.reports import canned_reports
 from profdb.readers.shared.proto import message_class
-from tests.builders import US, allocation_log, save, server
+from tests.builders import US, allocation_log, recording, save, server
 from tests.builders.kineto import annotation, kernel, launch, memory, span, step, trace
 from tests.builders.snapshot import MIB, Allocator, frames
 from tests.builders.xspace import Space
@@ -106,6 +106,7 @@ def crash():
 
 
 RUNS = {
+    "recorded": recording.window() | recording.window(first=50, log=900, reason="every"),
     "server": {"t.json": server.serve([(server.decode(8), [(server.PRODUCT, 400)])] * 2)},
     "crash": {"snapshot.pickle": crash()},
     "job": {"rank0.pt.trace.json": rank(0), "rank1.pt.trace.json": rank(1), "config.json": '{"lr": 0.5}'},
@@ -275,6 +276,26 @@ EXPECTED = {
         Case("tpu", "layer time_ps", [("net", 150 * US)], {"depth": 1}),
     ],
     # The encoder's forward block lasts until the backward pass, and its backward block beyond it.
+    "lines": [
+        Case(
+            "recorded",
+            "source_line per_step_ps ops_ps backward_ps python_ps input_ps host_ps line_text",
+            [
+                ("train.py:2", 520 * US, 480 * US, 300 * US, 2 * US, None, 200 * US, "y = x @ weights"),
+                ("train.py:4", 300 * US, None, None, 300 * US, None, 300 * US, "log(y)"),
+                ("train.py:1", 100 * US, None, None, None, 100 * US, 100 * US, "for x in loader:"),
+            ],
+            {"limit": 3},
+        )
+    ],
+    "windows": [
+        Case(
+            "recorded",
+            "name why first_ps later_ps",
+            [("steps 50 to 52", "every", 1100 * US, 1700 * US), ("train.py:4", "python", 300 * US, 900 * US)],
+            {"limit": 1},
+        )
+    ],
     "memory-parts": [
         Case(
             "job",

@@ -20,7 +20,7 @@ def test_a_view_is_documented_and_works_in_any_store(db, samples, view):
 @pytest.mark.parametrize("report", canned_reports(), ids=lambda report: report.name)
 def test_a_report_works_with_every_choice_and_explains_no_rows(db, samples, report):
     assert len(db.report(report.name)) == 0 and repr(db.report(report.name)) != "No rows."
-    assert len(samples.report(report.name)) > 0 or report.name in ("oom", "problems", "serving")
+    assert len(samples.report(report.name)) > 0 or report.name in ("windows", "oom", "problems", "serving")
     for name, option in report.options.items():
         for choice in option.choices:
             assert samples.report(report.name, "synthetic-gpus", options={name: choice}).columns[0] == "run"

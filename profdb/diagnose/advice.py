@@ -4,6 +4,7 @@ import shlex
 from typing import Any
 
 from profdb.diagnose.largest_costs import largest_costs
+from profdb.diagnose.whole_job import job_notes
 from profdb.model.errors import ProfdbError
 from profdb.model.graphs import CAPTURE_FOLDER
 from profdb.model.text import count
@@ -14,7 +15,7 @@ from profdb.query.session import Session
 from profdb.render.presentation import Presentation
 
 _FINDINGS = """
-    select kind, name, saving_ps, saving_share, evidence, advice from findings order by rank
+    select kind, name, saving_ps, saving_share, evidence, advice, source_line, line_text from findings order by rank
 """
 _FACTS = """
     select
@@ -58,7 +59,9 @@ def advise(session: Session, run: str) -> Result:
         (facts,) = session.dicts(_FACTS)
         is_idle = facts["idle_ps"] > _MUCH_IDLE * facts["duration_ps"]
         costs = largest_costs(session, facts["duration_ps"])
-        notes = [_overview(run, facts), *filter(None, [costs]), *_limits(facts, record.summary.missing_ranks)]
+        notes = [_overview(run, facts), *filter(None, [costs])]
+        notes += job_notes(session, run) if "job_steps" in record.files else []
+        notes += _limits(facts, record.summary.missing_ranks)
     elif len(findings):
         notes = [f"Run {run} has no timeline of ops, so only its memory is judged."]
     else:
@@ -69,7 +72,11 @@ def advise(session: Session, run: str) -> Result:
         )
     if sum(saving is not None for saving in findings.column("saving_ps")) > 1:
         notes.append("Each saving is the most that its fix could bring. They overlap, so they do not add up.")
-    findings.presentation = Presentation(notes, _without_findings(run, is_idle), beneath="evidence advice")
+    findings.presentation = Presentation(
+        notes, _without_findings(run, is_idle), beneath="evidence advice", quoted="source_line line_text"
+    )
+    if not any(findings.column("source_line")):
+        findings.presentation.hidden = ["source_line", "line_text"]
     return findings
 
 

@@ -53,6 +53,8 @@ class Profile:
     # The process's place in a distributed job, and how many processes the job has.
     rank: int | None = None
     world_size: int | None = None
+    # A window that a recording took after its first. It is stored apart, and is in none of the run's figures.
+    is_later: bool = False
 
     def add(self, table: str, rows: Iterable[Row]) -> None:
         if len(made := from_rows(rows)):

@@ -109,6 +109,27 @@ COLUMNS = {
     "main_side": Column(TEXT, "The side that the run's op times are on, as in `runs`."),
     "for_ops": Column(BOOLEAN, "Whether the row counts in sums by op, kernel or category."),
     "for_layers": Column(BOOLEAN, "Whether the row counts in sums by layer, scope or phase."),
+    # Code
+    "file": Column(TEXT, "A file of the user's code, from the repository's root."),
+    "function_name": Column(TEXT, "The function around the line, such as `Block.forward`, or `<module>`."),
+    "line_text": Column(TEXT, "What the line says, with its secrets masked."),
+    "line_digests": Column(TEXT, "Eight hexadecimal digits for the text of each of the file's lines."),
+    "host_ps": Column(INTEGER, "The host's time in the line, without the user's lines that it calls."),
+    "outside_ops_ps": Column(INTEGER, "The part of the host's time in which it runs no op."),
+    "reason": Column(TEXT, "Why it happened."),
+    # The whole job
+    "is_profiled": Column(BOOLEAN, "Whether a profiler was on, which makes a step slower."),
+    "is_later": Column(
+        BOOLEAN, "Whether it is of a window after the first. Those are in no figure of the run."
+    ),
+    "first_step": Column(INTEGER, "The step with which the profiled window begins."),
+    "last_step": Column(INTEGER, "The step with which it ends."),
+    "before_ps": Column(INTEGER, "The usual step before the slowdown."),
+    "after_ps": Column(INTEGER, "The usual step from then on."),
+    "has_passed": Column(BOOLEAN, "Whether the steps got as fast as before again."),
+    "period_steps": Column(INTEGER, "How many steps lie between two stalls; NULL where that varies."),
+    "extra_ps": Column(INTEGER, "How much longer than a usual step one with the stall takes."),
+    "usual_ps": Column(INTEGER, "The median of the steps around the stalls."),
     # Time
     "offset_ps": Column(INTEGER, "How much later than the job's first rank this one began to record."),
     "step": Column(INTEGER, "The step's number."),
@@ -249,7 +270,8 @@ TABLES = {
     "op_shapes": _table(
         "op and set of input shapes, inside or outside the steps",
         "host device source side program op op_type kernel category layer phase recomputed shapes dtypes "
-        "shape_pattern steps calls time_ps median_ps flops normalized_flops bytes_accessed hbm_bytes number_type",
+        "shape_pattern steps calls time_ps median_ps flops normalized_flops bytes_accessed hbm_bytes number_type "
+        "source_line",
     ),
     "framework_ops": _table(
         "framework op whose device time `op_metrics` holds as HLO instructions",
@@ -349,7 +371,33 @@ TABLES = {
         "TPU embedding table",
         "name num_rows width num_features optimizer learning_rate initial_accumulator",
     ),
+    "source_files": _table("file of the user's code in a window", "host source file line_digests"),
+    "source_lines": _table(
+        "line of the user's code in a window", "host source source_line file line function_name line_text"
+    ),
+    "line_steps": _table("line that a step runs", "host source step source_line host_ps outside_ops_ps"),
+    "graph_breaks": _table(
+        "place at which torch.compile ends a graph", "host source source_line place reason"
+    ),
+    "windows": _table("recorded window of a rank", "host source first_step last_step reason is_later"),
+    "job_steps": _table("step of a recorded job", "host source step duration_ps is_profiled is_counted"),
+    "job_slowdowns": _table(
+        "time that a job got slower", "host source step last_step before_ps after_ps has_passed"
+    ),
+    "job_stalls": _table(
+        "kind of stall that comes back", "host source step period_steps occurrences extra_ps usual_ps"
+    ),
 }
+
+# Where a later window's rows go, by the table that has those of the first. Its other rows are not stored.
+LATER_TABLES = {name: f"later_{name}" for name in ("steps", "step_breakdown", "op_steps", "idle_steps")}
+TABLES |= {
+    later: Table(f"{TABLES[name].row}, in a later window", TABLES[name].columns)
+    for name, later in LATER_TABLES.items()
+}
+LATER_TABLES |= {name: name for name in ("windows", "source_lines")}
+# These come from the log of a job's steps, and from no other file.
+JOB_TABLES = ("job_steps", "job_slowdowns", "job_stalls")
 
 # These grow with the length of a capture and no comparison needs them, so a store may drop them.
 TIMELINE_TABLES = ("events", "memory_usage", "launches", "idle_gaps", "layer_spans", "path_spans")

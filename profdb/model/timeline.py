@@ -143,6 +143,23 @@ class ForwardOps(NamedTuple):
         return cls(backward, forward[last])
 
 
+class Stamps(NamedTuple):
+    """From each time until the next, a thread is in that line: a position in `LineStamps.names`, or NONE."""
+
+    time_ps: Ints
+    line: Ints
+
+
+class LineStamps(NamedTuple):
+    """When the threads of a recording were in which line of the user's code."""
+
+    # As in `source_line`.
+    names: list[str]
+    by_track: dict[int, Stamps]
+    # That of the thread which takes the steps.
+    step_track: int
+
+
 @dataclass
 class Timeline:
     """One entry per event in each array. Events refer to each other by position."""
@@ -179,6 +196,9 @@ class Timeline:
     captured_kernels: dict[int, str] = field(default_factory=dict)
     # Reads the other traces in which this one's graphs may have been captured.
     graph_captures: Callable[[], Iterable["Timeline"]] = tuple
+    # By track: the system's id of its thread, where the format states it.
+    thread_ids: dict[int, str] = field(default_factory=dict)
+    lines: LineStamps | None = None
 
     def __len__(self) -> int:
         return len(self.label)

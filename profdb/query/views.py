@@ -12,7 +12,7 @@ _COLUMN_COMMENT = re.compile(r"  (\w+): (.+)")
 _SHARED_BY_FINDINGS = (
     *("devices", "_breakdowns", "_step_weights", "step_breakdown", "step_means", "_run_means", "idle_steps"),
     *("_idle_places", "host_syncs", "critical_path", "_path_work", "collective_waits", "_rank_extras"),
-    *("stragglers", "_awaited_ranks", "_jobs"),
+    *("stragglers", "_awaited_ranks", "_jobs", "_window_steps", "job_times"),
 )
 _LARGE = ("critical_path",)
 
@@ -41,16 +41,20 @@ def all_views() -> dict[str, View]:
 
 
 def _all_findings(views: dict[str, str]) -> str:
-    """Each file of `sql/findings` is a kind. The views that several of them read are worked out once."""
+    """Each file of `sql/findings` is a kind. The views that several of them read are worked out once.
+
+    A kind may give a `source_line`, and the `step_ps` that its saving is a part of if that is no profiled step.
+    """
     shared = ",\n".join(
         f"{name} as {'not ' * (name in _LARGE)}materialized (\n{views[name]})" for name in _SHARED_BY_FINDINGS
     )
-    kinds = "\nunion all\n".join(
-        f"select run, '{kind}' as kind, name, saving_ps::double as saving_ps, evidence, advice from (\n{sql})"
+    kinds = "\nunion all by name\n".join(
+        f"select '{kind}' as kind, * replace (saving_ps::double as saving_ps) from (\n{sql})"
         for kind, sql in _texts("sql/findings").items()
     )
     return (
-        f"with {shared}\nselect kinds.*, duration_ps from ({kinds}) as kinds left join _run_means using (run)"
+        f"with {shared}\nselect kinds.*, coalesce(step_ps, duration_ps) as duration_ps\n"
+        f"from ({kinds}) as kinds left join _run_means using (run)"
     )
 
 

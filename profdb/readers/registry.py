@@ -13,6 +13,7 @@ from profdb.io.source import HEAD_BYTES, Source
 from profdb.model import limits
 from profdb.model.errors import ProfdbError, ReadError
 from profdb.model.profile import Profile
+from profdb.readers.recording.window import window_of
 from profdb.readers.shared.reader import Reader
 
 # Data sets, source code and binary messages can be large, and hold no report.
@@ -72,7 +73,12 @@ def read(name: str, source: Source) -> Iterator[Profile]:
     reader = all_readers()[name]
     if not source.head:
         raise reader.when_empty or ReadError("is empty.", "empty")
-    yield from reader.read(source)
+    completed = window_of(source)
+    yield from map(completed, reader.read(source))
+
+
+def may_grow(formats: tuple[str, ...]) -> bool:
+    return any(all_readers()[name].may_grow for name in formats)
 
 
 def derived_names(name: str) -> list[str]:

@@ -25,6 +25,8 @@ class Presentation:
     wrapped: str | None = None
     # The columns of prose that a terminal shows beneath their row, with spaces between their names.
     beneath: str | None = None
+    # The columns that name and quote a line of code, which a terminal shows last, on a line of their own.
+    quoted: str | None = None
     # Whether the first note is a verdict, which heads a comment. The others then follow the rows.
     is_verdict: bool = False
     # What to run next.

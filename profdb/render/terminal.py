@@ -80,16 +80,24 @@ def _paragraph(text: str, width: int) -> list[str]:
     return textwrap.wrap(printable(text), width, break_on_hyphens=False, subsequent_indent=hanging)
 
 
-def _remarks(result: Table, rows: Rows) -> list[str | None]:
-    beneath = [result.columns.index(name) for name in (result.presentation.beneath or "").split()]
-    return [" ".join(row[index] for index in beneath if row[index]) for row in rows]
+def _remarks(result: Table, rows: Rows) -> list[list[str]]:
+    """The paragraphs beneath each row."""
+
+    def joined(names: str | None, gap: str, row: Sequence[Any]) -> str:
+        return gap.join(filter(None, (row[result.columns.index(name)] for name in (names or "").split())))
+
+    beneath, quoted = result.presentation.beneath, result.presentation.quoted
+    return [list(filter(None, [joined(beneath, " ", row), joined(quoted, _GAP, row)])) for row in rows]
 
 
 def _columns(result: Table, rows: Rows) -> list[_Column]:
     presentation, columns = result.presentation, []
     for index in shown_columns(result, rows):
         name, values = result.columns[index], [row[index] for row in rows]
-        if name in (presentation.section, *(presentation.beneath or "").split()):
+        if name in (
+            presentation.section,
+            *f"{presentation.beneath or ''} {presentation.quoted or ''}".split(),
+        ):
             continue
         cells = list(map(cell_formatter(name), values))
         if name == presentation.tree and "depth" in result.columns:
@@ -101,23 +109,24 @@ def _columns(result: Table, rows: Rows) -> list[_Column]:
     return columns
 
 
-def _table(columns: list[_Column], width: int, remarks: list[str | None]) -> Iterator[str]:
+def _table(columns: list[_Column], width: int, remarks: list[list[str]]) -> Iterator[str]:
     left_out = _fit(columns, width)
     height = max((len(column.header) for column in columns), default=0)
     for line in zip(*([""] * (height - len(c.header)) + c.header for c in columns), strict=True):
         yield _line(columns, line)
     yield _GAP.join("─" * column.width for column in columns)
-    for remark, *cells in zip(remarks, *(column.cells for column in columns), strict=True):
+    for paragraphs, *cells in zip(remarks, *(column.cells for column in columns), strict=True):
         parts = [textwrap.wrap(t, c.width) if c.wraps else [t] for c, t in zip(columns, cells, strict=True)]
         for line in itertools.zip_longest(*parts, fillvalue=""):
             yield _line(columns, line)
-        yield from textwrap.wrap(
-            printable(remark or ""),
-            width,
-            initial_indent="  └ ",
-            subsequent_indent="    ",
-            break_on_hyphens=False,
-        )
+        for number, paragraph in enumerate(paragraphs):
+            yield from textwrap.wrap(
+                printable(paragraph),
+                width,
+                initial_indent="    " if number else "  └ ",
+                subsequent_indent="    ",
+                break_on_hyphens=False,
+            )
     if left_out:
         yield from _paragraph(f"No room for: {', '.join(left_out)}. --format csv has all columns.", width)
 

@@ -25,6 +25,7 @@ totals as (
 select
     run,
     concat_ws(' ', worst.op_type, worst.shapes) as name,
+    worst.source_line,
     path_saving(on_path_ps, excess_ps, duration_ps) as saving_ps,
     format(
         '16-bit products with a size that is no multiple of 8 take {} {}{}.{}',

@@ -9,6 +9,7 @@ with totals as (
 select
     run,
     coalesce(worst."call", worst.op) as name,
+    worst.source_line,
     saving_ps,
     format(
         'The {} has no work for {} {} while the host allocates or frees memory, the longest in {}.',

@@ -27,7 +27,8 @@ totals as (
         sum(path_ps * if(category = 'matmul', if(device_type is null, 0, excess_share), 1)) as on_path_ps,
         sum(time_ps) filter (category <> 'matmul') as passes_ps,
         arg_max(tokens, time_ps) as tokens,
-        arg_max(layer, time_ps) as layer
+        arg_max(layer, time_ps) as layer,
+        arg_max(source_line, time_ps) as source_line
     from sized
     join squares using (run)
     where list_contains(matrices, {'height': tokens, 'width': tokens})
@@ -37,6 +38,7 @@ totals as (
 select
     run,
     coalesce(layer, 'attention') as name,
+    source_line,
     path_saving(on_path_ps, passes_ps, duration_ps) as saving_ps,
     format(
         'Ops on matrices of {} × {} attention scores take {} {} in all layers, and {} of that is no matrix product.{}',

@@ -3,6 +3,13 @@ with exposed as (
     select run, min(exposed_communication_ps) as saving_ps, count(*) as seen from step_means group by run
 ),
 
+lines as (
+    select run, arg_max(source_line, self_time_ps) as source_line
+    from stored.op_metrics
+    where category = 'communication'
+    group by run
+),
+
 kinds as (
     select run, first(collective order by time_ps desc, collective) as name, max(ranks) as ranks
     from (select run, collective, sum(duration_ps) as time_ps, max(group_size) as ranks from collectives group by all)
@@ -12,6 +19,7 @@ kinds as (
 select
     run,
     coalesce(nullif(kinds.name, 'other'), 'collectives') as name,
+    source_line,
     saving_ps,
     concat(
         format('Collectives run with no compute beside them for {} {}', time_text(saving_ps), per_step),
@@ -37,5 +45,6 @@ join _run_means using (run)
 join runs using (run)
 join _jobs using (run)
 left join kinds using (run)
+left join lines using (run)
 -- A capture of collectives alone has nothing that could hide them.
 where compute_ps > 0

@@ -15,13 +15,13 @@ with by_device as (
 ),
 
 programs as (
-    select run, arg_max(op, idle_ps) as name
-    from (select run, op, sum(idle_ps) as idle_ps from idle_steps where cause = 'compile' group by all)
+    select run, arg_max(op, idle_ps) as name, arg_max(source_line, idle_ps) as source_line
+    from (select run, op, source_line, sum(idle_ps) as idle_ps from idle_steps where cause = 'compile' group by all)
     group by run
 )
 
 select
-    run, name, saving_ps,
+    run, name, saving_ps, source_line,
     format(
         'Tracing and compiling hold up the {} for {} in all{}.', chip, time_text(total_ps),
         if(all_steps > 0, format(', in {} of {} steps', compiling_steps, all_steps), '')

@@ -4,6 +4,7 @@ with copies as (
         run,
         coalesce(kernel, regexp_replace(op, '\.\d+$', '')) as name,
         sum(self_time_ps) as time_ps,
+        arg_max(source_line, self_time_ps) as source_line,
         time_ps / sum(time_ps) over (partition by run) as copies_share
     from stored.op_metrics
     where side = 'device' and (category = 'memory copy' or starts_with(category, 'copy-'))
@@ -12,7 +13,7 @@ with copies as (
 )
 
 select
-    run, name,
+    run, name, source_line,
     copy_ps as saving_ps,
     format(
         'Copies take {} {} with no compute beside them. {} of all copying is in {}.',

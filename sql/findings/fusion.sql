@@ -23,6 +23,7 @@ totals as (
 select
     run,
     worst.op as name,
+    worst.source_line,
     saving_ps,
     concat(
         format(

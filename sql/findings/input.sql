@@ -1,6 +1,9 @@
 -- The device has nothing to do while the host fetches a batch. The rank that waits longest holds up the rest.
 with fetches as (
-    select run, first(op order by idle_ps desc, op) as op from _idle_places where cause = 'input' group by run
+    select run, first(op order by idle_ps desc, op) as op, arg_max(source_line, idle_ps) as source_line
+    from _idle_places
+    where cause = 'input'
+    group by run
 ),
 
 worst as (
@@ -12,6 +15,7 @@ worst as (
 select
     run,
     coalesce(if(contains(op, 'DataLoader'), 'DataLoader', op), 'infeed') as name,
+    source_line,
     wait_ps as saving_ps,
     format(
         'The {}{} has no work for {} {} while it waits for input.',

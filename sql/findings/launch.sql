@@ -16,6 +16,14 @@ by_part as (
 
 worst as (select run, arg_max(part, idle_ps) as part, max(idle_ps) as part_ps from by_part where part is not null group by run),
 
+lines as (
+    select run, source_line, sum(idle_ps - stall_ps) as line_ps
+    from _idle_places
+    where cause in ('host', 'python', 'queued') and source_line is not null
+    group by run, source_line
+    qualify row_number() over (partition by run order by line_ps desc, source_line) = 1
+),
+
 syncs as (select run, sum(lost_ps * weight) as lost_ps from host_syncs group by run),
 
 with_stacks as (select distinct run, true as has_stacks from environment where setting = 'with_stack' and value = '1')
@@ -31,6 +39,7 @@ select
         else 'late launches'
     end as name,
     saving_ps,
+    source_line,
     concat(
         format('The {} idles for {} {} in gaps of under 1 ms, {}.', chip, time_text(saving_ps), per_step,
             if(2 * queued_ps > saving_ps, 'mostly between work that is already queued', 'while the host launches its work')),
@@ -56,6 +65,7 @@ join _run_means using (run)
 join runs using (run)
 join (select run, is_serving, replayed_fraction > 0.5 as is_replayed from _jobs) using (run)
 left join worst using (run)
+left join lines using (run)
 left join with_stacks using (run)
 left join syncs using (run)
 -- Gaps that a host which never waited would fill are the fault of its waiting.

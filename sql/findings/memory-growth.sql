@@ -21,6 +21,7 @@ keepers as (
 select
     run,
     coalesce(op, allocator) as name,
+    source_line,
     null as saving_ps,
     concat(
         format('The memory in use on {} grows by {} a step.', device, size_text(growth_bytes)),

@@ -21,7 +21,9 @@ kinds as (
 paths as (select run, sum(time_ps) as path_ps from on_path group by run),
 
 ops as (
-    select run, op, sum(self_time_ps) as time_ps, sum(occurrences) as calls
+    select
+        run, op, sum(self_time_ps) as time_ps, sum(occurrences) as calls,
+        arg_max(source_line, self_time_ps) as source_line
     from stored.op_metrics
     join (select run, side from _run_means) using (run, side)
     where phase = 'optimizer' and starts_with(op, 'aten::')
@@ -34,6 +36,7 @@ updates as (
         sum(calls) / any_value(device_steps) as calls,
         -- A fused update still reads and writes every parameter, as the longest of these ops does.
         max(time_ps) / any_value(device_steps) as one_pass_ps,
+        arg_max(source_line, time_ps) as source_line,
         bool_or(contains(op, '_foreach_')) as is_batched
     from ops
     join (select run, count(*) as device_steps from _breakdowns group by run) using (run)
@@ -44,6 +47,7 @@ updates as (
 select
     run,
     coalesce(optimizer, 'optimizer') || '.step' as name,
+    source_line,
     path_ps - one_pass_ps as saving_ps,
     format(
         'The update takes {} {} on the critical path, in {}. One pass over the parameters takes about {}.',

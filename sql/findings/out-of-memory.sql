@@ -10,6 +10,7 @@ with largest as (
 select
     f.run,
     concat_ws(' ', f.host, f.device) as name,
+    if(regexp_matches(place, '^\S+:\d+$'), place, null) as source_line,
     null as saving_ps,
     concat(
         'A request for ', size_text(requested_bytes), ' failed', ' in ' || place, ', with ' || size_text(in_use_bytes) || ' in use', '.',

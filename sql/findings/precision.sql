@@ -6,6 +6,7 @@ with totals as (
         sum(path_ps * excess_share) as on_path_ps,
         sum(time_ps * excess_share) as excess_ps,
         arg_max(op_type, time_ps) as name,
+        arg_max(source_line, time_ps) as source_line,
         bool_or(starts_with(coalesce(number_type, dtypes), 'float64')) as has_doubles,
         -- These kernels do without the tensor cores, which take 32-bit inputs since Ampere.
         sum(time_ps) filter (number_type = 'float32' and not regexp_matches(kernel, '^(volta|turing)|^Cijk')) as plain_ps
@@ -18,7 +19,7 @@ with totals as (
 )
 
 select
-    run, name,
+    run, name, source_line,
     path_saving(on_path_ps, excess_ps, duration_ps) as saving_ps,
     format(
         'Matrix products and convolutions in {} bits take {} {}.{}',

@@ -16,7 +16,8 @@ kernels as (
         run,
         coalesce(sum(self_time_ps) filter (step is not null), 0) / any_value(device_steps) as inside_ps,
         sum(self_time_ps) / any_value(device_steps) as sampling_ps,
-        arg_max(op_type, self_time_ps) as op
+        arg_max(op_type, self_time_ps) as op,
+        arg_max(source_line, self_time_ps) as source_line
     from stored.op_steps
     join device_steps using (run)
     where side = 'device' and (category = 'sampling' or layer ilike '%sampler%')
@@ -26,6 +27,7 @@ kernels as (
 select
     run,
     if(2 * sampling_ps > between_ps, op, 'between steps') as name,
+    if(name = 'between steps', null, source_line) as source_line,
     between_ps + coalesce(inside_ps, 0) as saving_ps,
     concat(
         format('A decode takes {}, and the next starts {} after it.', time_text(decode_ps), time_text(between_ps)),

@@ -11,6 +11,7 @@ with places as (
 select
     run,
     coalesce(op, layer, source_line, "call", 'code outside any op') as name,
+    source_line,
     stall_ps as saving_ps,
     format(
         'The {} has no work for {} {} while the host is {}{}.',
@@ -33,7 +34,7 @@ select
             then 'If this is logging or a checkpoint, move it to a background thread. If it is warm-up, profile later.'
         when source_line is not null or starts_with("call", '$')
             then 'Make this code faster, move it to a background thread, or run it less often.'
-        when framework = 'pytorch' then 'Profile with with_stack=True to see which function takes this time.'
+        when framework = 'pytorch' then '`profdb record` names the line that takes this time, and with_stack=True the function.'
         else 'Annotate the code in this place to see which part takes this time.'
     end as advice
 from places

@@ -2,6 +2,7 @@
 select
     run,
     rank_text(host, device) as name,
+    source_line,
     saving_ps,
     format(
         'The others wait for it in their collectives for {} {}{}. It spends {} more than they do {}.',

@@ -23,6 +23,7 @@ totals as (
 select
     run,
     coalesce(worst.op, worst."call") as name,
+    worst.source_line,
     saving_ps,
     format(
         'The host waits for the {} for {} {}, in {}, and then the {} waits for the host. {} of that wait is in {}.',

@@ -76,7 +76,7 @@ class Captured:
 
     @property
     def later(self):
-        return sorted(map(Captured, self.folder.glob(".later-windows/*")), key=lambda each: each.steps)
+        return sorted(map(Captured, self.folder.glob("later-windows/*")), key=lambda each: each.steps)
 
     def stamps(self, thread=None):
         """Each one's time and line, by default on the thread of the steps."""

@@ -1,11 +1,8 @@
 """The lines of the user's code, and the windows after the first."""
 
-import gzip
-import json
 import subprocess
 import zlib
-from bisect import bisect_right
-from collections import Counter, defaultdict
+from collections import Counter
 from itertools import pairwise
 
 import pytest
@@ -15,23 +12,12 @@ from tests.capture.conftest import PYTHON, SCRIPTS, Captured
 from tests.conftest import command
 
 CASES = "line_cases.py"
+LINES_OF_OP = """select function_name, line_text, sum(occurrences) from op_metrics
+    left join source_lines using (run, source_line) where op = $op group by all"""
 
 
-def lines_of_ops(captured):
-    trace = json.loads(gzip.decompress((captured.folder / "rank0.pt.trace.json.gz").read_bytes()))
-    times, lines = zip(*captured.stamps(), strict=True)
-    (thread,) = (each["id"] for each in captured["threads"] if each["runs_steps"])
-    found = defaultdict(Counter)
-    for event in trace["traceEvents"]:
-        if event.get("cat") == "cpu_op" and event["tid"] == thread:
-            middle_ns = trace.get("baseTimeNanoseconds", 0) + round(1000 * (event["ts"] + event["dur"] / 2))
-            line = lines[bisect_right(times, middle_ns) - 1]
-            found[event["name"]][line and (line["function"], line["text"])] += 1
-    return found
-
-
-def test_each_op_lies_in_the_innermost_line_of_the_users_code(case):
-    found = lines_of_ops(case("lines"))
+def test_each_op_has_the_innermost_line_of_the_users_code(case, db, rows):
+    db.ingest(case("lines").folder, jobs=1)
     expected = {
         "exp": ("batches", "yield X.exp()"),
         "sqrt": ("lines", "model(next(data).sqrt()).sum().backward()"),
@@ -42,10 +28,16 @@ def test_each_op_lies_in_the_innermost_line_of_the_users_code(case):
         "log": ("lines", "X.log()"),
         "erf": ("lines", "(squash,) = [lambda x: x.erf()]"),
     }
-    assert {op: list(found[f"aten::{op}"]) for op in expected} == {
-        op: [line] for op, line in expected.items()
-    }
-    assert found["aten::cos"] == {("Block.forward", "return self.bent(hidden).cos()"): 5}
+    for op, line in expected.items():
+        assert [row[:2] for row in rows(LINES_OF_OP, op=f"aten::{op}")] == [line], op
+    assert rows(LINES_OF_OP, op="aten::cos") == [("Block.forward", "return self.bent(hidden).cos()", 5)]
+    assert rows(LINES_OF_OP, op="aten::tanh_backward") == [("Block.bent", "return x.tanh()", 5)]
+
+
+def test_what_a_checkpoint_repeats_has_its_forward_line(case, db, rows):
+    db.ingest(case("checkpoints").folder, jobs=1)
+    assert rows(LINES_OF_OP, op="aten::tanh") == [("Block.bent", "return x.tanh()", 20)]
+    assert rows(LINES_OF_OP, op="aten::sin") == [("Block.forward", "return self.bent(hidden).cos()", 10)]
 
 
 def test_a_tight_loop_keeps_its_time_and_leaves_few_stamps(case):
@@ -95,10 +87,9 @@ def test_later_windows_keep_the_jobs_numbers_and_are_bounded(case, db, rows):
     assert all(each["threads"] for each in captured.later) and "--max-windows allows 2" in captured.said
     assert [step for step, _, profiler_on in captured.logged if profiler_on][-6:] == [9, 10, 11, 19, 20, 21]
     (outcome,) = db.ingest(captured.folder, jobs=1)
-    assert outcome.problems == [] and rows("select step from steps where step < 10 order by 1") == [
-        (3,),
-        (4,),
-    ]
+    assert outcome.problems == [] and rows("select steps from runs") == [(2,)]
+    assert rows("select list(step order by step) from steps") == [([3, 4, 10, 11, 20, 21],)]
+    assert rows("select count(*) from job_steps") == [(44,)]
 
 
 def test_touching_a_file_asks_for_a_window(case):

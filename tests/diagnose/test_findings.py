@@ -8,6 +8,7 @@ import profdb
 from profdb.query.sql_files import sql_files
 from tests.builders import SAMPLES, US, kineto, save
 from tests.builders.gpu_program import training
+from tests.builders.recording import in_one_line
 from tests.builders.snapshot import MIB, Allocator, frames
 
 SQUARE = [[8192, 4096], [4096, 8192]]
@@ -162,7 +163,16 @@ def found(runs):
 
 
 def test_every_kind_is_tested():
-    in_tests_of_their_own = {"straggler", "memory-growth", "out-of-memory", "sampling", "fusion"}
+    in_tests_of_their_own = {
+        "slowdown",
+        "graph-break",
+        "periodic-stall",
+        "straggler",
+        "memory-growth",
+        "out-of-memory",
+        "sampling",
+        "fusion",
+    }
     assert set(sql_files("sql/findings")) == {*FAULTS, *in_tests_of_their_own}
 
 
@@ -226,3 +236,12 @@ def test_idle_time_without_a_finding_is_not_called_healthy(tmp_path):
 def test_the_summary_ends_with_the_top_findings(runs, cli):
     last = cli("report", "summary", "--run", "hidden", "--store", runs.path).out.splitlines()[-1]
     assert last.strip() == "└ input: load_batch (up to 10.00 ms); precision: aten::mm"
+
+
+def test_in_a_recording_every_finding_names_its_line(db, rows, tmp_path):
+    for kind, (body, _, _) in FAULTS.items():
+        for name, content in in_one_line(training(lambda gpu, body=body: body(gpu, True))).items():
+            save(tmp_path / "runs" / kind / name, content)
+    db.ingest(tmp_path / "runs" / "*", jobs=1, events=False)
+    lines = dict(rows("select kind, line_text from findings where kind = run"))
+    assert lines == dict.fromkeys(FAULTS, "y = x @ weights")

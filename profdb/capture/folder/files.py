@@ -4,7 +4,7 @@
     rank0.pt.trace.json.gz    The first window's trace. That of JAX or TensorFlow is rank0.xplane.pb.
     rank0.window.json         What that trace does not say.
     rank0.steps.csv           The time of every step of the job.
-    .later-windows/120/       A later window that was planned for step 120: a trace and its .window.json.
+    later-windows/120/        A later window that was planned for step 120: a trace and its .window.json.
 
 Steps are numbered from 0 over the whole job, in all of these files and in the traces' own step marks.
 
@@ -54,6 +54,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -63,8 +64,7 @@ from ..messages import cause_of, say
 
 FORMAT = 1
 CONTEXT_FILE = "profdb-context.json"
-# Hidden, so that an ingest which does not know of windows adds none to the first.
-LATER_WINDOWS = ".later-windows"
+LATER_WINDOWS = "later-windows"
 WINDOW_SUFFIX, STEPS_SUFFIX = ".window.json", ".steps.csv"
 TORCH_SUFFIX, XSPACE_SUFFIX = ".pt.trace.json.gz", ".xplane.pb"
 # Touching this file asks for a window.
@@ -78,12 +78,15 @@ class LoggedStep(NamedTuple):
     profiler_on: bool
 
 
+STEPS_HEADER = ",".join(LoggedStep._fields)
+
+
 class StepLog:
     """It buffers nothing, so a job that is killed loses no step, and a forked child has none to write again."""
 
     def __init__(self, path: Path) -> None:
         self._file = path.open("wb", buffering=0)
-        self._file.write(",".join(LoggedStep._fields).encode() + b"\n")
+        self._file.write(f"{STEPS_HEADER}\n".encode())
 
     def add(self, step: int, duration_ns: int, profiler_on: bool) -> None:
         try:
@@ -108,6 +111,12 @@ def logged_steps(path: Path) -> Iterator[LoggedStep]:
 
 def rank_file(folder: Path, rank: int, suffix: str) -> Path:
     return folder / f"rank{rank}{suffix}"
+
+
+def window_file_of(trace: str) -> str | None:
+    """The name of the window's file that belongs to a trace of this name, packed or not."""
+    found = re.fullmatch(r"(rank\d+)\.(pt\.trace\.json|xplane\.pb)(\.gz)?", trace)
+    return found[1] + WINDOW_SUFFIX if found else None
 
 
 def line_digest(text: str) -> str:

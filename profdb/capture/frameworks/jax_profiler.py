@@ -34,6 +34,8 @@ class JaxProfiler(Profiler):
         self._is_started = False
         self._step: Any = None
         self._start_trace = jax.profiler.start_trace
+        # The hooks' frames would otherwise pass for the user's in the metadata of ops.
+        jax._src.source_info_util.register_exclusion(__file__)
         self._watch_calls()
         self._watch_slow_calls()
         self._watch_compiled_calls()

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import sysconfig
-from pathlib import Path
 from types import ModuleType
 
 # By their modules' names, since they may be installed from source, and write code into temporary files.
@@ -13,7 +13,7 @@ _NOT_OWN = (
     *("torch", "triton", "jax", "jaxlib", "tensorflow", "keras"),
     *("profdb", __name__.partition(".")[0]),
 )
-_PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
+_PACKAGE_FOLDER = re.compile(r"[/\\](site|dist)-packages[/\\]|/lib/python3[.\d]*/")
 _PYTHON_FOLDERS = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "scripts"))
 
 
@@ -23,8 +23,13 @@ def is_own(path: str, module: object) -> bool:
         package in _NOT_OWN
         or package.startswith("__autograph_generated_file")
         or path.startswith(("<", *_PYTHON_FOLDERS))
-        or _PACKAGE_FOLDERS.intersection(Path(path).parts)
+        or is_installed(path)
     )
+
+
+def is_installed(path: str) -> bool:
+    """By the path alone, which may be of another machine."""
+    return _PACKAGE_FOLDER.search(path) is not None
 
 
 def own_modules() -> list[str]:

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from collections import deque
 
-_BLOCK_STEPS, _BLOCK_NS = 4, 250_000_000
+BLOCK_STEPS, BLOCK_NS = 4, 250_000_000
 # The usual speed is the best median of this many blocks in a row, so that a slow creep is noticed too.
 _USUAL_BLOCKS = 9
 # Batches of different sizes and a busy machine make less than this, over several blocks.
-_SLOWER = 1.2
+SLOWER = 1.2
 _LASTING_BLOCKS = 3
 # A long job has more chances of a passing slowdown. So one must last for this share of the job so far,
 # but for no less and no more than these times.
@@ -23,6 +23,8 @@ class SlowdownDetector:
     def __init__(self) -> None:
         self._job_ns = self._block_ns = self._block_steps = 0
         self._slow_ns = self._slow_blocks = 0
+        # How many of the latest steps are in slow blocks.
+        self.slow_steps = 0
         self._means: deque[float] = deque(maxlen=_USUAL_BLOCKS)
         self._usual_ns = float("inf")
 
@@ -30,17 +32,19 @@ class SlowdownDetector:
         """Takes each unprofiled step. It is true once for each slowdown, whose speed then counts as usual."""
         self._block_ns += duration_ns
         self._block_steps += 1
-        if self._block_steps < _BLOCK_STEPS or self._block_ns < _BLOCK_NS:
+        if self._block_steps < BLOCK_STEPS or self._block_ns < BLOCK_NS:
             return False
-        block_ns, mean_ns = self._block_ns, self._block_ns / self._block_steps
+        block_ns, block_steps = self._block_ns, self._block_steps
+        mean_ns = block_ns / block_steps
         self._block_ns = self._block_steps = 0
         self._job_ns += block_ns
-        if mean_ns <= _SLOWER * self._usual_ns:
-            self._slow_ns = self._slow_blocks = 0
+        if mean_ns <= SLOWER * self._usual_ns:
+            self._slow_ns = self._slow_blocks = self.slow_steps = 0
             self._learn(mean_ns)
             return False
         self._slow_ns += block_ns
         self._slow_blocks += 1
+        self.slow_steps += block_steps
         lasting_ns = min(max(_LASTING_SHARE * self._job_ns, _LEAST_LASTING_NS), _MOST_LASTING_NS)
         if self._slow_blocks < _LASTING_BLOCKS or self._slow_ns < lasting_ns:
             return False

@@ -58,6 +58,7 @@ def merge(parts: list[Part]) -> tuple[list[Part], list[Problem]]:
 
 def has_rivals(parts: list[Part]) -> bool:
     """Whether any two may describe one capture. That needs none of their rows."""
+    parts = [part for part in parts if not part.may_grow]
     rivals = _Rivals(parts)
     return any(rivals.above(part) for part in sorted(parts, key=lambda part: part.is_cut))
 

@@ -8,12 +8,13 @@ import pyarrow as pa
 from profdb.ingest.find.formats import Read
 from profdb.ingest.read.parts import SMALL_ROWS, SUMMARIZED, FileResult, Part, Staged, TracedStep
 from profdb.model.problems import Problem
+from profdb.model.schema import JOB_TABLES
 from profdb.model.tables import conform
 from profdb.store import layout, parquet
 from profdb.store.store import Store
 
 # Each ingest writes these anew, for all of a run's files.
-_OF_THE_RUN = ("sources", "problems", "clocks")
+_OF_THE_RUN = ("sources", "problems", "clocks", *JOB_TABLES)
 
 
 class _Profile(msgspec.Struct, array_like=True):
@@ -55,7 +56,7 @@ def note(results: list[FileResult], rows: dict[str, dict[str, int]], next_ordina
     files = {
         each.file.path: _File(each.format, each.sha256, list(map(profile, each.parts)), each.problems)
         for each in results
-        if each.readable
+        if each.readable and not any(part.may_grow for part in each.parts)
     }
     return msgspec.json.encode(_Note(digest, next_ordinal, files, rows))
 
@@ -87,6 +88,7 @@ class Earlier:
             return None
         if (
             found.reading_digest != digest
+            or not any(each.profiles for each in found.files.values())
             or {table: list(its) for table, its in found.rows.items()} != stored
             or not unchanged.issuperset(found.files)
             # A file and those that the profiler made from it are read together.

@@ -47,6 +47,8 @@ class Part:
     traced_steps: list[TracedStep] = field(default_factory=list)
     sha256: str | None = None
     is_cut: bool = False
+    # Whether it is the log of a job that may still run. No profile describes the same, and it is always read anew.
+    may_grow: bool = False
 
     @property
     def table_names(self) -> set[str]:

@@ -64,11 +64,13 @@ def run_task(task: Task) -> FileResult:
                 _Reading(task, source, threads).fill(result)
             finally:
                 result.sha256 = hashing.result()
-                task.file.require_settled()
+                if not registry.may_grow(task.formats):
+                    task.file.require_settled()
     except ReadError as error:
         return fail(result, error)
     for part in result.parts:
         part.sha256, part.is_cut = result.sha256, result.state == "cut"
+        part.may_grow = registry.may_grow(task.formats)
     return result
 
 
@@ -118,7 +120,8 @@ class _Reading:
             profile.clock,
             profile.piece,
             _identity(profile),
-            profile.rank,
+            # A later window does not make up for a rank that the first one lacks.
+            None if profile.is_later else profile.rank,
             profile.world_size,
         )
         defaults = {"host": profile.host, "source": task.file.path}

@@ -7,6 +7,7 @@ from itertools import chain
 
 import pyarrow as pa
 
+from profdb.ingest.rollup.job import job_tables
 from profdb.ingest.rollup.memory.peaks import memory_tables
 from profdb.ingest.rollup.ops.fusible_runs import fusible_run_table
 from profdb.ingest.rollup.ops.naming import with_names
@@ -21,11 +22,13 @@ from profdb.ingest.rollup.timeline.served_attention import add_attention_flops
 from profdb.ingest.rollup.timeline.steps import find_steps
 from profdb.ingest.rollup.waiting.collective_rows import collective_table, mark_launched_collectives
 from profdb.ingest.rollup.waiting.device_time import with_time_split
+from profdb.ingest.rollup.waiting.line_rows import line_table
 from profdb.ingest.rollup.waiting.step_diffs import step_diff_table
 from profdb.ingest.rollup.waiting.step_rows import step_table
 from profdb.ingest.rollup.waiting.tables import waiting_tables
 from profdb.io.source import Source
 from profdb.model.profile import Profile
+from profdb.model.schema import LATER_TABLES
 from profdb.model.serving import kind_in_name
 
 
@@ -56,7 +59,9 @@ class Rollup:
 
     def event_shards(self, first_id: int) -> list[Iterable[pa.Table]]:
         """Lazy batches of `events`, in groups that can be written side by side."""
-        return [] if self._events is None else event_shards(self._events, self._steps, first_id)
+        if self._events is None or self.profile.is_later:
+            return []
+        return event_shards(self._events, self._steps, first_id)
 
     @property
     def is_huge(self) -> bool:
@@ -64,7 +69,15 @@ class Rollup:
 
     def tables(self) -> Iterator[tuple[str, pa.Table]]:
         """A table can come in several batches."""
+        if not self.profile.is_later:
+            return self._all_tables()
+        self.profile.memory = None
+        return ((LATER_TABLES[name], table) for name, table in self._all_tables() if name in LATER_TABLES)
+
+    def _all_tables(self) -> Iterator[tuple[str, pa.Table]]:
         stated = {name: with_names(name, table) for name, table in self.profile.tables.items()}
+        if "job_steps" in stated:
+            stated |= job_tables(stated["job_steps"])
         if "device_time" in stated:
             stated["device_time"] = with_time_split(stated["device_time"], stated["op_metrics"])
         checked: dict[str, pa.Table] = {}
@@ -86,6 +99,7 @@ class Rollup:
         yield from op_tables(*context)
         events.release_memory()
         yield "fusible_runs", fusible_run_table(*context)
+        yield "line_steps", line_table(*context)
         yield "collectives", collective_table(events, self._steps)
         events.release_memory()
         yield "host_op_step_diffs", step_diff_table(events, self._steps, step_rows)

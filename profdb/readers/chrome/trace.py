@@ -156,9 +156,11 @@ class Trace:
             labels(Label(self.kinds[code].name)) for code in self.kind[self.strays].tolist()
         ]
         named = [each[0] for each in tracks.items]
-        return Timeline(
+        timeline = Timeline(
             named, labels.items, look_up(track, self.kind), label, self.start_ps, self.duration_ps, self.args
         )
+        timeline.thread_ids = {at: tid for at, (own, _, tid) in enumerate(tracks.items) if own.side == "host"}
+        return timeline
 
     def label_codes(self, label_of: Callable[[Kind], Label], labels: Codes[Label]) -> Ints:
         codes = np.zeros(len(self.kinds), np.int32)

@@ -25,6 +25,8 @@ class Reader:
     when_empty: ReadError | None = None
     # The names of files that belong to a file with the given name. Only its own reader gets them, as companions.
     derived_names: Callable[[str], Iterable[str]] = lambda _: ()
+    # Whether a running job appends to such a file, so that it may change while it is read.
+    may_grow: bool = False
 
     def claims_name(self, name: str) -> bool:
         return self.file_names is not None and re.search(self.file_names, name, re.IGNORECASE) is not None

@@ -2,11 +2,15 @@
 
 import math
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
+from profdb.capture.lines.own_code import is_installed
 from profdb.io.source import Source
 from profdb.model import costs
 from profdb.model.collectives import Collective, instruction_collective
@@ -30,6 +34,8 @@ _PARTIAL = {"slice", "dynamic-slice", "dynamic-update-slice", "gather", "scatter
 _TOUCHES_ALL = {"fusion", "copy", "transpose", "reduce", "convert", "concatenate"}
 _CONTRACTED = re.compile(rb'"lhs_contracting_dimensions"\s*:\s*\[([^]]{1,200})]')
 _FUSION_DEPTH = 8
+# Deeper than Python's stacks get. It ends the cycles that a damaged file can have.
+_MOST_FRAMES = 1000
 
 
 class Instruction(NamedTuple):
@@ -205,18 +211,26 @@ class _Module:
         return [shapes[key & 0xFFFFFFFF] for key in instruction.operand_ids if key & 0xFFFFFFFF in shapes]
 
     def _source_line(self, metadata: Any) -> str | None:
-        if metadata.source_file:
-            return f"{metadata.source_file}:{metadata.source_line}"
+        """The innermost line outside installed packages, else the innermost of all."""
+        stated = [(metadata.source_file, metadata.source_line)] if metadata.source_file else []
+        innermost = None
+        for path, number in chain(stated, self._frames(metadata.stack_frame_id)):
+            if not is_installed(path):
+                return f"{path}:{number}"
+            innermost = innermost or f"{path}:{number}"
+        return innermost
+
+    def _frames(self, frame_id: int) -> Iterator[tuple[str, int]]:
+        """From the innermost outwards."""
         index = self._module.stack_frame_index
-        if not 0 < metadata.stack_frame_id <= len(index.stack_frames):
-            return None
-        try:
-            location = index.file_locations[
-                index.stack_frames[metadata.stack_frame_id - 1].file_location_id - 1
-            ]
-            return f"{index.file_names[location.file_name_id - 1]}:{location.line}"
-        except IndexError:
-            return None
+        with suppress(IndexError):
+            for _ in range(_MOST_FRAMES):
+                if frame_id <= 0:
+                    return
+                frame = index.stack_frames[frame_id - 1]
+                location = index.file_locations[frame.file_location_id - 1]
+                yield index.file_names[location.file_name_id - 1], location.line
+                frame_id = frame.parent_frame_id
 
 
 def _group_size(instruction: Any) -> int | None:

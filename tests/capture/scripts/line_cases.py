@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 from cases import X, model_and_optimizer, run_all, train
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 CASES = []
 
@@ -64,6 +65,17 @@ def lines(capture):
             login = dict(password="hunter2", other="Zq8xT3kLm29vBn4Rp7Wd")  # noqa: C408
             optimizer.step()
     return len(login), sys.gettrace() is None
+
+
+@CASES.append
+def checkpoints(capture):
+    model = nn.Sequential(Block(8, 8), Block(8, 8))
+    optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
+    with capture():
+        for _ in range(9):
+            hidden = checkpoint(model[0], X, use_reentrant=False)
+            checkpoint(model[1], hidden, use_reentrant=True).sum().backward()
+            optimizer.step()
 
 
 @CASES.append

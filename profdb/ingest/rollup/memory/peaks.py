@@ -135,9 +135,10 @@ def _enclosing_ops(events: Events, places: Attribution, instants: Ints) -> dict[
         above = events.op_around(follow(events.up, op))
         op = np.where((op >= 0) & only_allocates[op] & (above >= 0), above, op)
     label, context = follow(events.label, op), places.context[instants]
-    groups, first = group(label, context)
+    keys = label, context, places.line_codes(instants)
+    groups, first = group(*keys)
     rows = []
-    for its_label, its_context in zip(label[first].tolist(), context[first].tolist(), strict=True):
+    for its_label, its_context, its_line in zip(*(key[first].tolist() for key in keys), strict=True):
         owner = events.labels[its_label] if its_label >= 0 else Label("")
         scope, place = places.place(owner, its_context)
         rows.append(
@@ -147,6 +148,7 @@ def _enclosing_ops(events: Events, places: Attribution, instants: Ints) -> dict[
                 "scope": scope,
                 "layer": place.layer,
                 "phase": place.phase,
+                "source_line": owner.source_line or places.source_line(its_line),
             }
         )
     table = from_rows(rows)

@@ -122,12 +122,13 @@ def _identify(events: Events, places: Attribution, work: Ints) -> tuple[list[Ide
     launcher = np.broadcast_to(np.int32(NONE), len(work))
     if inherits.any():
         launcher = follow(events.label, events.launching_op(np.where(inherits, work, NONE)))
-    groups, first = group(unit, label, launcher, context)
+    keys = unit, label, launcher, context, places.line_codes(work)
+    groups, first = group(*keys)
     identities: Codes[Identity] = Codes()
     codes = []
     as_op = cache(lambda own, by: _as_op(events.labels[own], events.labels[by] if by >= 0 else None))
-    for its_unit, its_label, its_launcher, its_context in zip(
-        *(column[first].tolist() for column in (unit, label, launcher, context)), strict=True
+    for its_unit, its_label, its_launcher, its_context, its_line in zip(
+        *(column[first].tolist() for column in keys), strict=True
     ):
         op = as_op(its_label, its_launcher)
         scope, place = places.place(op, its_context)
@@ -141,7 +142,8 @@ def _identify(events: Events, places: Attribution, work: Ints) -> tuple[list[Ide
             scope,
             *place[:2],
         )
-        codes.append(identities((*events.units[its_unit], *identity, op.source_line, place.recomputed)))
+        source_line = op.source_line or (None if op.op == OTHER else places.source_line(its_line))
+        codes.append(identities((*events.units[its_unit], *identity, source_line, place.recomputed)))
     return identities.items, look_up(np.array(codes, np.int32), groups)
 
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from profdb.ingest.rollup.timeline.contexts import Context, Contexts, scope_of
 from profdb.ingest.rollup.timeline.counters import scopes_without_counters
+from profdb.ingest.rollup.timeline.lines import Lines, find_lines
 from profdb.ingest.rollup.timeline.nesting import Events
 from profdb.ingest.rollup.timeline.steps import Steps
 from profdb.io.paging import paged
-from profdb.model.arrays import group, nearest_from
+from profdb.model.arrays import follow, group, nearest_from
 from profdb.model.categories import infer_category, is_compute
 from profdb.model.kernel_families import PRODUCTS
 from profdb.model.scopes import Place, place_of
@@ -26,6 +27,16 @@ class Attribution:
     context: Ints
     # For each of `Events.ops`, the label whose costs it carries.
     costs: Ints
+    # Only a recording has them.
+    lines: Lines | None
+
+    def line_codes(self, events: Ints) -> Ints:
+        if self.lines is None:
+            return np.broadcast_to(np.int32(NONE), len(events))
+        return follow(self.lines.of_event, events)
+
+    def source_line(self, line_code: int) -> str | None:
+        return self.lines.names[line_code] if self.lines and line_code >= 0 else None
 
     def place(self, label: Label, context_code: int) -> tuple[str | None, Place]:
         """An op's scope and place: from its own name if that has one, else from the spans around it."""
@@ -43,7 +54,11 @@ def attribute(events: Events, find_steps: Callable[[], Steps]) -> Attribution:
     contexts = Contexts(events, scopes_without_counters(events, find_steps))
     events.release_memory()
     return Attribution(
-        contexts.items, contexts.layers(), paged(contexts.of_event), paged(_cost_labels(events))
+        contexts.items,
+        contexts.layers(),
+        paged(contexts.of_event),
+        paged(_cost_labels(events)),
+        find_lines(events, contexts),
     )
 
 

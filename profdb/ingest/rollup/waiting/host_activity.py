@@ -130,10 +130,27 @@ class Host:
             self._events.start_ps[call], self._events.end_ps(call), stretches.owner[longest]
         ).in_order()
 
-    def blame(self, owners: Ints, with_frames: Mask) -> tuple[pa.Table, Ints]:
+    def by_line(self, stretches: Stretches) -> tuple[Stretches, Ints, Ints]:
+        """The pieces in which the host is in one line of code, with the stretch and the line of each."""
+        if (lines := self._places.lines) is None:
+            return stretches, np.arange(len(stretches.owner)), self._places.line_codes(stretches.owner)
+        pieces, origin = lines.schedule.cut(stretches.start_ps, stretches.end_ps)
+        owner = stretches.owner[origin]
+        own = self._places.line_codes(owner)
+        return pieces._replace(owner=owner), origin, np.where(own >= 0, own, pieces.owner)
+
+    def lines_of(self, calls: Stretches) -> Ints:
+        """The line that made each call."""
+        own = self._places.line_codes(calls.owner)
+        if self._places.lines is None:
+            return own
+        return np.where(own >= 0, own, self._places.lines.schedule.at((calls.start_ps + calls.end_ps) // 2))
+
+    def blame(self, owners: Ints, with_frames: Mask, lines: Ints | None = None) -> tuple[pa.Table, Ints]:
         """The distinct things to blame, and which of them each owner is. `with_frames` lets Python be the call."""
         events = self._events
-        case, first = group(owners, with_frames.view(np.int8))
+        lines = np.broadcast_to(np.int32(NONE), len(owners)) if lines is None else lines
+        case, first = group(owners, with_frames.view(np.int8), lines)
         owner = owners[first]
         activity, role = self.activity[owner], follow(events.role, owner)
         named_by = self._outermost(owner, self._is_call)
@@ -154,6 +171,7 @@ class Host:
         keys = [
             *(follow(events.label, each) for each in (named_by, call, frame)),
             follow(self._places.context, owner),
+            lines[first],
         ]
         distinct, first = group(*keys)
         blames: Codes[Blame] = Codes()
@@ -287,7 +305,7 @@ class Host:
 
 
 def _blame(
-    labels: list[Label], places: Attribution, named_by: int, call: int, frame: int, context: int
+    labels: list[Label], places: Attribution, named_by: int, call: int, frame: int, context: int, line: int
 ) -> Blame:
     label = labels[named_by] if named_by >= 0 else Label("")
     place = places.place(label, context)[1] if context >= 0 else None
@@ -296,7 +314,7 @@ def _blame(
         _ADDRESS.sub("", labels[call].name) if call >= 0 else None,
         place.layer if place else None,
         place.phase if place else None,
-        users_line(labels[frame].name) if frame >= 0 else None,
+        users_line(labels[frame].name) if frame >= 0 else places.source_line(line),
     )
 
 

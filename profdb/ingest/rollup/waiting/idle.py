@@ -24,7 +24,9 @@ class Idle:
         self._work = work
         whole, cause = _by_cause(work, host, holes)
         is_stall = whole.end_ps - whole.start_ps >= STALL_PS
-        self._blames, blame = host.blame(whole.owner, is_stall)
+        whole, origin, line = host.by_line(whole)
+        cause, is_stall = cause[origin], is_stall[origin]
+        self._blames, blame = host.blame(whole.owner, is_stall, line)
         # Each piece's owner is a position in the device's steps.
         self.pieces, origin = work.step_schedule.cut(whole.start_ps, whole.end_ps)
         self.cause, self._blame, self._is_stall = cause[origin], blame[origin], is_stall[origin]

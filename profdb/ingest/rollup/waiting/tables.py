@@ -104,7 +104,7 @@ def _syncs(work: DeviceWork, host: Host, starved: Cover) -> pa.Table:
     balance_ps = np.cumsum(gained_ps - idle_ps)
     lead_ps = balance_ps - np.minimum(np.minimum.accumulate(balance_ps), 0)
     filled_ps = gained_ps - np.diff(lead_ps, prepend=0)
-    blames, blame = host.blame(syncs.owner, np.ones(len(blocked_ps), np.bool_))
+    blames, blame = host.blame(syncs.owner, np.ones(len(blocked_ps), np.bool_), host.lines_of(syncs))
     step = work.step_schedule.at(syncs.end_ps)
     stepped = np.flatnonzero(step >= 0)
     row, first = group(step[stepped], blame[stepped])
