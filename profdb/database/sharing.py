@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from profdb.database.base import Base, PathLike
 from profdb.model.errors import ProfdbError
 from profdb.model.tags import Tags
-from profdb.query.selection import Runs, latest_run, select_runs
+from profdb.query.selection import Runs, diff_sides, select_runs
 
 if TYPE_CHECKING:
     from profdb.web.server import Server
@@ -19,18 +19,18 @@ class Sharing(Base):
     def html(
         self, path: PathLike, runs: Runs = None, *, tags: Tags = None, diff: tuple[str, str] | None = None
     ) -> Path:
-        """Write one page that works offline. `diff` names a base run and a new one to compare."""
+        """Write one page that works offline. `diff` names two runs, or globs or tags of groups, to compare."""
         from profdb.export.writing import written
         from profdb.query.session import Session
         from profdb.web.content import gather
         from profdb.web.page import page_text
 
         with self._store.snapshot() as stored:
-            pair = diff and (latest_run(stored, diff[0], tags), latest_run(stored, diff[1], tags))
-            chosen = [] if pair and runs is None else list(select_runs(stored, runs, tags))
-            if not (chosen or pair):
+            compared = [run for side in diff_sides(stored, *diff, tags, group=True) for run in side] if diff else []
+            chosen = [] if diff and runs is None else list(select_runs(stored, runs, tags))
+            if not (chosen or compared):
                 raise ProfdbError(f"The store {self.path} has no runs. Add some with `profdb ingest PATH`.")
-            content = gather(Session(self._store, select_runs(stored, [*chosen, *(pair or ())])), pair)
+            content = gather(Session(self._store, select_runs(stored, [*chosen, *compared])), diff)
         with written(Path(path)) as draft:
             draft.write_text(page_text(content), "utf-8")
         return Path(path)

@@ -7,6 +7,8 @@ import resource
 import signal
 import subprocess
 import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import Any
 
@@ -22,27 +24,41 @@ _MOST_ROWS, _LONGEST_TEXT = 1000, 2000
 _MOST_BYTES = 3 * 2**30
 # A script's numbers hold no larger integer exactly.
 _LARGEST_EXACT = 2**53
+_WATCH_SECONDS = 0.1
 
 
-def answer(store: Store, runs: list[str], sql: str, seconds: float) -> Row:
+def answer(store: Store, runs: list[str], sql: str, seconds: float, is_cancelled: Callable[[], bool]) -> Row:
     asked = {"place": store.location, "runs": runs, "sql": sql, "seconds": seconds}
-    done = subprocess.run(
-        [sys.executable, "-P", "-m", __name__],
-        input=json.dumps(asked).encode(),
-        capture_output=True,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
-    )
-    if done.returncode == -signal.SIGALRM:
+    status, output, errors = _in_own_process(json.dumps(asked).encode(), is_cancelled)
+    if status == -signal.SIGALRM:
         raise QueryError(
             f"The query was stopped after {seconds:g} s. Choose fewer runs, or use `profdb query`, which has no limit."
         )
-    if done.returncode:
-        cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise QueryError(f"The query failed: {cause or f'its process ended with status {done.returncode}'}.")
-    found: Row = json.loads(done.stdout)
+    if status:
+        cause = errors.decode(errors="replace").strip().rpartition("\n")[2]
+        raise QueryError(f"The query failed: {cause or f'its process ended with status {status}'}.")
+    found: Row = json.loads(output)
     if "error" in found:
         raise QueryError(found["error"])
     return found
+
+
+def _in_own_process(asked: bytes, is_cancelled: Callable[[], bool]) -> tuple[int, bytes, bytes]:
+    with (
+        subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
+        ) as process,
+        ThreadPoolExecutor(1) as thread,
+    ):
+        talk = thread.submit(process.communicate, asked)
+        while not wait([talk], _WATCH_SECONDS).done:
+            if is_cancelled():
+                process.kill()
+    return process.returncode, *talk.result()
 
 
 def _rows(place: str, runs: list[str], sql: str, seconds: float) -> Row:
@@ -73,7 +89,7 @@ def _cell(column: str, value: Any) -> float | str | None:
         and (isinstance(value, float) or abs(value) < _LARGEST_EXACT)
     ):
         return value if isinstance(value, int) else float(value)
-    text = value if isinstance(value, str) else cell_formatter(column)(value)
+    text = str(value) if isinstance(value, str) or is_number(value) else cell_formatter(column)(value)
     return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
 
 

@@ -4,15 +4,18 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from profdb.model.aliases import Row
-from profdb.model.errors import ProfdbError
+from profdb.model.errors import ProfdbError, QueryError
+from profdb.query.selection import diff_sides
 from profdb.query.session import Session
 from profdb.store.manifest import RunRecord
 from profdb.web.comparison import comparison
 from profdb.web.history import histories
 from profdb.web.runs import run_details, run_figures, run_list, run_reports, side_by_side
 from profdb.web.search import names
+from profdb.web.timeline.answers import opening
+from profdb.web.timeline.choices import Choices
 
-_DETAILED_RUNS, _COMPARED_SHIFTS, _NAMES_OF_A_KIND = 250, 6, 2000
+_DETAILED_RUNS, _COMPARED_SHIFTS, _NAMES_OF_A_KIND, _TIMELINES = 250, 6, 2000, 3
 
 
 def outline(records: Mapping[str, RunRecord]) -> Row:
@@ -21,7 +24,8 @@ def outline(records: Mapping[str, RunRecord]) -> Row:
 
 def gather(session: Session, pair: tuple[str, str] | None) -> Row:
     runs, session.reads_all_runs = list(session.records), True
-    detailed = list(dict.fromkeys([*(pair or ()), *reversed(runs)]))[:_DETAILED_RUNS]
+    named = [side[-1] for side in diff_sides(session.records, *pair, None, group=True)] if pair else []
+    detailed = list(dict.fromkeys([*named, *reversed(runs)]))[:_DETAILED_RUNS]
     with side_by_side(session, 2) as threads:
         details = threads.submit(run_details, session.narrowed(detailed))
         figures = threads.submit(run_figures, session.narrowed(runs))
@@ -40,7 +44,19 @@ def gather(session: Session, pair: tuple[str, str] | None) -> Row:
         "details": list(details.result().items()),
         "names": index.result(),
         "comparisons": comparisons,
+        "timelines": _timelines(session, detailed),
     }
+
+
+def _timelines(session: Session, runs: list[str]) -> list[Row]:
+    """A typical step of each of the first runs that have one."""
+    with_events = [run for run in runs if "events" in session.records[run].files]
+    timelines = []
+    for run in with_events[:_TIMELINES]:
+        # The page says that it lacks this one, and the run's own screen names the file.
+        with suppress(QueryError):
+            timelines.append({"run": run} | opening(session, Choices(run=run), is_for_file=True))
+    return timelines
 
 
 def _telling_pairs(runs: list[str], all_series: list[Row]) -> list[Row]:

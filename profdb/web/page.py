@@ -9,11 +9,13 @@ import msgspec
 from profdb.model.aliases import Row
 
 _CHARTS = ("drawing", "scales", "chart", "series", "legends", "plot", "signed-bars", "icicle")
-_VIEWS = ("history", "run", "run-charts", "comparison", "search", "console")
+_TIMELINE = ("lanes", "gestures", "picture", "details", "search", "timeline")
+_VIEWS = ("history", "run", "run-charts", "timeline", "comparison", "search", "console")
 # They share one scope, and each uses only those before it while it loads.
 _SCRIPTS = (
     *("format", "address", "data", "elements", "table"),
     *(f"charts/{name}" for name in _CHARTS),
+    *(f"timeline/{name}" for name in _TIMELINE),
     *(f"views/{name}" for name in _VIEWS),
     "main",
 )

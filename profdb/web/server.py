@@ -3,9 +3,11 @@
 import ipaddress
 import logging
 import socket
+import tempfile
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
@@ -13,10 +15,12 @@ import flask
 from waitress import wasyncore
 from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
+from werkzeug.utils import secure_filename
 
 from profdb.model.errors import ProfdbError
 from profdb.query.describe import list_views
 from profdb.web import console
+from profdb.web.content import outline as outline_of
 from profdb.web.live import LiveStore
 from profdb.web.page import as_json, page_text
 
@@ -38,7 +42,7 @@ class Server:
         if not 0 < query_seconds <= 86_400:
             raise ProfdbError("A query's time limit is a number of seconds above 0, and at most a day.")
         # A store that cannot be read, or a filter that matches nothing, is told at once.
-        live.run_names(None)
+        live.require_match()
         listener = _listening(host, port)
         address, port = listener.getsockname()[:2]
         self.is_loopback = ipaddress.ip_address(address).is_loopback
@@ -56,6 +60,8 @@ class Server:
             threads=_THREADS,
             max_request_body_size=_LONGEST_REQUEST,
             asyncore_use_poll=True,
+            # So that it notices when a reader cancels a query.
+            channel_request_lookahead=1,
         )
         self._thread = threading.Thread(target=self._server.run, daemon=True)
         self._thread.start()
@@ -128,7 +134,12 @@ def _application(live: LiveStore, hosts: set[str], is_loopback: bool, query_seco
 
     @app.get("/")
     def page() -> str:
-        return page_text(live.outline() | {"views": list_views().rows})
+        try:
+            content = live.outline()
+        except ProfdbError as error:
+            # The page shows the cause, and recovers when that is gone.
+            content = outline_of({}) | {"version": None, "without_runs": str(error)}
+        return page_text(content | {"views": list_views().rows})
 
     @app.get("/api/version")
     def version() -> flask.Response:
@@ -137,6 +148,14 @@ def _application(live: LiveStore, hosts: set[str], is_loopback: bool, query_seco
     @app.get("/api/outline")
     def outline() -> flask.Response:
         return _json(live.outline())
+
+    @app.get("/api/trace")
+    def trace() -> flask.Response:
+        # An open file outlives its folder.
+        with tempfile.TemporaryDirectory(prefix="profdb-") as folder:
+            live.write_trace(request.args.to_dict(), path := Path(folder) / "trace.json.gz")
+            name = secure_filename(request.args["run"]) or "trace"
+            return flask.send_file(path.open("rb"), "application/gzip", True, f"{name}.json.gz")
 
     @app.get("/api/<name>")
     def part(name: str) -> flask.Response:
@@ -152,7 +171,8 @@ def _application(live: LiveStore, hosts: set[str], is_loopback: bool, query_seco
         if not queries.acquire(blocking=False):
             flask.abort(429, "Other queries are still running. Try again when they have ended.")
         try:
-            return _json(console.answer(live.store, runs, text, query_seconds))
+            is_cancelled = request.environ["waitress.client_disconnected"]
+            return _json(console.answer(live.store, runs, text, query_seconds, is_cancelled))
         finally:
             queries.release()
 

@@ -43,6 +43,11 @@ def table(rows: list[Row], most_rows: int | None = None) -> Row:
     return {"columns": known} | ({"is_cut": True} if len(kept) < len(rows) else {})
 
 
+def failed(error: Exception) -> Row:
+    """Stands in for a table, so that the rest of a screen can be shown."""
+    return table([]) | {"failed": str(error)}
+
+
 def by_run(rows: Iterable[Row]) -> dict[str, list[Row]]:
     found = defaultdict(list)
     for row in rows:

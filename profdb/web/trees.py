@@ -10,7 +10,9 @@ _NODES = """
     with sized as (
         select
             run, tree, t.side, names, path, depth, total_time_ps, requested_bytes, flops_utilization, time_fraction,
-            coalesce(time_fraction, if(runs.side is null, requested_bytes, 0)) as size
+            coalesce(time_fraction, if(runs.side is null, requested_bytes, 0)) as size,
+            coalesce(tree = 'layer' and names = string_split($layer::varchar, '/')[:len(names)] and $layer is not null, false)
+                as is_wanted
         from op_tree as t
         join runs using (run)
         where t.side = coalesce(runs.side, t.side) and tree <> 'program'
@@ -18,25 +20,27 @@ _NODES = """
 
     largest as (
         select
-            count(*) filter (size > 0) as nodes,
+            count(*) filter (size > 0 or is_wanted) as nodes,
             max(requested_bytes) as all_bytes,
-            unnest(min_by(sized, (-size, depth, path), $nodes) filter (size > 0), max_depth := 2)
+            unnest(min_by(sized, (not is_wanted, -size, depth, path), $nodes) filter (size > 0 or is_wanted), max_depth := 2)
         from sized
         group by sized.run, sized.tree, sized.side
     )
 
-    select *, coalesce(time_fraction, requested_bytes / all_bytes) as fraction
+    select *, coalesce(time_fraction, requested_bytes / all_bytes, 0) as fraction
     from largest
     order by run, tree, side, depth, fraction desc, path
 """
 
 
-def op_trees(session: Session, nodes: int) -> dict[str, list[Row]]:
-    """The most telling tree of each run comes first."""
+def op_trees(session: Session, nodes: int, layer: str | None = None) -> dict[str, Row]:
+    """The most telling tree of each run comes first. `layer` is kept, however small it is."""
     found: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
-    for row in session.dicts(_NODES, nodes=nodes):
+    for row in session.dicts(_NODES, nodes=nodes, layer=layer):
         found[row["run"]][row["tree"]].append(row)
-    return {run: [_flat(name, trees[name]) for name in _telling(trees)] for run, trees in found.items()}
+    return {
+        run: {"trees": [_flat(name, found[run][name]) for name in _telling(found[run])]} for run in session.records
+    }
 
 
 def _telling(trees: dict[str, list[Row]]) -> list[str]:

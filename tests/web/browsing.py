@@ -1,6 +1,9 @@
 """Driving the page as a reader would."""
 
+import http.client
+import json
 from contextlib import contextmanager
+from urllib.parse import urlsplit
 
 from profdb.render.cells import cell_formatter
 
@@ -46,11 +49,23 @@ def opened(browser, place, view="", device=DESKTOP, **options):
     page.close()
 
 
+def ask(url, path="/", body=None, **headers):
+    connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=120)
+    headers = {"Content-Type": "application/json"} | {
+        name.replace("_", "-"): each for name, each in headers.items()
+    }
+    connection.request("POST" if body else "GET", path, body and json.dumps(body), headers)
+    response = connection.getresponse()
+    text = response.read().decode()
+    connection.close()
+    return response.status, json.loads(text) if response.headers.get_content_subtype() == "json" else text
+
+
 def settle(page):
     """Until the view that the URL names is drawn."""
     frames = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
     page.evaluate(frames)
-    page.wait_for_selector("main[data-view]:not([aria-busy])")
+    page.wait_for_selector("main[data-view]:not([aria-busy], :has([aria-busy]))")
     page.evaluate(frames)
 
 

@@ -44,3 +44,9 @@ def even_page(even):
 def server(even):
     with even.serve(port=0) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def sample_server(samples):
+    with samples.serve(port=0) as server:
+        yield server

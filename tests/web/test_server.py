@@ -1,7 +1,5 @@
 """`profdb serve`: the live page, and what the server refuses."""
 
-import http.client
-import json
 import re
 import signal
 import subprocess
@@ -15,19 +13,7 @@ from profdb.query.confined import ConfinedSession
 from profdb.store.store import Store
 from tests.builders import kineto, save
 from tests.conftest import COMMAND
-from tests.web.browsing import assert_shows, click, column, opened, press, settle, table, texts, visit
-
-
-def ask(url, path="/", body=None, **headers):
-    connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=120)
-    headers = {"Content-Type": "application/json"} | {
-        name.replace("_", "-"): each for name, each in headers.items()
-    }
-    connection.request("POST" if body else "GET", path, body and json.dumps(body), headers)
-    response = connection.getresponse()
-    text = response.read().decode()
-    connection.close()
-    return response.status, json.loads(text) if response.headers.get_content_subtype() == "json" else text
+from tests.web.browsing import ask, assert_shows, click, column, opened, press, settle, table, texts, visit
 
 
 def refusal(server, sql):

@@ -17,7 +17,7 @@ function rowsOf({ columns }) {
 
 async function fetched(path, options) {
   const response = await fetch(`api/${path}`, options).catch(() => {
-    throw new Unavailable("The server does not answer. Start `profdb serve` again, and reload.");
+    throw new Unavailable(options?.signal?.aborted ? "The query was cancelled." : "The server does not answer. Start `profdb serve` again.");
   });
   const content = await response.json().catch(() => ({ error: `The server answered with status ${response.status}.` }));
   if (!response.ok) throw new Unavailable(content.error);
@@ -38,15 +38,21 @@ const IN_THE_FILE = {
     DATA.comparisons.find((each) => ["base", "new", "metric"].every((key) => each[key] === asked[key])) ??
     unavailable("This file does not hold that comparison. It needs `profdb serve`, or `profdb html --diff BASE NEW`."),
   names: () => DATA.names,
+  timeline: ({ run, base }) =>
+    DATA.timelines.find((each) => each.run === run && each.base === base) ??
+    unavailable(runNamed(run)?.has_timeline ? "This file holds a step of only its latest runs. The others need `profdb serve`." : `Run ${run} has no timeline.`),
   trend: () => unavailable("Following a layer or an op over the runs needs `profdb serve`, or `profdb trend`."),
 };
+
+const hasFailedPart = (answer) => Boolean(answer?.failed) || Object.values(answer ?? {}).some((part) => part?.failed);
 
 async function load(part, asked = {}) {
   if (!IS_LIVE) return IN_THE_FILE[part](asked);
   const path = urlOf(part, asked).slice(1);
   if (!answers.has(path)) {
+    // What failed, in whole or in part, is asked for again.
     answers.set(path, fetched(path));
-    answers.get(path).catch(() => answers.delete(path));
+    answers.get(path).then((answer) => hasFailedPart(answer) && answers.delete(path), () => answers.delete(path));
   }
   return answers.get(path);
 }

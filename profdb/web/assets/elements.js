@@ -1,5 +1,7 @@
 // Cards, links and menus. Names only ever become text nodes.
 
+const TYPING_PAUSE_MS = 250;
+
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children.filter(Boolean));
@@ -12,6 +14,8 @@ const link = (text, view, choices) => element("a", { href: urlOf(view, choices) 
 const paragraph = (...texts) => element("p", {}, ...texts);
 const aside = (...texts) => element("p", { className: "soft" }, ...texts);
 const list = (items) => element("ul", {}, ...items.map((item) => element("li", {}, ...[item].flat())));
+const action = (text, onclick) => element("button", { type: "button", className: "link", onclick }, text);
+const problem = (message) => element("p", { className: "card problem", role: "alert" }, ...prose(message));
 const runLink = (run) => link(run, "run", { run });
 
 // What stands between backticks is a command.

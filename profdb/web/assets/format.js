@@ -64,6 +64,16 @@ function cellText(column, value) {
   return (/^(delta|net)_/.test(innerName(column)) ? signedText : amountText)(value, unitOf(column));
 }
 
+// Every digit, so that two events which start a nanosecond apart do not read the same.
+function exactText(column, value) {
+  const unit = unitOf(column);
+  if (!Number.isInteger(value) || !["ps", "bytes"].includes(unit)) return cellText(column, value);
+  if (unit === "bytes") return `${value.toLocaleString("en")} B`;
+  const power = Math.min(Math.floor((String(Math.abs(value)).length - 1) / 3), SCALES.ps.length - 1);
+  const digits = new Intl.NumberFormat("en", { minimumFractionDigits: power ? 2 : 0, maximumFractionDigits: 3 * power });
+  return value ? `${digits.format(`${value}e-${3 * power}`)} ${SCALES.ps[power]}` : "0";
+}
+
 const columnTitle = (column) => column.replace(/_ps$/, "").replaceAll("_", " ");
 const counted = (number, thing) => `${number.toLocaleString("en")} ${thing}${number === 1 ? "" : "s"}`;
 

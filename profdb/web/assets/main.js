@@ -1,14 +1,15 @@
 // Shows the view that the URL names.
 //
 // A view has a `title`, perhaps `controls()` for its heading, `load()` for its figures, and `draw(parent, figures, heading)`.
-// Its `preview(parent)` is what to show while a server works those out.
+// Its `preview(parent)` is what to show while a server works those out. One that `isOnRequest` never loads by itself.
 
-const VIEWS = { history: HISTORY, run: RUN, comparison: COMPARISON, search: SEARCH, trend: TREND, sql: CONSOLE };
+const VIEWS = { history: HISTORY, run: RUN, timeline: TIMELINE, comparison: COMPARISON, search: SEARCH, trend: TREND, sql: CONSOLE };
 const WATCH_EVERY_MS = 3000;
-const TYPING_PAUSE_MS = 250;
 const FOCUSABLE = "a, button, input, select, summary, textarea, [tabindex]";
 
 const [main, heading, content, searchBox] = ["main", "#heading", "#content", "#search"].map((selector) => document.querySelector(selector));
+// What the content was drawn from: the figures as text, and whether any of them failed.
+let drawn = null;
 let [showings, lastFocus, scrollTimer, typingTimer] = [0, null, null, null];
 
 function currentView() {
@@ -27,11 +28,11 @@ async function show() {
   lastFocus = null;
   drawHeader();
   if (isAnother) scrollTo(0, 0);
-  redraw(heading, () => heading.append(element("h2", { tabIndex: -1 }, view.title), ...((DATA.runs.length && view.controls?.()) || []).filter(Boolean)));
+  drawHeading(view);
   if (isAnother) redraw(content, () => IS_LIVE && (view.preview ?? sayWorking)(content));
-  const draw = await drawingOf(view);
+  const drawing = await drawingOf(view);
   if (showing !== showings) return;
-  redraw(content, draw);
+  drawContent(drawing);
   main.ariaBusy = null;
   content.classList.remove("outdated");
   if (lastFocus && document.activeElement === document.body) heading.firstChild.focus({ preventScroll: true });
@@ -41,15 +42,27 @@ async function show() {
 
 const sayWorking = (parent) => parent.append(aside("Working it out…"));
 
+// A view's drawing adds its own controls to the heading's last element.
+function drawHeading(view, found = element("span", { className: "found" })) {
+  const controls = ((DATA.runs.length && view.controls?.()) || []).filter(Boolean);
+  redraw(heading, () => heading.append(element("h2", { tabIndex: -1 }, view.title), ...controls, found));
+}
+
 async function drawingOf(view) {
   try {
-    if (!DATA.runs.length) unavailable("The store has no runs yet. They appear here when `profdb ingest PATH` has stored them.");
+    if (!DATA.runs.length) unavailable(DATA.without_runs);
     const figures = await view.load();
-    return () => view.draw(content, figures, heading);
+    const text = JSON.stringify(figures);
+    return { text, hasFailed: text.includes('"failed":'), draw: () => view.draw(content, figures, heading.lastChild) };
   } catch (error) {
     if (!(error instanceof Unavailable)) throw error;
-    return () => content.append(element("p", { className: "card problem", role: "alert" }, ...prose(error.message)));
+    return { text: error.message, hasFailed: true, draw: () => content.append(problem(error.message)) };
   }
+}
+
+function drawContent(drawing) {
+  drawn = drawing;
+  redraw(heading.lastChild, () => redraw(content, drawing.draw));
 }
 
 // The focus returns to the control of the same name, as soon as there is one again.
@@ -68,12 +81,16 @@ function redraw(parent, draw) {
 
 function drawHeader() {
   const title = DATA.runs.length === 1 ? DATA.runs[0].run : counted(DATA.runs.length, "run");
-  const subject = { run: chosen("run"), comparison: chosen("base") && sidesTitle(chosenSides()), search: chosen("for") }[currentView()];
+  const subject = { run: chosen("run"), timeline: chosen("run"), comparison: chosen("base") && sidesTitle(chosenSides()), search: chosen("for") }[currentView()];
   document.querySelector("h1 span").textContent = shortened(title, 60);
   document.title = `${subject || title} · profdb`;
   for (const tab of document.querySelectorAll("nav a")) {
-    tab.ariaCurrent = tab.hash === `#${currentView()}` ? "page" : null;
-    tab.hidden = DATA.runs.length === 1 && ["#history", "#comparison"].includes(tab.hash);
+    // The two views of one run lead to each other.
+    const [view, run] = [tab.hash.split("?")[0].slice(1), ["run", "timeline"].includes(currentView()) ? chosen("run") : null];
+    if (view === "run") tab.href = urlOf(view, { run: runNamed(run)?.run });
+    if (view === "timeline") tab.href = timelineUrl(run) ?? "#timeline";
+    tab.ariaCurrent = view === currentView() ? "page" : null;
+    tab.hidden = view === "timeline" ? !DATA.runs.some((each) => timelineUrl(each.run)) : DATA.runs.length === 1 && ["history", "comparison"].includes(view);
   }
   if (document.activeElement !== searchBox) searchBox.value = chosen("for") ?? "";
   document.getElementById("run-names")?.replaceChildren(...DATA.runs.map(({ run }) => element("option", { value: run })));
@@ -87,17 +104,20 @@ function search() {
   else if (choices.for) go("search", choices);
 }
 
-// A view of all runs is drawn again. One of a run or a pair stays as it is, since someone is reading it.
+// Someone is reading, so a view is drawn again only if what it shows has changed. What they type stays.
 async function watch() {
   const hadRuns = DATA.runs.length > 0;
   try {
-    if (document.hidden || !(await caughtUp())) return;
-    drawHeader();
-    if (hadRuns && currentView() === "run") filled(heading.querySelector("select"), runOptions(), heading.querySelector("select").value);
-    if (hadRuns && !["history", "search", "trend"].includes(currentView())) return;
-    const showing = showings;
-    await drawingOf(VIEWS[currentView()]);
-    if (showing === showings) show();
+    if (document.hidden || main.ariaBusy) return;
+    const [hasChanged, view, showing] = [await caughtUp(), VIEWS[currentView()], showings];
+    if (hasChanged) drawHeader();
+    if (hasChanged && (!hadRuns || !heading.querySelector("form"))) drawHeading(view, heading.lastChild);
+    if (!(hasChanged || drawn.hasFailed) || (view.isOnRequest && hadRuns) || main.ariaBusy) return;
+    const drawing = await drawingOf(view);
+    if (showing !== showings || drawing.text === drawn.text) return;
+    const scrolled = scrollY;
+    drawContent(drawing);
+    requestAnimationFrame(() => scrollTo(0, scrolled));
   } catch (error) {
     if (!(error instanceof Unavailable)) throw error;
   } finally {

@@ -1,12 +1,14 @@
 // Tables that sort and filter. One that is too wide scrolls sideways, and only long texts wrap.
 //
 // The URL keeps a table's choices under its `id`. A text in a column of `beneath` stands under its row.
-// `links` gives the URL of a row's cell, by column. `cut` says what is missing, if the rows are not all there are.
+// `links` gives the URL of a row's cell, by column. `cut` says what is missing, if the rows are not all there are,
+// and `all()` may fetch the others, for a filter or for the reader who has reached the end.
+// `text(column, value)` gives a cell's text.
 
 const LONG_TEXT = 24;
 const MORE_ROWS = 200;
 
-function table(parent, { id, title, rows, columns, beneath = [], links = {}, first = 10, cut, isMarked, asNamed }) {
+function table(parent, { id, title, rows, columns, beneath = [], links = {}, first = 10, cut, all, isMarked, asNamed, text: textOf = cellText }) {
   const isKnown = (column) => asNamed || rows.some((row) => row[column] != null && row[column] !== "");
   const shown = (columns ?? Object.keys(rows[0] ?? {})).filter((column) => !beneath.includes(column) && isKnown(column));
   const numeric = new Set(shown.filter((column) => rows.some((row) => typeof row[column] === "number")));
@@ -50,15 +52,24 @@ function table(parent, { id, title, rows, columns, beneath = [], links = {}, fir
 
   function draw() {
     const matches = matcher(find);
-    const found = rows.filter((row) => !find || [...shown, ...beneath].some((column) => matches(cellText(column, row[column]))));
+    const found = rows.filter((row) => !find || [...shown, ...beneath].some((column) => matches(textOf(column, row[column]))));
     const sorted = order?.slice(1);
     const sign = order?.[0] === "-" ? -1 : 1;
     if (shown.includes(sorted)) found.sort((a, b) => inOrder(a[sorted], b[sorted], sign));
     headings.forEach((heading, at) => (heading.ariaSort = shown[at] !== sorted ? null : sign > 0 ? "ascending" : "descending"));
     body.replaceChildren(...found.slice(0, room).flatMap(lines));
-    more.hidden = found.length <= room;
-    const part = more.hidden ? "" : `The first ${room.toLocaleString("en")} of ${counted(found.length, "row")}.`;
-    count.replaceChildren(found.length ? part : `No row matches “${find}”.`, " ", ...(cut ? prose(cut) : []));
+    more.hidden = found.length <= room && !(cut && all);
+    const part = found.length <= room ? "" : `The first ${room.toLocaleString("en")} of ${counted(found.length, "row")}.`;
+    const isFetching = cut && all && (find || room > rows.length);
+    count.replaceChildren(isFetching ? "Fetching the other rows…" : found.length ? part : `No row matches “${find}”.`, " ", ...(cut && !isFetching ? prose(cut) : []));
+    parent.ariaBusy = isFetching ? "true" : null;
+    if (isFetching) fetchAll();
+  }
+
+  async function fetchAll() {
+    const whole = await all().catch((error) => ({ rows, cut: error.message }));
+    [rows, cut, all] = [whole.rows, whole.cut, null];
+    draw();
   }
 
   function lines(row) {
@@ -70,7 +81,7 @@ function table(parent, { id, title, rows, columns, beneath = [], links = {}, fir
   }
 
   function cell(row, column) {
-    const text = cellText(column, row[column]);
+    const text = textOf(column, row[column]);
     const href = links[column]?.(row);
     const short = shortenedName(text, innerWidth > 600 ? 120 : 60);
     const content = href ? [element("a", { href }, ...breakable(short))] : breakable(short);

@@ -1,5 +1,4 @@
 -- The mean step over all devices, or the whole capture where it has no steps.
--- empty: This run has no timeline of ops, so nothing shows what its steps wait for. Ingest a trace beside it.
 with means as (
     select run, avg(columns('^(duration|compute|exposed_communication|copy|idle_.+)_ps$'))
     from step_means

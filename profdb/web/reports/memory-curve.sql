@@ -1,7 +1,5 @@
 -- The memory in use in each run's fullest allocator.
 -- option stretches = 750: The capture is cut into so many, and each keeps its highest and lowest point.
--- empty: No memory over time. Use `profile_memory=True`, a memory snapshot or an XSpace, and keep the events.
--- empty: Allocation logs have no frees.
 with fullest as (
     select run, host, source, device, allocator from memory_peaks
     qualify row_number() over (partition by run order by device = 'CPU', peak_bytes desc, host, device, allocator) = 1

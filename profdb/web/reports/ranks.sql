@@ -1,5 +1,4 @@
 -- Each device's mean step, and how long the others wait for it.
--- empty: Nothing to set side by side. That takes several accelerators, or several ranks with collectives.
 select
     s.run, s.host, s.device, s.compute_ps, s.exposed_communication_ps, copy_ps, idle_ps, late_ps, late_fraction,
     is_straggler,

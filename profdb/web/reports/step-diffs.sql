@@ -1,6 +1,5 @@
--- How many steps the host is ahead of the device. At zero, the device can wait for it.
+-- How many steps ahead of the device each stage of the host starts its work.
 -- option steps = 750: Steps for each run.
--- empty: No step diffs. They take a timeline with an accelerator and steps.
 select run, stage, step, round(weighted_avg(step_diff, occurrences), 2) as step_diff
 from host_op_step_diffs
 group by run, stage, step

@@ -69,14 +69,14 @@ def critical_path_rows(
                 ]
             )
             # Work that is handed over waits on its own stream.
-            yield totals, _spans(events, Stretches(handed_ps, end, owner).clipped(*window), on_host)
+            yield totals, _spans(events, host, Stretches(handed_ps, end, owner).clipped(*window), on_host)
 
 
-def _spans(events: Events, on_device: Stretches, on_host: Stretches) -> pa.Table:
-    """Neighbours on one track are one row. Between two calls, the host stays on the thread of the first."""
+def _spans(events: Events, host: Host, on_device: Stretches, on_host: Stretches) -> pa.Table:
+    """Neighbours on one track are one row. Outside any op, the host is on the thread that makes the next call."""
     thread = follow(events.timeline.track, on_host.owner)
-    if len(calls := np.flatnonzero(thread >= 0)):
-        thread = thread[calls[np.maximum(calls.searchsorted(np.arange(len(thread)), side="right") - 1, 0)]]
+    if len(calls := np.flatnonzero(host.activity[on_host.owner] > Activity.PYTHON)):
+        thread = thread[calls.take(calls.searchsorted(np.arange(len(thread))), mode="clip")]
     stream = events.timeline.track[on_device.owner]
     pieces = joined([on_device._replace(owner=stream), on_host._replace(owner=thread)])
     start_ps, end_ps, track = pieces.take(pieces.end_ps > pieces.start_ps).in_order()

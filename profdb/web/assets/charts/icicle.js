@@ -24,6 +24,7 @@ function icicle(parent, { title, names, parents, sizes, colour, figure, tip, ram
   parent.append(element("div", { className: "legend" }, trail, ramp && rampLegend(ramp)));
   const view = chart(parent, title, levels * LEVEL_HEIGHT, draw);
   const cuts = [
+    chosen("node") && paths[top] !== `${chosen("node")}/` && `This tree does not hold ${shortened(chosen("node"), 100)}.`,
     allLevels > levels && `${levels} of ${allLevels} levels show at once, and zooming in shows the others.`,
     leftOut > 0 && `The smallest ${counted(leftOut, "node")} ${leftOut > 1 ? "are" : "is"} left out.`,
   ];

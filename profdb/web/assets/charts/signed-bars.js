@@ -1,5 +1,5 @@
 // One bar for each `{ name, value, colour, tip }`, to the left or right of zero, or of where it starts `from`.
-// A bar may have its own `figure`. In a waterfall, each bar `isJoined` to the next.
+// A bar may have its own `figure`, and `choose()`. In a waterfall, each bar `isJoined` to the next.
 
 function signedBars(parent, { title, unit, bars, isJoined }) {
   const rowHeight = 28;
@@ -36,7 +36,7 @@ function signedBars(parent, { title, unit, bars, isJoined }) {
         group("names", names.map((name, at) => label(name, nameX, at * rowHeight + textMiddle, nameAnchor))),
         group("figures", figures.map((figure, at) => label(figure, width - 2, at * rowHeight + textMiddle, "end"))),
       ],
-      rows: bars.map(({ tip }, at) => [{ x: 0, y: at * rowHeight, width, height: rowHeight, key: at, tip }]),
+      rows: bars.map(({ tip, choose }, at) => [{ x: 0, y: at * rowHeight, width, height: rowHeight, key: at, tip, choose }]),
     };
   });
 }

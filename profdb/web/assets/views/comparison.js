@@ -5,8 +5,8 @@ const METRICS = [["", "time"], ["memory", "memory"], ["flops", "flops"]];
 function chosenSides() {
   if (chosen("base") || chosen("new")) return { base: chosen("base"), new: chosen("new"), metric: chosen("metric") };
   if (!IS_LIVE) return sidesOf(DATA.comparisons[0] ?? {});
-  const latest = DATA.runs.at(-1);
-  return { base: (earlierAlike(latest) ?? DATA.runs.at(-2))?.run, new: latest.run };
+  const latest = DATA.runs.findLast(earlierAlike);
+  return latest ? sidesWithEarlier(latest) : {};
 }
 
 const sidesOf = (each) => ({ base: each.base, new: each.new, metric: each.metric });
@@ -25,17 +25,25 @@ const COMPARISON = {
     const fields = [field("Base", "base", sides.base, "run, glob or key=value"), field("New", "new", sides.new, "run, glob or key=value")];
     const metric = menu("Metric", METRICS, sides.metric ?? "", () => metric.form.requestSubmit());
     metric.name = "metric";
-    const swap = link("Swap", "comparison", { ...sides, base: sides.new, new: sides.base });
+    const swap = action("Swap", () => {
+      const { base, new: candidate } = swap.form.elements;
+      [base.value, candidate.value] = [candidate.value, base.value];
+      swap.form.requestSubmit();
+    });
     return [form("comparison", ...fields, metric, element("button", { className: "action" }, "Compare"), swap)];
   },
 
   async load() {
     const sides = chosenSides();
-    if (sides.base && sides.new) return load("comparison", sides);
-    unavailable(IS_LIVE ? "Name a base and a new run. A glob or `KEY=VALUE` stands for all the runs that match." : "This file holds no comparison.");
+    // A run that arrives later must not change the pair.
+    if (IS_LIVE) remember(sides);
+    return sides.base && sides.new ? load("comparison", sides) : null;
   },
 
-  draw(parent, { groupings, tree, unit, by: usual }) {
+  draw(parent, found) {
+    const invitation = IS_LIVE ? "Name a base and a new run. A glob or `KEY=VALUE` stands for all the runs that match." : "This file holds no comparison.";
+    if (!found) return parent.append(paragraph(...prose(invitation)));
+    const { groupings, tree, unit, by: usual } = found;
     const by = Object.hasOwn(groupings, chosen("by")) ? chosen("by") : usual;
     const { notes: [headline, ...notes], parts, step_delta_ps } = groupings[by].notes ? groupings[by] : groupings.op;
     const body = cards(parent);
@@ -81,7 +89,7 @@ function drawChanges(parent, groupings, by, unit) {
     rows,
     columns: ["name", `net_${unit}`, "net_change", "verdict", `base_${unit}`, `new_${unit}`, `delta_${unit}`, "layer"],
     beneath: ["why"],
-    links: { name: ({ name }) => ["layer", "op"].includes(by) && unit === "ps" && trendUrl({ [by]: name }) },
+    links: { name: ({ name }) => ["layer", "op"].includes(by) && unit === "ps" && trendUrl({ [by]: name, run: runNamed(chosenSides().new)?.run }) },
     isMarked: ({ verdict }) => ["slower", "bigger", "added"].includes(verdict),
     first: 15,
     cut: is_cut && "Further rows are left out, and the command has them.",

@@ -6,7 +6,7 @@ const TRENDS = [
   [["tokens_per_s", "Tokens per second"], ["samples_per_s", "Samples per second"]],
   [["flops_utilization", "Flops utilization"], ["busy_fraction", "Device busy"]],
 ];
-const RUN_COLUMNS = ["run", "started_at", "framework", "device_type", "steps", "step_time_ps", "peak_bytes", "flops_utilization", "tags"];
+const RUN_COLUMNS = ["run", "step_time_ps", "peak_bytes", "started_at", "framework", "device_type", "steps", "flops_utilization", "tags"];
 const FIRST_SHIFTS = 3;
 
 const HISTORY = {

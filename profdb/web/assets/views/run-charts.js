@@ -2,16 +2,32 @@
 
 const PART_COLOURS = { compute: BLUE, "exposed communication": ORANGE, copy: GREEN };
 
-function drawBreakdown(parent, title, rows) {
+// It is null where the page has no such timeline.
+function timelineOpener(run, choices) {
+  const url = timelineUrl(run, choices);
+  return url && (() => (location.hash = url));
+}
+
+function drawBreakdown(parent, title, rows, { run }) {
   const bars = rows.map(({ part, time_ps, step_fraction }) => {
     const figure = `${amountText(time_ps, "ps")} · ${amountText(step_fraction, "fraction")}`;
-    return { name: part, value: time_ps, figure, colour: PART_COLOURS[part] ?? GREY, tip: () => [part, figure] };
+    const choose = timelineOpener(run, { example: `part: ${part}` });
+    const colour = PART_COLOURS[part] ?? IDLE_COLOURS[part.replace("idle: ", "")] ?? GREY;
+    return { name: part, value: time_ps, figure, colour, choose, tip: () => [part, figure, choose && "Click for its worst example."] };
   });
   signedBars(parent, { title, unit: "ps", bars });
 }
 
-function addTrees(parent, { details: { trees } }, { title }) {
-  if (!trees.length) return "No op has a scope, a layer or a category.";
+function holdsLayer({ tree: { trees = [] } }, layer) {
+  const { name, parent } = trees.find(({ tree }) => tree === "layer") ?? { name: [] };
+  const paths = [];
+  name.forEach((own, at) => (paths[at] = at ? `${paths[parent[at]]}${own}/` : ""));
+  return paths.includes(`${layer}/`);
+}
+
+function addTrees(parent, run, { title }) {
+  const { trees } = run.details.tree;
+  if (!trees.length) return run.details.layers.empty ?? "No op has a scope, a layer or a category.";
   const tree = trees.find((each) => each.tree === chosen("tree")) ?? trees[0];
   const options = trees.map((each) => [each.tree, `by ${each.tree}`]);
   const choice = trees.length > 1 && menu("Tree", options, tree.tree, (name) => goWith({ tree: name, node: null, at: null }));
@@ -50,67 +66,92 @@ function byBranch({ parent, fraction }) {
   return { colour: (at) => (branches[at] == null ? PALE : (COLOURS[bySize.indexOf(branches[at])] ?? GREY)) };
 }
 
-// A dot is a shape where the run has shapes, and else an op.
+// A dot is a shape where the run has shapes, and else an op. Those whose bytes are not known get a plot of their own.
 function addRoofline(parent, run, { title }) {
   const ops = rowsOf(run.details.roofline);
-  if (!ops.length) return whyEmpty(run, "roofline");
-  const { peak_flops_per_s: peak, peak_bytes_per_s: bandwidth } = ops[0];
-  const shapes = rowsOf(run.details.shapes).filter((row) => row.flops_per_s > 0 && row.bytes_per_s > 0);
-  const all = shapes.length
-    ? shapes.map((row) => ({ ...row, name: `${row.op_type} ${row.shapes}`, flops_per_byte: row.flops_per_s / row.bytes_per_s }))
+  if (!ops.length) return run.details.roofline.empty;
+  const shapes = rowsOf(run.details.shapes).filter((row) => row.flops_per_s > 0);
+  const dots = shapes.length
+    ? shapes.map((row) => ({ ...row, name: `${row.op_type} ${row.shapes}`, flops_per_byte: row.bytes_per_s && row.flops_per_s / row.bytes_per_s }))
     : ops.map((row) => ({ ...row, name: row.op, time_ps: row.self_time_ps }));
-  const placed = all.filter((dot) => dot.flops_per_byte > 0);
-  const shown = placed.length ? placed : all;
-  const xs = shown.map((dot) => (placed.length ? dot.flops_per_byte : dot.time_ps));
+  const [report, thing] = shapes.length ? ["shapes", "shape"] : ["roofline", "op"];
+  const share = (own) => {
+    const time = own.reduce((sum, dot) => sum + dot.time_ps, 0);
+    return `${counted(own.length, thing)} in ${amountText(time, "ps")}${run.op_time_ps ? `, ${amountText(time / run.op_time_ps, "fraction")} of the op time` : ""}`;
+  };
+  const hints = [
+    `Each dot is one ${thing} with known flops, and larger dots take more time.`,
+    run.details[report].is_cut && `Shorter ${thing}s are left out.`,
+    ops[0].peak_flops_per_s ? "The line is the peak." : "The device's peak is not known.",
+  ];
+  const body = card(parent, title, hints.filter(Boolean).join(" "), "wide", sqlLink(report, title, run.run));
+  const [placed, unplaced] = [dots.filter((dot) => dot.flops_per_byte > 0), dots.filter((dot) => !(dot.flops_per_byte > 0))];
+  if (placed.length) {
+    body.append(aside(`${share(placed)}.`));
+    plotRates(body, title, placed, ops[0], dots[0].time_ps, true);
+  }
+  if (unplaced.length) {
+    body.append(aside(`${share(unplaced)}, against time, since the bytes that they move are not known.`));
+    plotRates(body, placed.length ? `${title}, without bytes` : title, unplaced, ops[0], dots[0].time_ps, false);
+  }
+}
+
+function plotRates(parent, title, shown, { peak_flops_per_s: peak, peak_bytes_per_s: bandwidth }, longest, hasBytes) {
+  const xs = shown.map((dot) => (hasBytes ? dot.flops_per_byte : dot.time_ps));
   const dots = {
     form: BUBBLES,
     colour: BLUE,
     xs,
     ys: shown.map((dot) => dot.flops_per_s),
-    radii: shown.map((dot) => 3 + 7 * Math.sqrt(dot.time_ps / shown[0].time_ps)),
+    radii: shown.map((dot) => 3 + 7 * Math.sqrt(dot.time_ps / longest)),
     tip(at) {
       const { name, flops_per_s, time_ps, bound_by, roof_fraction } = shown[at];
       const roof = roof_fraction != null && `${amountText(roof_fraction, "fraction")} of the ${bound_by ? `${bound_by} roof` : "peak"}`;
       return [name, `${amountText(flops_per_s, "flops_per_s")} for ${amountText(time_ps, "ps")}`, roof];
     },
   };
-  const ridge = placed.length && peak && bandwidth ? [peak / bandwidth] : [];
+  const ridge = hasBytes && peak && bandwidth ? [peak / bandwidth] : [];
   const corners = [Math.min(...xs, ...ridge) / 2, ...ridge, Math.max(...xs, ...ridge) * 2];
   const ys = corners.map((intensity) => (ridge.length ? Math.min(peak, intensity * bandwidth) : peak));
-  const [report, thing] = shapes.length ? ["shapes", "shape"] : ["roofline", "op"];
-  const hints = [
-    run.details[report].is_cut ? `Only the ${counted(shown.length, thing)} with the most time.` : `Each dot is one ${thing}.`,
-    placed.length ? "Larger dots take more time." : "Against time, since the bytes moved are not recorded.",
-    peak ? "The line is the peak." : "The device's peak is not known.",
-  ];
-  plot(card(parent, title, hints.join(" "), "wide", sqlLink(report, title, run.run)), {
+  plot(parent, {
     title,
-    height: 280,
-    x: { ...(placed.length ? { title: "flops per byte" } : { title: "self time", unit: "ps" }), log: true, span: extent(corners) },
+    height: hasBytes ? 280 : 200,
+    x: { ...(hasBytes ? { title: "flops per byte" } : { title: "self time", unit: "ps" }), log: true, span: extent(corners) },
     y: { unit: "flops_per_s", log: true },
     series: peak ? [{ form: LINE, colour: RED, xs: corners, ys }, dots] : [dots],
   });
 }
 
 const STEP_AXIS = { title: "step", whole: true };
+const STEP_PARTS = { compute_ps: BLUE, exposed_communication_ps: ORANGE, copy_ps: GREEN, input_wait_ps: RED, other_idle_ps: GREY };
 
-function drawSteps(parent, title, rows, cut) {
-  const parts = { duration_ps: BLUE, slowest_ps: RED, input_wait_ps: GREEN, communication_ps: ORANGE };
+// A bar is as high as its step is long. One that the step time leaves out is pale, and not split.
+function drawSteps(parent, title, rows, { run, details }) {
   const xs = rows.map((row) => row.step);
-  const [first, last] = extent(xs);
-  const series = Object.keys(parts).filter((column) => rows.some((row) => row[column])).map((column) => ({
-    name: columnTitle(column),
-    form: last - first >= 40 ? DOTTED_LINE : BARS,
-    colour: parts[column],
+  const isSplit = (row) => row.is_counted && row.compute_ps != null;
+  const parts = [
+    ...Object.entries(STEP_PARTS).map(([column, colour]) => [columnTitle(column), colour, (row) => isSplit(row) && row[column]]),
+    ["duration", BLUE, (row) => row.is_counted && !isSplit(row) && row.duration_ps],
+    ["not counted", PALE, (row) => !row.is_counted && row.duration_ps],
+  ];
+  const series = parts.filter(([, , value]) => rows.some(value)).map(([name, colour, value]) => ({
+    name,
+    form: BARS,
+    colour,
     xs,
-    ys: rows.map((row) => row[column]),
-    tip: (at) => [`step ${xs[at]}`, `${columnTitle(column)}: ${cellText(column, rows[at][column])}`],
+    ys: rows.map((row) => value(row) || null),
+    tip(at) {
+      const row = rows[at];
+      const part = row.is_counted ? isSplit(row) && `${name}: ${amountText(value(row), "ps")}` : "Not counted: it is warm-up, or lacks the wait for the next step.";
+      return [stepTitle(row), part, row.slowest_ps && `The slowest device: ${amountText(row.slowest_ps, "ps")}`];
+    },
   }));
-  plot(parent, { title, height: 200, x: STEP_AXIS, y: { unit: "ps" }, series });
-  if (cut) parent.append(aside(...prose(cut)));
+  const choose = timelineUrl(run, { step: xs[0] }) && ((at) => go("timeline", { run, step: xs[at] }));
+  plot(parent, { title, height: 200, x: STEP_AXIS, y: { unit: "ps" }, series, isStacked: true, choose });
+  if (details["step-times"].is_cut) parent.append(aside(...prose("Later steps are left out, and the view `step_breakdown` has them.")));
 }
 
-function drawRanks(parent, title, rows) {
+function drawRanks(parent, title, rows, { run }) {
   const isUnique = (column) => new Set(rows.map((row) => row[column])).size === rows.length;
   const telling = isUnique("host") ? ["host"] : isUnique("device") ? ["device"] : ["host", "device"];
   const names = rows.map((row) => telling.map((column) => row[column]).join(" "));
@@ -126,7 +167,10 @@ function drawRanks(parent, title, rows) {
   const markers = rows.flatMap((row, x) =>
     row.is_straggler ? { x, text: `straggler: ${names[x]}`, tip: () => [`Straggler: ${names[x]}`, lateText(row), row.doing] } : [],
   );
-  if (series.length) plot(parent, { title, x: { names }, y: { unit: "ps" }, series, isStacked: true, markers });
+  const choose = timelineUrl(run, { ranks: "all" }) && ((at) => go("timeline", { run, host: rows[at].host, device: rows[at].device }));
+  if (series.length) plot(parent, { title, x: { names }, y: { unit: "ps" }, series, isStacked: true, markers, choose });
+  const stacked = timelineUrl(run, { ranks: "all" });
+  if (stacked) parent.parentNode.querySelector(".tools").prepend(element("a", { href: stacked }, "Stack their timelines"));
   const lines = rows.map((row, at) => ({ ...row, rank: names[at], remark: row.is_straggler && `Straggler. ${lateText(row)}` }));
   table(parent, {
     id: "ranks",
@@ -139,8 +183,21 @@ function drawRanks(parent, title, rows) {
   if (!markers.length) parent.append(aside("No straggler: no device is clearly later than the rest."));
 }
 
-function drawStepDiffs(parent, title, rows, cut) {
-  const stages = [...new Set(rows.map((row) => row.stage))].map((stage) => rows.filter((row) => row.stage === stage));
+// A fetch can start a step ahead and still end too late, so the verdicts of `report host-ops` come first.
+function drawStepDiffs(parent, title, rows, { run, details }) {
+  const verdicts = rowsOf(details["host-ops"]);
+  const isStarved = (stage) => verdicts.some((row) => row.stage === stage && row.verdict === "starved");
+  const isLate = (stage) => stage !== "launch" && isStarved(stage);
+  const names = [...new Set(rows.map((row) => row.stage))];
+  const lines = names.map((stage) => {
+    const own = [...new Set(verdicts.filter((row) => row.stage === stage).map((row) => row.verdict))];
+    if (!isStarved(stage)) return [element("b", {}, stage), ` ${own.join(", or ")}.`];
+    const why = isLate(stage) ? " starves the device. However early a fetch starts, it ends too late, so it is not drawn as ahead. " : " starves the device. ";
+    return [element("b", {}, stage), why, isLate(stage) && exampleLink(run, "input")];
+  });
+  if (verdicts.length) parent.append(list(lines));
+  const stages = names.filter((stage) => !isLate(stage)).map((stage) => rows.filter((row) => row.stage === stage));
+  if (!stages.length) return;
   const series = stages.map((own, number) => ({
     name: own[0].stage,
     form: DOTTED_LINE,
@@ -151,7 +208,7 @@ function drawStepDiffs(parent, title, rows, cut) {
     tip: (at) => [`step ${own[at].step}`, `${own[at].stage}: ${own[at].step_diff} steps ahead`],
   }));
   plot(parent, { title, height: 200, x: STEP_AXIS, y: { title: "steps ahead", reaches: 1 }, series });
-  if (cut) parent.append(aside(...prose("Later steps are left out, and the view `host_op_step_diffs` has them.")));
+  if (details["step-diffs"].is_cut) parent.append(aside(...prose("Later steps are left out, and the view `host_op_step_diffs` has them.")));
 }
 
 function drawMemory(parent, title, rows) {

@@ -19,11 +19,12 @@ const SHOWN_TAGS = 6;
 // A phone has room for only the `leading` columns. A URL leads to a section with `at`.
 const SECTIONS = [
   { report: "breakdown", title: "Where a step goes", draw: drawBreakdown, size: "" },
-  { report: "steps", title: "Steps", draw: drawSteps, size: "" },
-  { report: "layers", title: "Layers", links: { layer: ({ layer }) => trendUrl({ layer }) } },
+  { report: "step-times", title: "Steps", draw: drawSteps, size: "" },
+  { report: "serving", title: "Steps by kind", beneath: ["categories"], links: { kind: ({ kind }, run) => timelineUrl(run, { kind }) } },
+  { report: "layers", title: "Layers", links: { layer: ({ layer }, run) => trendUrl({ layer, run }) } },
   { report: "tree", title: "Op hierarchy", add: addTrees },
-  { report: "top-ops", title: "Ops", links: { op: ({ op }) => trendUrl({ op }) } },
-  { report: "kernels", title: "Kernels" },
+  { report: "top-ops", title: "Ops", links: { op: ({ op }, run) => trendUrl({ op, run }) } },
+  { report: "kernels", title: "Kernels", links: { kernel: ({ kernel }, run) => timelineUrl(run, { example: "name", name: kernel }) } },
   { report: "roofline", title: "Roofline", add: addRoofline },
   { report: "shapes", title: "Shapes", leading: ["op_type", "time_ps"] },
   { report: "wasted", title: "Time wasted against the peak" },
@@ -44,43 +45,52 @@ const RUN = {
     const run = runNamed(chosenRun());
     const choice = menu("Run", runOptions(), chosenRun(), (name) => go("run", { run: name }));
     const base = run && earlierAlike(run);
-    return [choice, IS_LIVE && base && link(`Compare with ${shortened(base.run, 40)}`, "comparison", { base: base.run, new: run.run })];
+    const step = timelineUrl(chosenRun());
+    return [choice, step && element("a", { href: step }, "Timeline of a typical step"), IS_LIVE && base && link(`Compare with ${shortened(base.run, 40)}`, "comparison", sidesWithEarlier(run))];
   },
 
   async load() {
     const run = runNamed(chosenRun()) ?? unavailable(`There is no run named ${chosenRun()}.`);
+    // A run that arrives later must not take this one's place.
+    if (IS_LIVE) remember({ run: run.run });
     const [details, figures] = await Promise.all(["details", "figures"].map((part) => load(part, { run: run.run })));
-    return { ...rowsOf(figures).find((row) => row.run === run.run), ...run, details };
+    const layer = chosen("tree") === "layer" && chosen("node");
+    const tree = IS_LIVE && layer && !holdsLayer(details, layer) ? await load("trees", { run: run.run, layer }) : details.tree;
+    return { ...rowsOf(figures).find((row) => row.run === run.run), ...run, failed: figures.failed, details: { ...details, tree } };
   },
 
   draw(parent, run) {
     drawFacts(parent, run);
-    drawFindings(parent, run);
+    drawFailures(parent, run);
     const tiles = cards(parent);
     for (const [column, title] of Object.entries(TILES).filter(([column]) => run[column] != null)) {
       tiles.append(element("div", { className: "card tile" }, soft(title), element("b", {}, cellText(column, run[column]))));
     }
+    drawFindings(parent, run);
     const index = parent.appendChild(element("div", { className: "tabs" }));
     const body = cards(parent);
-    const missing = [];
+    const missing = new Map();
     for (const section of SECTIONS) {
+      if (run.details[section.report].failed) continue;
+      const shown = body.children.length;
       const why = (section.add ?? addReport)(body, run, section);
-      if (why) {
-        missing.push([element("b", {}, `${section.title}. `), ...prose(why)]);
-      } else {
-        body.lastChild.dataset.at = section.report;
-        index.append(link(section.title, "run", { run: run.run, at: section.report }));
-      }
+      if (why) missing.set(why, [...(missing.get(why) ?? []), section.title]);
+      if (body.children.length === shown) continue;
+      body.children[shown].dataset.at = section.report;
+      index.append(link(section.title, "run", { run: run.run, at: section.report }));
     }
-    if (missing.length) card(body, "Not in this capture", null, "wide missing").append(list(missing));
+    const reasons = [...missing].map(([why, titles]) => [element("b", {}, `${titles.join(", ")}. `), ...prose(why)]);
+    if (missing.size) card(body, "Not in this capture", null, "wide missing").append(list(reasons));
   },
 };
 
 // The run before it on the same hardware, and of the same model if that is tagged.
 function earlierAlike(run) {
-  const setting = ({ framework, device_type, tags }) => String([framework, device_type, tags.find(([key]) => key === "model")]);
+  const setting = ({ framework, device_type, has_times, tags }) => String([framework, device_type, has_times, tags.find(([key]) => key === "model")]);
   return DATA.runs.slice(0, DATA.runs.indexOf(run)).findLast((other) => setting(other) === setting(run));
 }
+
+const sidesWithEarlier = (run) => ({ base: earlierAlike(run).run, new: run.run, metric: run.has_times ? undefined : "memory" });
 
 function drawFacts(parent, run) {
   const hardware = run.device_type && `${run.devices > 1 ? `${run.devices} × ` : ""}${run.device_type}`;
@@ -90,10 +100,25 @@ function drawFacts(parent, run) {
   if (hasMany) parent.append(element("details", {}, element("summary", {}, counted(run.tags.length, "tag")), list(run.tags.map((tag) => tag.join("=")))));
 }
 
-const whyEmpty = (run, report) => run.details[report].empty ?? DATA.reports[report].empty;
+// Each cause is told once, with the sections that it keeps from being shown.
+function drawFailures(parent, { failed, details }) {
+  const parts = [["Headline figures", failed], ["Findings", details.findings.failed], ...SECTIONS.map(({ title, report }) => [title, details[report].failed])];
+  for (const cause of new Set(parts.map(([, cause]) => cause).filter(Boolean))) {
+    parent.append(problem(`Not shown: ${parts.filter(([, its]) => its === cause).map(([title]) => title).join(", ")}.\n${cause}`));
+  }
+}
+
+// These are about memory, which no timeline shows.
+const MEMORY_FINDINGS = ["memory-growth", "out-of-memory"];
+
+function exampleLink(run, kind, name) {
+  const href = !MEMORY_FINDINGS.includes(kind) && timelineUrl(run, { example: kind, name });
+  return href && element("a", { href, ariaLabel: `See ${kind} on the timeline` }, "See it on the timeline");
+}
 
 function drawFindings(parent, run) {
   const { findings, problems } = run.details;
+  if (findings.failed) return;
   const body = card(cards(parent), "Findings", null, "wide", sqlLink("findings", "Findings", run.run));
   const rows = rowsOf(findings);
   const [overview, ...limits] = findings.notes ?? [];
@@ -102,9 +127,9 @@ function drawFindings(parent, run) {
   for (const { kind, name, saving_ps, saving_share, evidence, advice } of rows) {
     const saving = saving_ps != null && `Up to ${amountText(saving_ps, "ps")} (${amountText(saving_share, "fraction")}) to save`;
     const title = name ? `${kind}: ${shortened(name, 100)}` : kind;
-    notice(notices, title, true, saving && element("p", { className: "saving" }, saving), paragraph(evidence), aside(advice));
+    notice(notices, title, true, saving && element("p", { className: "saving" }, saving), paragraph(evidence), aside(advice), exampleLink(run.run, kind, name));
   }
-  if (!rows.length) body.append(paragraph(...prose(whyEmpty(run, "findings"))));
+  if (!rows.length) body.append(paragraph(...prose(findings.empty ?? DATA.reports.findings.empty)));
   if (!findings.notes && !findings.empty) limits.push("`profdb advise` and `profdb serve` also say what this capture could not show.");
   if (limits.length) body.append(aside(...prose(limits.join(" "))));
   const serious = rowsOf(problems).filter(({ severity }) => severity !== "info");
@@ -115,13 +140,26 @@ function drawFindings(parent, run) {
 }
 
 // Like each section's `add`, it gives the reason if there is nothing to show.
-function addReport(parent, run, { report, title, draw, size = "wide", leading = [], ...options }) {
+function addReport(parent, run, { report, title, draw, size = "wide", leading = [], links = {}, ...options }) {
   const found = run.details[report];
   const rows = rowsOf(found);
-  if (!rows.length) return whyEmpty(run, report);
+  if (!rows.length) return found.empty;
   const body = card(parent, title, DATA.reports[report].description, size, sqlLink(report, title, run.run));
-  const cut = found.is_cut && `Further rows are left out, and \`profdb report ${report} --limit N\` has them.`;
-  if (draw) draw(body, title, rows, cut);
-  else table(body, { id: report, title, rows, cut, columns: [...new Set([...leading, ...Object.keys(rows[0])])], ...options });
+  if (draw) return draw(body, title, rows, run);
+  const cutText = ({ is_cut }) => is_cut && `Further rows are left out, and \`profdb report ${report} --limit N\` has them.`;
+  const all = async () => {
+    const whole = await load("table", { run: run.run, report });
+    return { rows: rowsOf(whole), cut: cutText(whole) };
+  };
+  table(body, {
+    id: report,
+    title,
+    rows,
+    cut: IS_LIVE ? found.is_cut && "The run has more." : cutText(found),
+    all: IS_LIVE && all,
+    columns: [...new Set([...leading, ...Object.keys(rows[0])])],
+    links: Object.fromEntries(Object.entries(links).map(([column, url]) => [column, (row) => url(row, run.run)])),
+    ...options,
+  });
   body.append(...(found.notes ?? []).map((note) => aside(...prose(note))));
 }
