@@ -13,7 +13,8 @@ PARTS = ("compute_ps", "exposed_communication_ps", "copy_ps", "idle_ps")
 
 def page_of(db, run):
     store = Store.at(db.path)
-    session = Session(store, {run: store.state().manifest[run]})
+    with store.snapshot() as stored:
+        session = Session(store, {run: stored[run]})
     return run_list(session.records)[0], run_figures(session)["columns"], run_details(session)[run]
 
 

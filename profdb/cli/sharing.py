@@ -20,7 +20,11 @@ def html(
         "profdb.html"
     ),
     diff: Annotated[
-        tuple[str, str] | None, typer.Option(metavar="BASE NEW", help="Compare these two runs. A glob or KEY=VALUE stands for all runs that match.")
+        tuple[str, str] | None,
+        typer.Option(
+            metavar="BASE NEW",
+            help="Compare these two runs. A glob or KEY=VALUE stands for all runs that match.",
+        ),
     ] = None,
     run: RunFilter = None,
     tag: TagFilter = None,

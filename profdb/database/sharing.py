@@ -26,7 +26,9 @@ class Sharing(Base):
         from profdb.web.page import page_text
 
         with self._store.snapshot() as stored:
-            compared = [run for side in diff_sides(stored, *diff, tags, group=True) for run in side] if diff else []
+            compared = (
+                [run for side in diff_sides(stored, *diff, tags, group=True) for run in side] if diff else []
+            )
             chosen = [] if diff and runs is None else list(select_runs(stored, runs, tags))
             if not (chosen or compared):
                 raise ProfdbError(f"The store {self.path} has no runs. Add some with `profdb ingest PATH`.")

@@ -50,7 +50,9 @@ _PARTS: dict[str, Callable[[Session, Asked], object]] = {
         session, asked.get("base", ""), asked.get("new", ""), asked.get("metric")
     ),
     "names": lambda session, asked: names(session, asked.get("pattern")),
-    "trend": lambda session, asked: name_trend(session, asked.get("op"), asked.get("layer"), asked.get("run")),
+    "trend": lambda session, asked: name_trend(
+        session, asked.get("op"), asked.get("layer"), asked.get("run")
+    ),
     "timeline": lambda session, asked: timeline.opening(session, choices_in(asked)),
     "columns": lambda session, asked: describe_view(session.store, asked.get("view", "")).rows,
 }

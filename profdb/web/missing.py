@@ -19,7 +19,9 @@ _FOR_STEPS = {
     "jax": "Put each in a `jax.profiler.StepTraceAnnotation`.",
     "tensorflow": "Put each in a `tf.profiler.experimental.Trace('train', step_num=n, _r=1)`.",
 }
-_FOR_XLA_MEMORY = "The profiler records them for accelerators, and an XLA dump beside the capture adds its plan."
+_FOR_XLA_MEMORY = (
+    "The profiler records them for accelerators, and an XLA dump beside the capture adds its plan."
+)
 
 
 class Capture(NamedTuple):
@@ -54,7 +56,9 @@ def facts_by_run(session: Session) -> dict[str, set[str]]:
 def no_timeline(record: RunRecord) -> str:
     if predates_waiting(record):
         return "Version 0.1 stored this run. Run `profdb ingest` on its paths again."
-    return "This run has no timeline of ops, so nothing shows what its steps wait for. Ingest a trace beside it."
+    return (
+        "This run has no timeline of ops, so nothing shows what its steps wait for. Ingest a trace beside it."
+    )
 
 
 def _steps(capture: Capture) -> str:
@@ -71,7 +75,11 @@ def _kernels(capture: Capture) -> str:
         return _NO_OPS
     if summary.side == "device":
         is_tpu = "TPU" in (summary.device_type or "")
-        return "A TPU runs compiled ops, and no kernels." if is_tpu else "This run's files name ops, and no kernels."
+        return (
+            "A TPU runs compiled ops, and no kernels."
+            if is_tpu
+            else "This run's files name ops, and no kernels."
+        )
     advice = " If the job has one, add `ProfilerActivity.CUDA`." * capture.is_from_torch_profiler
     return f"The capture has no work of a GPU.{advice}"
 
@@ -89,7 +97,11 @@ def _costs(capture: Capture) -> str:
 
 
 def _shapes(capture: Capture) -> str:
-    return "This run's files give its ops flops, but no shapes." if capture.shows("roofline") else _costs(capture)
+    return (
+        "This run's files give its ops flops, but no shapes."
+        if capture.shows("roofline")
+        else _costs(capture)
+    )
 
 
 def _wasted(capture: Capture) -> str:
@@ -131,7 +143,9 @@ def _memory_curve(capture: Capture) -> str:
     if not capture.stores("memory_peaks"):
         return _peak(capture)
     if capture.stores("step_breakdown") and not capture.stores("events"):
-        return "The run was stored without its events. `profdb ingest --replace` on its paths brings them back."
+        return (
+            "The run was stored without its events. `profdb ingest --replace` on its paths brings them back."
+        )
     return "The store has this run's peak, but not its memory at each moment."
 
 
@@ -145,7 +159,9 @@ REASONS: dict[str, Callable[[Capture], str]] = {
     "roofline": _costs,
     "shapes": _shapes,
     "wasted": _wasted,
-    "ranks": lambda capture: "That takes a timeline of several accelerators, or of several ranks with collectives.",
+    "ranks": lambda capture: (
+        "That takes a timeline of several accelerators, or of several ranks with collectives."
+    ),
     "step-diffs": _step_diffs,
     "memory-curve": _memory_curve,
     "memory-parts": _peak,

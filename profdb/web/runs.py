@@ -125,7 +125,10 @@ def _options(name: str, rows: int, points: int) -> dict[str, int]:
 
 
 def _tables(session: Session, names: tuple[str, ...], rows: int, points: int) -> dict[str, dict[str, Row]]:
-    return {name: _for_each_run(session, partial(_table_by_run, name=name, rows=rows, points=points)) for name in names}
+    return {
+        name: _for_each_run(session, partial(_table_by_run, name=name, rows=rows, points=points))
+        for name in names
+    }
 
 
 def _table_by_run(session: Session, name: str, rows: int, points: int) -> dict[str, Row]:

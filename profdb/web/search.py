@@ -22,9 +22,9 @@ def name_trend(session: Session, op: str | None, layer: str | None, run: str | N
     run = run or next(reversed(session.records), "")
     if run not in session.records:
         raise unknown("run", run, session.records)
-    series = next((each for each in histories(session) if run in each["runs"]), {"title": None, "runs": [run]})
-    own = session.narrowed(series["runs"])
-    found = {"series": series["title"], "run": run}
+    series = next((each for each in histories(session) if run in each["runs"]), None)
+    own = session.narrowed(series["runs"] if series else [run])
+    found = {"series": series and series["title"], "run": run}
     # A name that takes no time can still ask for memory.
     for metric in ("time", "memory"):
         if result := _trend(own, metric, op, layer):

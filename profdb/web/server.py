@@ -25,6 +25,8 @@ from profdb.web.live import LiveStore
 from profdb.web.page import as_json, page_text
 
 _THREADS, _QUERIES_AT_ONCE, _LONGEST_REQUEST = 8, 2, 2**20
+# A query that was just cancelled holds its place a moment longer.
+_CANCELLING_SECONDS = 2
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "frame-ancestors 'none'",
@@ -168,7 +170,7 @@ def _application(live: LiveStore, hosts: set[str], is_loopback: bool, query_seco
                 runs = live.run_names(pattern or None)
             case _:
                 raise ProfdbError('Send {"sql": TEXT}, and perhaps "run": GLOB.')
-        if not queries.acquire(blocking=False):
+        if not queries.acquire(timeout=_CANCELLING_SECONDS):
             flask.abort(429, "Other queries are still running. Try again when they have ended.")
         try:
             is_cancelled = request.environ["waitress.client_disconnected"]

@@ -11,8 +11,7 @@ _NODES = """
         select
             run, tree, t.side, names, path, depth, total_time_ps, requested_bytes, flops_utilization, time_fraction,
             coalesce(time_fraction, if(runs.side is null, requested_bytes, 0)) as size,
-            coalesce(tree = 'layer' and names = string_split($layer::varchar, '/')[:len(names)] and $layer is not null, false)
-                as is_wanted
+            coalesce(tree = 'layer' and names = string_split($layer::varchar, '/')[:len(names)], false) as is_wanted
         from op_tree as t
         join runs using (run)
         where t.side = coalesce(runs.side, t.side) and tree <> 'program'
@@ -22,7 +21,10 @@ _NODES = """
         select
             count(*) filter (size > 0 or is_wanted) as nodes,
             max(requested_bytes) as all_bytes,
-            unnest(min_by(sized, (not is_wanted, -size, depth, path), $nodes) filter (size > 0 or is_wanted), max_depth := 2)
+            unnest(
+                min_by(sized, (not is_wanted, -size, depth, path), $nodes) filter (size > 0 or is_wanted),
+                max_depth := 2
+            )
         from sized
         group by sized.run, sized.tree, sized.side
     )
@@ -39,7 +41,8 @@ def op_trees(session: Session, nodes: int, layer: str | None = None) -> dict[str
     for row in session.dicts(_NODES, nodes=nodes, layer=layer):
         found[row["run"]][row["tree"]].append(row)
     return {
-        run: {"trees": [_flat(name, found[run][name]) for name in _telling(found[run])]} for run in session.records
+        run: {"trees": [_flat(name, found[run][name]) for name in _telling(found[run])]}
+        for run in session.records
     }
 
 

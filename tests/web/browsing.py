@@ -134,3 +134,11 @@ def spot(chart, x_tick, y_tick):
 def press(page, *keys):
     for key in keys:
         page.keyboard.press(key)
+
+
+def search(page, text):
+    page.get_by_label("Search", exact=True).select_text()
+    page.keyboard.type(text)
+    press(page, "Enter")
+    settle(page)
+    return texts(page, "h3")

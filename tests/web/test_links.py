@@ -11,12 +11,12 @@ from tests.web.browsing import opened, settle, texts
 LINKS = "() => [...document.querySelectorAll('a[href^=\"#\"]')].filter((a) => !a.hidden).map((a) => a.hash)"
 DEAD_ENDS = ("No row matches", "This tree does not hold", "has no trend", "Nothing matches", "No one stretch")
 # Links that differ only in these lead to the same kind of place.
-NAMES = ("name", "op", "layer", "node", "step", "event")
+NAMES = ("name", "op", "layer", "node", "step", "event", "at")
 
 
 def kind_of(link):
     view, _, query = link.partition("?")
-    return view, *((key, None if key in NAMES or key.endswith(".find") else value) for key, value in parse_qsl(query))
+    return view, *((key, key in NAMES or key.endswith(".find") or value) for key, value in parse_qsl(query))
 
 
 def follow_links(page, starts, key, is_wanted=lambda link: True):
@@ -55,8 +55,19 @@ def test_each_kind_of_link_leads_somewhere(browser, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("is_live", [True, False], ids=["live", "file"])
 def test_every_link_of_real_captures_leads_somewhere(browser, shared, tmp_path, is_live):
-    names = ("kineto/v100-no-workers", "kineto/v100-4-workers", "xplane/tpu-inference-a", "torch-memory-snapshot/cs336-bf16")
+    names = (
+        "kineto/v100-no-workers",
+        "kineto/v100-4-workers",
+        "xplane/tpu-inference-a",
+        "torch-memory-snapshot/cs336-bf16",
+    )
     db = store_of(tmp_path, [shared / "corpus" / name for name in names])
-    with db.serve(port=0) as server, opened(browser, server if is_live else db.html(tmp_path / "page.html")) as page:
+    with (
+        db.serve(port=0) as server,
+        opened(browser, server if is_live else db.html(tmp_path / "page.html")) as page,
+    ):
         # A file says so where it cannot run a query.
-        assert follow_links(page, ["#search?for=*"], str, lambda link: is_live or not link.startswith("#sql")) > 50
+        assert (
+            follow_links(page, ["#search?for=*"], str, lambda link: is_live or not link.startswith("#sql"))
+            > 50
+        )

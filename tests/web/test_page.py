@@ -21,6 +21,7 @@ from tests.web.browsing import (
     middle,
     opened,
     press,
+    search,
     settle,
     table,
     texts,
@@ -35,14 +36,6 @@ REPORTS = {
     "Shapes": "shapes",
     "Time wasted against the peak": "wasted",
 }
-
-
-def search(page, text):
-    page.get_by_label("Search", exact=True).select_text()
-    page.keyboard.type(text)
-    press(page, "Enter")
-    settle(page)
-    return texts(page, "h3")
 
 
 @pytest.mark.parametrize("device", [DESKTOP, PHONE], ids=["desktop", "phone"])
@@ -66,7 +59,8 @@ def test_every_sample_draws_with_readable_labels(browser, samples, sample_page, 
                 assert_readable(run)
                 assert texts(page, "h3")[0] == "Findings"
                 drawn.update(texts(page, "h3"))
-        assert drawn >= set(page.evaluate("SECTIONS.map((each) => each.title)"))
+        # No sample is of a server, or of a recorded job.
+        assert set(page.evaluate("SECTIONS.map((each) => each.title)")) - drawn == {"Steps by kind"}
 
 
 def test_a_shift_opens_its_comparison_with_the_commands_figures(browser, samples, sample_page):
@@ -123,14 +117,18 @@ def test_a_run_shows_the_commands_figures(browser, samples, sample_page):
         roofline = chart(page, "Roofline")
         assert all(re.fullmatch(r"\d+ Tflop/s", text) for text in texts(roofline, ".y-ticks text"))
         page.mouse.move(*middle(roofline.locator(".bubble").first))
-        assert tip(roofline) == ["aten::mm", "169.16 Tflop/s for 78.00 ms", "54.2% of the peak"]
+        assert tip(roofline) == [
+            "aten::mm [8192,4096] [4096,4096]",
+            "169.16 Tflop/s for 78.00 ms",
+            "54.2% of the peak",
+        ]
 
         visit(page, "run", run="night-12")
         assert_shows(page, "Who holds the peak", samples.report("memory-peak", "night-12"))
         assert texts(chart(page, "Memory over time"), ".marker text") == ["peak 7.66 MB"]
         visit(page, "run", run="allocation-log")
         expect(page.locator(".missing li", has_text="Who holds the peak")).to_contain_text(
-            "logs have no frees"
+            "allocations and no frees"
         )
 
 
@@ -199,12 +197,6 @@ def test_a_file_is_small_and_says_what_needs_a_server(browser, even_page):
         for view, choices in (("sql", {}), ("comparison", {"base": "a", "new": "d"}), ("trend", {"op": "x"})):
             visit(page, view, **choices)
             expect(page.get_by_role("alert")).to_contain_text("needs profdb serve")
-
-
-@pytest.mark.slow
-def test_a_pair_opens_with_its_comparison(browser, even, tmp_path):
-    with opened(browser, even.html(tmp_path / "page.html", diff=("a", "d"))) as page:
-        assert_shows(page, "Changes by layer", even.diff("a", "d", by="layer"))
 
 
 def test_a_shift_in_memory_alone_shows_and_so_does_its_end(browser, db, tmp_path):

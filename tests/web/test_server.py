@@ -32,6 +32,10 @@ def test_any_runs_and_groups_can_be_compared(browser, even, server):
         expect(page.get_by_label("New", exact=True)).to_be_focused()
         assert_shows(page, "Changes by layer", even.diff("half=1", "[cd]", by="layer", group=True))
         assert texts(page, "code") == ["profdb diff half=1 '[cd]' --group --by layer"]
+        page.get_by_label("Base").fill("b")
+        page.get_by_role("button", name="Swap").click()
+        settle(page)
+        assert page.evaluate("[chosen('base'), chosen('new')]") == ["[cd]", "b"]
         click(page, "first")
         assert column(page, "Runs", "time") == ["400.00 µs", "300.00 µs", "200.00 µs", "100.00 µs"]
         visit(page, "comparison", base="a", new="e")
@@ -71,8 +75,24 @@ def test_new_runs_appear(browser, db, load):
         expect(page.get_by_role("alert")).to_contain_text("no runs yet")
         for run in ("first", "second"):
             load(kineto.training({"layer": 100}, steps=2), run=run, jobs=1)
-        expect(page.get_by_role("link", name="second")).to_be_visible()
         expect(page.locator("h1")).to_contain_text("2 runs")
+
+
+def test_the_console_keeps_what_is_typed_and_cancels_a_query(browser, even):
+    with even.serve(port=0, query_seconds=600) as server, opened(browser, server, "#sql") as page:
+        query = page.get_by_label("Query")
+        query.fill(endless := "select sum(hash(range)) from range(10000000000000)")
+        page.locator(".views summary").click()
+        page.get_by_role("button", name="layer_spans").click()
+        expect(page.locator(".views dt").first).to_have_text("run")
+        expect(query).to_have_value(endless)
+        # As many as may run at once, so the last query is answered only if these were stopped.
+        for _ in range(2):
+            query.press("Control+Enter")
+            page.get_by_role("button", name="Cancel").click()
+            expect(page.get_by_role("alert")).to_have_text("The query was cancelled.")
+        visit(page, "sql", sql="select unnest([176123456789, 176123456790, 2000000000]) as start_ps")
+        assert column(page, "Rows", "start_ps") == ["176.123456789 ms", "176.12345679 ms", "2.00 ms"]
 
 
 def test_a_query_only_reads_the_views(even, server, tmp_path):

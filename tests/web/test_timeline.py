@@ -13,7 +13,20 @@ import profdb
 from profdb.model.units import time_text
 from tests.builders import US, kineto, save
 from tests.builders.gpu_program import training
-from tests.web.browsing import FLAWS, PHONE, ask, chart, click, middle, opened, press, settle, texts, tip, visit
+from tests.web.browsing import (
+    FLAWS,
+    PHONE,
+    ask,
+    chart,
+    click,
+    middle,
+    opened,
+    press,
+    settle,
+    texts,
+    tip,
+    visit,
+)
 
 FETCH_US = (2000, 2000, 5000, 2000, 2000, 2000)
 

@@ -105,19 +105,22 @@ function search() {
 }
 
 // Someone is reading, so a view is drawn again only if what it shows has changed. What they type stays.
-async function watch() {
+async function catchUp() {
   const hadRuns = DATA.runs.length > 0;
+  const [hasChanged, view, showing] = [await caughtUp(), VIEWS[currentView()], showings];
+  if (hasChanged) drawHeader();
+  if (hasChanged && (!hadRuns || !heading.querySelector("form"))) drawHeading(view, heading.lastChild);
+  if (!(hasChanged || drawn?.hasFailed) || (view.isOnRequest && hadRuns)) return;
+  const drawing = await drawingOf(view);
+  if (showing !== showings || drawing.text === drawn?.text) return;
+  const scrolled = scrollY;
+  drawContent(drawing);
+  requestAnimationFrame(() => scrollTo(0, scrolled));
+}
+
+async function watch() {
   try {
-    if (document.hidden || main.ariaBusy) return;
-    const [hasChanged, view, showing] = [await caughtUp(), VIEWS[currentView()], showings];
-    if (hasChanged) drawHeader();
-    if (hasChanged && (!hadRuns || !heading.querySelector("form"))) drawHeading(view, heading.lastChild);
-    if (!(hasChanged || drawn.hasFailed) || (view.isOnRequest && hadRuns) || main.ariaBusy) return;
-    const drawing = await drawingOf(view);
-    if (showing !== showings || drawing.text === drawn.text) return;
-    const scrolled = scrollY;
-    drawContent(drawing);
-    requestAnimationFrame(() => scrollTo(0, scrolled));
+    if (!document.hidden && !main.ariaBusy) await catchUp();
   } catch (error) {
     if (!(error instanceof Unavailable)) throw error;
   } finally {

@@ -15,6 +15,7 @@ calls as (
     union all select run, op, null from idle_steps
     union all select run, op, null from critical_path where side = 'host'
     union all select run, unnest([op, "call"]), null from host_syncs
+    union all select run, 'Optimizer.step#' || value || '.step', null from environment where setting = 'optimizer'
     union all select run, collective, duration_ps from collectives
 ),
 

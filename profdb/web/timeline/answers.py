@@ -24,10 +24,16 @@ _WITHOUT_SPANS = (
     "An earlier version stored this run without its layers and critical path in time. "
     "`profdb ingest --replace` on its paths adds them."
 )
-_EXTENT = """
-    select min(start_ps), max(start_ps + duration_ps)
-    from stored.events
+# A capture's clock starts with its first event. Only what starts in its last step, or later, is scanned for its end.
+_LAST_STEP = """
+    select max(start_ps - offset_ps), max(start_ps - offset_ps + duration_ps)
+    from results.shown_steps
     where run = $run and source = $source and host is not distinct from $host
+"""
+_END = """
+    select max(start_ps + duration_ps)
+    from stored.events
+    where start_ps >= $last_ps and run = $run and source = $source and host is not distinct from $host
 """
 _HITS = """
     with named as (
@@ -131,6 +137,8 @@ def _spared(span: Span, part: float) -> Span:
 def _extent(session: Session, scene: Scene) -> Span:
     """How far the reader can pan."""
     edges = list(scene.span)
-    for step, origin_ps, *_ in (scene.panels[0], scene.panels[-1]):
-        edges += [edge + step.offset_ps - origin_ps for edge in session.rows(_EXTENT, **step._asdict())[0]]
+    for step, origin_ps, *_ in {scene.panels[0], scene.panels[-1]}:
+        ((last_ps, end_ps),) = session.rows(_LAST_STEP, **step._asdict())
+        ((later_ps,),) = session.rows(_END, last_ps=last_ps, **step._asdict())
+        edges += [edge + step.offset_ps - origin_ps for edge in (0, end_ps, later_ps or 0)]
     return min(edges), max(edges)

@@ -17,14 +17,18 @@ _PANELS = """
     select unnest(from_json($panels, '[{"panel": "int", "run": "varchar", "host": "varchar", "device": "varchar",
         "source": "varchar", "side": "varchar", "shift_ps": "bigint"}]'), max_depth := 2)
 """
-# The first condition lets the scan skip what starts later.
-_IN_VIEW = """
-    select panel, p.device as own_device, p.side as own_side, shift_ps, t.*,
+# The conditions on bare columns let a scan skip most of a file: what is short began shortly before the span.
+_SCANNED = """(
+    from stored.{table} where duration_ps between 1 and $long_ps and start_ps between $first_ps - $long_ps and $last_ps
+    union all
+    from stored.{table} where duration_ps > $long_ps and start_ps <= $last_ps
+)"""
+_IN_VIEW = f"""
+    select panel, p.device as own_device, t.*,
         t.start_ps + shift_ps as since, t.start_ps + shift_ps + t.duration_ps as until
-    from stored.{table} as t
+    from {_SCANNED} as t
     join results.panels as p on p.run = t.run and p.source = t.source and p.host is not distinct from t.host
-    where t.start_ps < $last_ps and t.start_ps + t.duration_ps > $first_ps and t.duration_ps > 0
-        and since < $until and until > $since
+    where since < $until and until > $since
 """
 _EVENTS = f"""
     create table results.visible as
@@ -53,13 +57,13 @@ _TRACKS = """
         panel, c.device, track, events,
         $has_all_tracks or if(
             c.device = 'CPU',
-            (path_ps is not null or events > 1 or not is_throughout)
-                and row_number() over (partition by panel, c.device order by path_ps desc, events desc, track) <= $threads,
+            (path_ps is not null or events > 1 or not is_throughout) and row_number() over busiest <= $threads,
             c.device = p.device
         ) as is_shown
     from counted as c
     left join on_path using (panel, device, track)
     join results.panels as p using (panel)
+    window busiest as (partition by panel, c.device order by path_ps desc, events desc, track)
 """
 # Neighbours in one outer layer are one bar at that level. Whole steps are read, so that a bar's length is its own.
 _LAYERS = f"""
@@ -70,7 +74,8 @@ _LAYERS = f"""
             row_number() over (partition by panel, t.device, track order by start_ps) as place
         from stored.layer_spans as t
         join results.panels as p on p.run = t.run and p.source = t.source and p.host is not distinct from t.host
-        semi join ({_IN_VIEW.format(table="layer_spans")}) as v on v.panel = p.panel and v.step is not distinct from t.step
+        semi join ({_IN_VIEW.format(table="layer_spans")}) as v
+            on v.panel = p.panel and v.step is not distinct from t.step
         where $has_layers
     ),
 
@@ -132,7 +137,9 @@ _BARS = f"""
     select
         panel, device, track, kind, depth,
         min(b.since) as since, max(b.until) as until, count(*) as count, sum(b.until - b.since)::bigint as busy,
-        unnest(arg_max({{name: name, op: op, layer: layer, id: id, cause_id: cause_id, start: b.since}}, b.until - b.since))
+        unnest(arg_max(
+            {{name: name, op: op, layer: layer, id: id, cause_id: cause_id, start: b.since}}, b.until - b.since
+        ))
     from all_bars as b
     group by
         panel, device, track, kind, depth,
@@ -163,7 +170,10 @@ _DESCRIBED = f"""
         where id between $first_cause and $last_cause and id in (select cause_id from results.bars where count = 1)
     ),
 
-    spans as (select panel, device, coalesce(track, '') as track, since, until, layer from ({_IN_VIEW.format(table="layer_spans")}))
+    spans as (
+        select panel, device, coalesce(track, '') as track, since, until, layer
+        from ({_IN_VIEW.format(table="layer_spans")})
+    )
 
     select
         b.panel, b.device, b.track, kind, b.depth, b.since, b.until, b.name,
@@ -173,7 +183,8 @@ _DESCRIBED = f"""
         category, launch, c.track as launch_track, c.depth as launch_depth
     from results.bars as b
     left join categories as k on kind = 'event' and (k.panel, k.name) = (b.panel, b.name)
-    left join launched as l on kind = 'event' and (l.panel, l.device, l.track, l.start) = (b.panel, b.device, b.track, b.start)
+    left join launched as l
+        on kind = 'event' and (l.panel, l.device, l.track, l.start) = (b.panel, b.device, b.track, b.start)
     left join causes as c on count = 1 and (c.panel, c.cause_id) = (b.panel, b.cause_id) and c.device = 'CPU'
     asof left join spans as s on s.panel = b.panel and s.device = b.device and s.track = b.track and b.start >= s.since
     order by b.panel, b.since, b.until desc, b.id
@@ -196,18 +207,26 @@ class Visible(NamedTuple):
 
 
 def visible(
-    session: Session, panels: list[Panel], span: Span, detail: Detail, pattern: str | None, has_all_tracks: bool
+    session: Session,
+    panels: list[Panel],
+    span: Span,
+    detail: Detail,
+    pattern: str | None,
+    has_all_tracks: bool,
 ) -> Visible:
     """Several panels show only where their work runs: on the device, or on the CPU without one."""
     shifts = [panel.step.offset_ps - panel.origin_ps for panel in panels]
     listed = [
-        panel.step._asdict() | {"panel": number, "shift_ps": shifts[number]} for number, panel in enumerate(panels)
+        panel.step._asdict() | {"panel": number, "shift_ps": shifts[number]}
+        for number, panel in enumerate(panels)
     ]
     window = {
         "since": span[0],
         "until": span[1],
         "first_ps": span[0] - max(shifts),
         "last_ps": span[1] - min(shifts),
+        # Few events last longer than a few steps.
+        "long_ps": 4 * max(panel.step.duration_ps for panel in panels) + 1,
     }
     session.rows(_PANELS, panels=msgspec.json.encode(listed).decode())
     session.rows(_EVENTS, is_work_alone=len(panels) > 1 and not has_all_tracks, **window)

@@ -41,7 +41,9 @@ def _idle(cause: str) -> list[Search]:
 
 _EVENT = _longest("the longest event of that name", "events", "name = $name")
 _LIKE_EVENT = _longest("the longest event with that in its name", "events", "contains(name, $name)")
-_LAYER = _longest("the longest stretch of that layer", "layer_spans", "starts_with(layer || '/', $name || '/')")
+_LAYER = _longest(
+    "the longest stretch of that layer", "layer_spans", "starts_with(layer || '/', $name || '/')"
+)
 # A finding may name an op with its shapes.
 _KERNEL = _longest("the longest kernel of that op", "launches", "op = split_part($name, ' [', 1)")
 _SOFTMAX = _longest("the longest softmax", "launches", "op ilike '%softmax%' or kernel ilike '%softmax%'")
@@ -89,7 +91,17 @@ _SEARCHES = {
     "part: copy": [_COPY, _step("copies", "copy_ps")],
     **{
         f"part: idle: {cause}": _idle(cause)
-        for cause in ("queued", "input", "sync", "compile", "memory", "communication", "python", "host", "unknown")
+        for cause in (
+            "queued",
+            "input",
+            "sync",
+            "compile",
+            "memory",
+            "communication",
+            "python",
+            "host",
+            "unknown",
+        )
     },
 }
 # Enough that some lie in counted steps, however slow the warm-up was.

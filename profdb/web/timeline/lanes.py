@@ -53,4 +53,10 @@ def _free_lane(lanes: list[list[Row]], bar: Row) -> list[Row]:
 def _activity(category: str | None, name: str) -> str | None:
     if category is None:
         return None
-    return "communication" if is_communication(category, name) else "compute" if is_compute(category, name) else "copy"
+    return (
+        "communication"
+        if is_communication(category, name)
+        else "compute"
+        if is_compute(category, name)
+        else "copy"
+    )

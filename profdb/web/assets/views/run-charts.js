@@ -106,7 +106,7 @@ function plotRates(parent, title, shown, { peak_flops_per_s: peak, peak_bytes_pe
     radii: shown.map((dot) => 3 + 7 * Math.sqrt(dot.time_ps / longest)),
     tip(at) {
       const { name, flops_per_s, time_ps, bound_by, roof_fraction } = shown[at];
-      const roof = roof_fraction != null && `${amountText(roof_fraction, "fraction")} of the ${bound_by ? `${bound_by} roof` : "peak"}`;
+      const roof = (roof_fraction ?? peak) != null && `${amountText(roof_fraction ?? flops_per_s / peak, "fraction")} of the ${bound_by ? `${bound_by} roof` : "peak"}`;
       return [name, `${amountText(flops_per_s, "flops_per_s")} for ${amountText(time_ps, "ps")}`, roof];
     },
   };
