@@ -22,7 +22,9 @@ _FEW_RUNS = 32
 # Those in a group read the same views, and so share a session.
 _OF_OPS = ("layers", "top-ops", "kernels", "shapes", "roofline", "wasted")
 _OF_STEPS = ("breakdown", "ranks", "step-times", "serving", "step-diffs", "host-ops", "problems")
+_OF_RECORDINGS = ("lines", "job-steps", "job-windows")
 _OF_MEMORY = ("memory-peak", "memory-parts", "memory-curve", "allocations")
+_NEEDED_TABLES = {"job-steps": "job_steps", "job-windows": "windows", "serving": "steps"}
 _CHARTED = ("step-times",)
 
 
@@ -59,7 +61,7 @@ def run_figures(session: Session) -> Row:
 
 
 def run_reports() -> dict[str, Row]:
-    names = ("figures", "findings", *_OF_OPS, *_OF_STEPS, *_OF_MEMORY)
+    names = ("figures", "findings", *_OF_OPS, *_OF_STEPS, *_OF_RECORDINGS, *_OF_MEMORY)
     return {name: described(name, **_options(name, _MOST_ROWS, _MOST_POINTS)) for name in names}
 
 
@@ -72,7 +74,7 @@ def run_details(session: Session) -> dict[str, Row]:
         trees = threads.submit(_for_each_run, session.narrowed(runs), partial(op_trees, nodes=points))
         groups = [
             threads.submit(_tables, session.narrowed(runs), names, rows, points)
-            for names in (_OF_OPS, _OF_STEPS, _OF_MEMORY)
+            for names in (_OF_OPS, (*_OF_STEPS, *_OF_RECORDINGS), _OF_MEMORY)
         ]
     tables = {name: each for group in groups for name, each in group.result().items()}
     tables |= {"findings": findings.result(), "tree": trees.result()}
@@ -88,8 +90,8 @@ def run_details(session: Session) -> dict[str, Row]:
 
 def whole_table(session: Session, name: str) -> Row:
     """The rows that a run's details leave out too."""
-    if name not in (*_OF_OPS, *_OF_MEMORY):
-        raise unknown("table", name, (*_OF_OPS, *_OF_MEMORY))
+    if name not in (known := (*_OF_OPS, *_OF_RECORDINGS, *_OF_MEMORY)):
+        raise unknown("table", name, known)
     return _table_by_run(session, name, _ALL_ROWS, _MOST_POINTS).popitem()[1]
 
 
@@ -132,6 +134,11 @@ def _tables(session: Session, names: tuple[str, ...], rows: int, points: int) ->
 
 
 def _table_by_run(session: Session, name: str, rows: int, points: int) -> dict[str, Row]:
+    # Planning a query takes longer than running it, and few runs have these.
+    if name in _NEEDED_TABLES and all(
+        _NEEDED_TABLES[name] not in its.files for its in session.records.values()
+    ):
+        return {run: table([]) for run in session.records}
     options = _options(name, rows, points)
     most = options.get("limit")
     # One row more than is kept tells whether the table was cut.

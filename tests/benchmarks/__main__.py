@@ -31,6 +31,7 @@ BENCHMARKS = {
     "installed": peers.installed_size,
     "page": many_runs.page,
     "serve": serving.first_screen,
+    "timeline": serving.timeline,
     "page-of-ranks": serving.many_ranks,
     "recording": recording.overhead,
     "models": real_models.table,

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
+from tests.benchmarks.large_files import CORPUS, repeated_trace
 from tests.benchmarks.many_runs import multiply, write_runs
 from tests.benchmarks.measuring import PROFDB, Cost, medians, once, show
 from tests.builders import kineto, save
@@ -25,27 +26,46 @@ def first_screen(folder):
 
 def beside_a_report(store):
     report = [PROFDB, "report", "top-ops", "--run", "run0000", "--store", store]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
-        rounds = [(_opening(browser, store), once(report)) for _ in range(5)]
-    ours, theirs = (
-        Cost(*map(statistics.median, zip(*own, strict=True))) for own in zip(*rounds, strict=True)
-    )
+    is_drawn = "document.querySelector('.series *') && document.querySelector('td')"
+    ours, theirs = _in_turns(lambda browser: _opening(browser, store, "", is_drawn), lambda _: once(report))
     show("The first screen of `serve` among 1,000 runs", ours, "a one-run report", theirs)
 
 
-def _opening(browser, store):
-    """From asking a fresh server until Chromium has the chart and the table. CPU and memory are the server's."""
+def timeline(folder):
+    small = next((CORPUS / "kineto" / "v100-no-workers").iterdir())
+    for run, path in (("large", repeated_trace(small, folder / "large.json.gz", 90)), ("small", small)):
+        once([PROFDB, "ingest", path, "--run", run, "--store", folder / "store"])
+    beside_a_small_run(folder / "store")
+
+
+def beside_a_small_run(store):
+    def opening(run):
+        return lambda browser: _opening(
+            browser, store, f"#timeline?run={run}", "document.querySelector('.series *')"
+        )
+
+    large, small = _in_turns(opening("large"), opening("small"))
+    show("The timeline of a run of 5.2 million events", large, "one of 58,000", small)
+
+
+def _in_turns(*measures):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+        rounds = [[measure(browser) for measure in measures] for _ in range(5)]
+    return [Cost(*map(statistics.median, zip(*own, strict=True))) for own in zip(*rounds, strict=True)]
+
+
+def _opening(browser, store, view, is_drawn):
+    """From asking a fresh server until Chromium has drawn the view. CPU and memory are the server's."""
     page = browser.new_page()
-    is_drawn = (
-        "() => document.querySelector('.series *') && document.querySelector('td') && performance.now()"
-    )
     with subprocess.Popen(
         [PROFDB, "serve", "--port", "0", "--store", store], stderr=subprocess.PIPE
     ) as server:
         try:
-            page.goto(re.search(r"http://\S+", server.stderr.readline().decode())[0], wait_until="commit")
-            seconds = page.wait_for_function(is_drawn).json_value() / 1000
+            page.goto(
+                re.search(r"http://\S+", server.stderr.readline().decode())[0] + view, wait_until="commit"
+            )
+            seconds = page.wait_for_function(f"() => {is_drawn} && performance.now()").json_value() / 1000
             kilobytes = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1]
         finally:
             server.terminate()

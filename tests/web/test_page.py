@@ -60,7 +60,11 @@ def test_every_sample_draws_with_readable_labels(browser, samples, sample_page, 
                 assert texts(page, "h3")[0] == "Findings"
                 drawn.update(texts(page, "h3"))
         # No sample is of a server, or of a recorded job.
-        assert set(page.evaluate("SECTIONS.map((each) => each.title)")) - drawn == {"Steps by kind"}
+        assert set(page.evaluate("SECTIONS.map((each) => each.title)")) - drawn == {
+            "Steps by kind",
+            "The whole job",
+            "Lines of code",
+        }
 
 
 def test_a_shift_opens_its_comparison_with_the_commands_figures(browser, samples, sample_page):

@@ -149,7 +149,9 @@ def test_a_finding_and_a_bar_open_their_worst_example(browser, starved_server):
         page.go_back()
         settle(page)
         page.mouse.click(*middle(chart(page, "Where a step goes").get_by_text("idle: input")))
-        expect(page.locator("#content")).to_contain_text("the longest idle gap whose cause is input: 5.00 ms")
+        expect(page.locator("#content")).to_contain_text(
+            "the longest idle gap whose cause is input. It lasts 5.00 ms"
+        )
         page.go_back()
         settle(page)
         chart(page, "Steps").focus()

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from profdb.model.units import time_text
 from tests.builders import kineto, server
 from tests.builders.gpu_program import training
+from tests.builders.recording import step_log, window
 from tests.web.browsing import (
     PHONE,
     ask,
@@ -16,6 +17,7 @@ from tests.web.browsing import (
     click,
     column,
     opened,
+    press,
     search,
     settle,
     texts,
@@ -154,6 +156,24 @@ def test_a_servers_steps_are_shown_by_kind(browser, db, load):
         assert_shows(page, "Steps by kind", db.report("serving"))
         click(page, "prefill")
         assert texts(page, "h3")[0].startswith("Step 0 (prefill)")
+
+
+def test_a_recorded_job_shows_all_its_steps_and_its_windows(browser, db, load):
+    later = window(first=1900, log=2300, reason="slowdown")
+    load(window(log=1000) | later | step_log([2] * 999 + [4] * 2000), jobs=1)
+    with db.serve(port=0) as live, opened(browser, live) as page:
+        assert "train.py:4 log(y)" in texts(page, ".finding .quoted")
+        assert_shows(page, "Lines of code", db.report("lines"))
+        click(page, "See it in the whole job")
+        job = chart(page, "The whole job")
+        windows = db.query("select first_step, last_step from windows order by 1").rows
+        assert sorted(texts(job, ".marker text")) == sorted(
+            f"profiled {first}–{last}" for first, last in windows
+        )
+        job.focus()
+        press(page, "ArrowDown", "End")
+        assert tip(job) == ["steps 2996 to 2999", "step time: 4.00 ms"]
+        assert search(page, "train.py:4") == ["1 line"]
 
 
 def test_a_glob_is_a_group_in_a_file_too(browser, even, tmp_path):

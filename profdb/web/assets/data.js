@@ -28,6 +28,9 @@ function unavailable(message) {
   throw new Unavailable(message);
 }
 
+const heldComparison = (sides) => DATA.comparisons.find((each) => ["base", "new", "metric"].every((key) => each[key] === sides[key]));
+const canCompare = (sides) => IS_LIVE || Boolean(heldComparison(sides));
+
 const IN_THE_FILE = {
   figures: () => DATA.figures,
   histories: () => DATA.histories,
@@ -35,7 +38,7 @@ const IN_THE_FILE = {
     DATA.details.find(([name]) => name === run)?.[1] ??
     unavailable(`This file has the details of the latest ${counted(DATA.details.length, "run")}. The others need \`profdb serve\`.`),
   comparison: (asked) =>
-    DATA.comparisons.find((each) => ["base", "new", "metric"].every((key) => each[key] === asked[key])) ??
+    heldComparison(asked) ??
     unavailable("This file does not hold that comparison. It needs `profdb serve`, or `profdb html --diff BASE NEW`."),
   names: () => DATA.names,
   timeline: ({ run, base }) =>

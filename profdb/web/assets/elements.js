@@ -16,6 +16,7 @@ const aside = (...texts) => element("p", { className: "soft" }, ...texts);
 const list = (items) => element("ul", {}, ...items.map((item) => element("li", {}, ...[item].flat())));
 const action = (text, onclick) => element("button", { type: "button", className: "link", onclick }, text);
 const problem = (message) => element("p", { className: "card problem", role: "alert" }, ...prose(message));
+const quotedLine = (place, text) => place && element("p", { className: "quoted" }, soft(place), " ", text && element("code", {}, shortened(text, 300)));
 const runLink = (run) => link(run, "run", { run });
 
 // What stands between backticks is a command.

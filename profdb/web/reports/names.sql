@@ -1,4 +1,4 @@
--- The layers, ops, kernels and host calls whose names match, each with its figures in the latest run that has it.
+-- The layers, ops, kernels, host calls and lines whose names match, each with its figures in the latest run that has it.
 -- option pattern: A regular expression, in which case does not matter.
 -- option limit = 100: Rows for each kind.
 with costs as materialized (
@@ -33,6 +33,8 @@ named as (
     select run, 'op', op, self_time_ps, requested_bytes, is_timed from costs where for_ops
     union all
     select run, 'kernel', kernel, self_time_ps, null, true from costs where kernel is not null
+    union all
+    select run, 'line', source_line, time_ps, null, true from line_costs where source_line is not null
     union all
     select run, 'call', name, time_ps, null, true from calls
     anti join costs on costs.run = calls.run and costs.op = calls.name

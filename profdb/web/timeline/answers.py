@@ -122,7 +122,7 @@ def _view(session: Session, scene: Scene, is_for_file: bool) -> Row:
     span = _spared(span, _SPARE_IN_A_FILE if is_for_file else _SPARE)
     detail = _IN_A_FILE if is_for_file else Detail(_LIVE_EVENTS, grains)
     found = visible(session, scene.panels, span, detail, choices.pattern, bool(choices.tracks))
-    return in_lanes(found.bars) | {
+    return in_lanes(found.bars, span[1] - span[0]) | {
         "span": span,
         "grain_ps": found.grain_ps,
         "hidden_tracks": found.hidden_tracks,

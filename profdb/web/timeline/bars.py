@@ -42,11 +42,11 @@ _PATH = f"""
     from ({_IN_VIEW.format(table="path_spans")})
     where device = own_device
 """
-# A thread that only sits in one long call says nothing about the step, unless the step waits for it.
+# A thread that only sits in a long call says nothing about the step, unless the step waits for it.
 _TRACKS = """
     create table results.tracks as
     with counted as (
-        select panel, device, track, count(*) as events, min(since) <= $since and max(until) >= $until as is_throughout
+        select panel, device, track, count(*) as events, bool_and(since <= $since and until >= $until) as is_asleep
         from results.visible
         group by all
     ),
@@ -57,7 +57,7 @@ _TRACKS = """
         panel, c.device, track, events,
         $has_all_tracks or if(
             c.device = 'CPU',
-            (path_ps is not null or events > 1 or not is_throughout) and row_number() over busiest <= $threads,
+            (path_ps is not null or not is_asleep) and row_number() over busiest <= $threads,
             c.device = p.device
         ) as is_shown
     from counted as c

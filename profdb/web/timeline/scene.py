@@ -86,7 +86,7 @@ def _example(session: Session, choices: Choices, subject: str, name: str) -> Sce
         return scene
     step, since = example.step, example.start_ps - example.step.start_ps
     marked = since, since + example.duration_ps
-    note = f"The frame marks {example.what}: {time_text(example.duration_ps)}."
+    note = f"The frame marks {example.what}. It lasts {time_text(example.duration_ps)}."
     return Scene(
         _at(choices, step), [Panel(step, step.start_ps, marked)], _with_margins(marked, step), [note]
     )

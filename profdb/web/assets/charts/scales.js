@@ -1,5 +1,8 @@
 // From values to pixels. An axis has `names`, or else numbers, which may have a `unit` and be `log` or `whole`.
 
+// Values that lie this many times apart need a logarithmic axis.
+const LOG_AXIS_FROM = 50;
+
 const extent = (values) =>
   values.reduce(([low, high], each) => [Math.min(low, each), Math.max(high, each)], [Infinity, -Infinity]);
 const isWithin = (value, [low, high]) => value >= low && value <= high;

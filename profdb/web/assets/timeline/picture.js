@@ -47,13 +47,14 @@ function timelinePicture(width, { panels, lanes, span, chosenKey, isDimmed, colo
   const pane = { x: left, y: 0, width: width - left, height };
   const lines = (className, its) => shape("svg", { ...pane, viewBox: Object.values(pane).join(" ") }, shape("path", { class: className, d: its.map(line).join("") }));
   const joinedTo = (mark) => launched.filter((each) => each === mark || (each.bar.launch === mark?.bar.since && launchLane(each.bar) === mark.bar.lane));
+  const deviceEvents = marks.reduce((sum, { bar }) => sum + (bar.lane.kind === "event" && bar.lane.device !== "CPU" ? (bar.count ?? 1) : 0), 0);
   const picked = marks.find((mark) => mark.key === chosenKey);
   const frames = panels.flatMap(({ marked }, at) => {
     if (!marked || !extents[at] || marked[1] < span[0] || marked[0] > span[1]) return [];
     const [from, to] = marked.map(pixel);
     return shape("rect", { class: "example", x: from, width: Math.max(to - from, 2), y: extents[at][0], height: extents[at][1] - extents[at][0] });
   });
-  const along = timeTicks(span, (width - left) / 110);
+  const along = timeTicks(span, (width - left) / 85);
 
   return {
     x,
@@ -71,7 +72,7 @@ function timelinePicture(width, { panels, lanes, span, chosenKey, isDimmed, colo
       ...names,
       group("series", [...outlines.values()].map(({ colour, isFaded, isPath, boxes }) =>
         shape("path", { class: `solid ${isFaded ? "faded" : ""}`, d: boxes.join(""), colour: isPath ? colour : tinted(colour) }))),
-      lines("launch", launched.length <= MOST_LAUNCH_LINES ? launched.filter(({ bar }) => !isDimmed?.(bar)) : []),
+      lines("launch", deviceEvents <= MOST_LAUNCH_LINES ? launched.filter(({ bar }) => !isDimmed?.(bar)) : []),
       group("bar-labels", labels),
       ...frames,
       ...(picked ? [lines("launch chosen", joinedTo(picked)), shape("rect", { class: "picked", x: picked.x, y: picked.y, width: picked.width, height: picked.height })] : []),

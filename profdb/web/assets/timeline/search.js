@@ -3,7 +3,7 @@
 // A live page looks through the whole capture, and a file through the bars that it holds.
 
 function timelineSearch({ asked, bars, span, showSpan, changed }) {
-  const input = element("input", { type: "search", value: chosen("find") ?? "", placeholder: "Find an op, kernel or layer", ariaLabel: "Find in the timeline", spellcheck: false, autocapitalize: "off" });
+  const input = element("input", { type: "search", value: chosen("find") ?? "", placeholder: "Find by name", ariaLabel: "Find in the timeline", spellcheck: false, autocapitalize: "off" });
   const count = soft();
   const middle = ([since, until]) => (since + until) / 2;
   // Rounding moves the middle of the span a little off that of the hit which it shows.

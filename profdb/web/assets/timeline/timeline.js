@@ -120,7 +120,7 @@ function timeline(parent, { title, opening, asked, isDimmed, colourOf }) {
     const launched = lanes.flatMap(({ bars }) => bars).filter(({ launch, since }) => launch != null && isWithin(since, span));
     const [first, last] = extent(launched.map(({ launch }) => launch));
     const isAhead = IS_LIVE && panels.length === 1 && launched.length > 0 && last < span[0];
-    const ahead = isAhead ? [`The host launched all this earlier, from ${amountText(first, "ps")} on. `, action("Show both", () => moveTo([first, span[1]])), " "] : [];
+    const ahead = isAhead ? [`The host launched this work up to ${amountText(span[0] - first, "ps")} before this stretch. `, action("Show both", () => moveTo([first, span[1]])), " "] : [];
     status.replaceChildren(...[...ahead, joined, hidden, toggle].filter(Boolean));
   }
 }

@@ -111,7 +111,7 @@ function drawTrend(parent, series, runs, column, title) {
   plot(card(parent, title, null, "narrow"), {
     title,
     x: { names: runs.map(({ run }) => run) },
-    y: { unit, log: highest > 50 * lowest },
+    y: { unit, log: highest > LOG_AXIS_FROM * lowest },
     series: [{ form: series.isMixed ? DOTS : DOTTED_LINE, colour: BLUE, ys, tip }],
     markers: shiftMarkers(series, unit),
     choose: (at) => go("run", { run: runs[at].run }),

@@ -151,6 +151,35 @@ function drawSteps(parent, title, rows, { run, details }) {
   if (details["step-times"].is_cut) parent.append(aside(...prose("Later steps are left out, and the view `step_breakdown` has them.")));
 }
 
+function drawJob(parent, title, rows, { run, details }) {
+  const windows = rowsOf(details["job-windows"]);
+  const stepsText = (first, last) => (first === last ? `step ${first}` : `steps ${first} to ${last}`);
+  const line = (name, column, form, colour) => ({
+    name,
+    form,
+    colour,
+    xs: rows.map((row) => row.step),
+    ys: rows.map((row) => row[column]),
+    tip: (at) => [stepsText(rows[at].step, rows[at].last_step), `${name}: ${amountText(rows[at][column], "ps")}`],
+  });
+  const windowTip = (each) => [`Profiled: ${stepsText(each.first_step, each.last_step)}`, `${amountText(each.step_time_ps, "ps")} a step under the profiler`, each.is_later && `Reason: ${each.reason}`];
+  const profiled = {
+    name: "under the profiler",
+    form: BUBBLES,
+    colour: ORANGE,
+    xs: windows.map((each) => each.first_step),
+    ys: windows.map((each) => each.step_time_ps),
+    radii: windows.map(() => 5),
+    tip: (at) => windowTip(windows[at]),
+  };
+  const series = [line("longest", "longest_ps", LINE, GREY), line("step time", "mean_ps", DOTTED_LINE, BLUE), profiled].filter(({ ys }) => ys.some(Boolean));
+  // Only the first window has a timeline.
+  const markers = windows.map((each) => ({ x: each.first_step, text: `profiled ${each.first_step}–${each.last_step}`, tip: () => windowTip(each), choose: each.is_later ? null : timelineOpener(run) }));
+  const [lowest, highest] = extent(series.flatMap(({ ys }) => ys.filter(Boolean)));
+  if (series.length) plot(parent, { title, x: STEP_AXIS, y: { unit: "ps", log: highest > LOG_AXIS_FROM * lowest }, series, markers });
+  if (windows.length > 1) parent.append(aside(...prose("`profdb report windows` compares the later windows with the first, line by line.")));
+}
+
 function drawRanks(parent, title, rows, { run }) {
   const isUnique = (column) => new Set(rows.map((row) => row[column])).size === rows.length;
   const telling = isUnique("host") ? ["host"] : isUnique("device") ? ["device"] : ["host", "device"];

@@ -20,6 +20,8 @@ const SHOWN_TAGS = 6;
 const SECTIONS = [
   { report: "breakdown", title: "Where a step goes", draw: drawBreakdown, size: "" },
   { report: "step-times", title: "Steps", draw: drawSteps, size: "" },
+  { report: "job-steps", title: "The whole job", draw: drawJob },
+  { report: "lines", title: "Lines of code", beneath: ["line_text"], omitted: ["function_name"] },
   { report: "serving", title: "Steps by kind", beneath: ["categories"], links: { kind: ({ kind }, run) => timelineUrl(run, { kind }) } },
   { report: "layers", title: "Layers", links: { layer: ({ layer }, run) => trendUrl({ layer, run }) } },
   { report: "tree", title: "Op hierarchy", add: addTrees },
@@ -108,11 +110,13 @@ function drawFailures(parent, { failed, details }) {
   }
 }
 
-// These are about memory, which no timeline shows.
-const MEMORY_FINDINGS = ["memory-growth", "out-of-memory"];
+// The timeline holds no stretch that stands for these.
+const UNTIMED_FINDINGS = ["memory-growth", "out-of-memory", "graph-break"];
+const JOB_FINDINGS = ["slowdown", "periodic-stall"];
 
 function exampleLink(run, kind, name) {
-  const href = !MEMORY_FINDINGS.includes(kind) && timelineUrl(run, { example: kind, name });
+  if (JOB_FINDINGS.includes(kind)) return link("See it in the whole job", "run", { run, at: "job-steps" });
+  const href = !UNTIMED_FINDINGS.includes(kind) && timelineUrl(run, { example: kind, name });
   return href && element("a", { href, ariaLabel: `See ${kind} on the timeline` }, "See it on the timeline");
 }
 
@@ -124,10 +128,10 @@ function drawFindings(parent, run) {
   const [overview, ...limits] = findings.notes ?? [];
   if (overview) body.append(paragraph(overview));
   const notices = cards(body);
-  for (const { kind, name, saving_ps, saving_share, evidence, advice } of rows) {
+  for (const { kind, name, saving_ps, saving_share, evidence, advice, source_line, line_text } of rows) {
     const saving = saving_ps != null && `Up to ${amountText(saving_ps, "ps")} (${amountText(saving_share, "fraction")}) to save`;
     const title = name ? `${kind}: ${shortened(name, 100)}` : kind;
-    notice(notices, title, true, saving && element("p", { className: "saving" }, saving), paragraph(evidence), aside(advice), exampleLink(run.run, kind, name));
+    notice(notices, title, true, saving && element("p", { className: "saving" }, saving), paragraph(evidence), quotedLine(source_line, line_text), aside(...prose(advice)), exampleLink(run.run, kind, name));
   }
   if (!rows.length) body.append(paragraph(...prose(findings.empty ?? DATA.reports.findings.empty)));
   if (!findings.notes && !findings.empty) limits.push("`profdb advise` and `profdb serve` also say what this capture could not show.");
@@ -140,7 +144,7 @@ function drawFindings(parent, run) {
 }
 
 // Like each section's `add`, it gives the reason if there is nothing to show.
-function addReport(parent, run, { report, title, draw, size = "wide", leading = [], links = {}, ...options }) {
+function addReport(parent, run, { report, title, draw, size = "wide", leading = [], omitted = [], links = {}, ...options }) {
   const found = run.details[report];
   const rows = rowsOf(found);
   if (!rows.length) return found.empty;
@@ -157,7 +161,7 @@ function addReport(parent, run, { report, title, draw, size = "wide", leading = 
     rows,
     cut: IS_LIVE ? found.is_cut && "The run has more." : cutText(found),
     all: IS_LIVE && all,
-    columns: [...new Set([...leading, ...Object.keys(rows[0])])],
+    columns: [...new Set([...leading, ...Object.keys(rows[0])])].filter((column) => !omitted.includes(column)),
     links: Object.fromEntries(Object.entries(links).map(([column, url]) => [column, (row) => url(row, run.run)])),
     ...options,
   });

@@ -5,11 +5,11 @@ function placeUrl(kind, { name, latest_run: run, is_timed }) {
   if (kind === "call") return timelineUrl(run, { example: "name", name });
   const details = !IS_LIVE && DATA.details.find(([each]) => each === run)[1];
   if (kind === "layer") return (IS_LIVE || holdsLayer(details, name)) && urlOf("run", { run, at: "tree", tree: "layer", node: name });
-  const [report, column] = kind === "kernel" ? ["kernels", "kernel"] : is_timed ? ["top-ops", "op"] : ["allocations", "name"];
+  const [report, column] = { kernel: ["kernels", "kernel"], line: ["lines", "source_line"] }[kind] ?? (is_timed ? ["top-ops", "op"] : ["allocations", "name"]);
   return (IS_LIVE || details[report].columns[column]?.includes(name)) && urlOf("run", { run, at: report, [`${report}.find`]: name });
 }
 
-const NAMED_KINDS = { layer: "layer", op: "op", kernel: "kernel", call: "host call" };
+const NAMED_KINDS = { layer: "layer", op: "op", kernel: "kernel", call: "host call", line: "line" };
 
 const SEARCH = {
   title: "Search",
@@ -32,7 +32,7 @@ const SEARCH = {
       const rows = rowsOf(byKind[kind]).filter(({ name }) => matches(name)).map((row) => ({ ...row, history: follows(row) ? "trend" : null }));
       const links = { name: (row) => placeUrl(kind, row), history: follows };
       const columns = ["name", "time_ps", "requested_bytes", "latest_run", "runs", "history"];
-      const hint = `${kind === "call" ? "Calls, annotations and collectives. " : ""}Totals over the capture, in the latest run that has the name.`;
+      const hint = `${kind === "call" ? "Calls, annotations and collectives. " : ""}${kind === "line" ? "Time per step" : "Totals over the capture"}, in the latest run that has the name.`;
       if (rows.length) table(card(body, counted(rows.length, word), hint, "wide"), { id: kind, title: `${word}s`, rows, columns, links });
     }
     if (!body.children.length) parent.append(paragraph(`Nothing matches “${text}”. A glob must match a whole name, so try * at both ends.`));

@@ -1,7 +1,9 @@
 // One step of a run in time: on one device with its host, or on all its ranks.
 
 const SCENE_CHOICES = ["host", "device", "source", "step", "kind", "ranks", "collective", "tracks", "example", "name", "since", "until"];
-const TIMELINE_HINT = "Drag to pan. Zoom with Ctrl and the wheel, a pinch, or a drag with Shift. Click a bar for its details.";
+const TIMELINE_HINT = matchMedia("(pointer: coarse)").matches
+  ? "Drag, pinch, or tap a bar."
+  : "Drag to pan. Zoom with Ctrl and the wheel, or a drag with Shift. Click a bar for its details.";
 
 // A file holds one step of a few runs, so it cannot lead to any other place.
 function timelineUrl(run, choices = {}) {
