@@ -203,7 +203,8 @@ class Job:
             self._save_later(window, request)
         else:
             worth = window.steps - len(self._skipped_steps) / (self._plan.steps + 3)
-            if window.steps and worth > self._saved_worth:
+            # Ranks cannot tell how well the others did, and must all keep the same attempt.
+            if window.steps and (worth > self._saved_worth or self.notes.progress.world_size > 1):
                 self._save_first(window, START)
                 self._saved_worth = worth
                 self.notes.update(steps_seen=self.step, steps_saved=window.steps, obstacle=obstacle)

@@ -9,25 +9,39 @@ from importlib.util import find_spec
 from io import StringIO
 
 import profdb
+from profdb.capture.plan import SKIP
 from tests.builders import ROOT
 
 STEPS, ROUNDS = 15, 7
+
+
+def training_step(model, batch):
+    import torch
+
+    torch.set_num_threads(1)
+    optimizer = torch.optim.AdamW(model.parameters())
+
+    def step():
+        model(batch).square().mean().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+    return step
 
 
 def torch_step():
     import torch
 
     script = runpy.run_path(ROOT / "data_samples" / "scripts" / "train.py")
-    torch.set_num_threads(1)
-    model, tokens = script["Model"]([512] * 4), torch.randint(500, (8, 64))
-    optimizer = torch.optim.AdamW(model.parameters())
+    return training_step(script["Model"]([512] * 4), torch.randint(500, (8, 64)))
 
-    def step():
-        model(tokens).square().mean().backward()
-        optimizer.step()
-        optimizer.zero_grad()
 
-    return step
+def tiny_ops_step():
+    """The host is all that it waits for, as in a GPU job that is bound by its launches."""
+    import torch
+
+    layer = torch.nn.TransformerEncoderLayer(64, 4, 128, dropout=0, batch_first=True)
+    return training_step(torch.nn.TransformerEncoder(layer, 6), torch.randn(4, 32, 64))
 
 
 def jax_step():
@@ -75,8 +89,8 @@ def waiting_seconds(step, folder):
 
 
 def overhead(folder):
-    for name, make in (("torch", torch_step), ("jax", jax_step)):
-        if not find_spec(name):
+    for name, make in (("torch", torch_step), ("torch, tiny ops", tiny_ops_step), ("jax", jax_step)):
+        if not find_spec(framework := name.partition(",")[0]):
             print(f"{name} is not installed, so its overhead was not measured.")
             continue
         step, cases = make(), defaultdict(list)
@@ -89,7 +103,9 @@ def overhead(folder):
                 cases["in them"] += inside
                 cases[f"the last of {STEPS}, which writes the profile"].append(last)
                 cases["after them"] += times(step)
-            if name == "torch":
+            with profdb.capture(folder / f"{name}{turn}-plain", steps=STEPS, ingest=False, lines=False):
+                cases["in them, without lines"] += times(step, SKIP + STEPS)[SKIP:-1]
+            if framework == "torch":
                 from torch.profiler import profile
 
                 for title, stacks in (
@@ -98,7 +114,7 @@ def overhead(folder):
                 ):
                     with profile(record_shapes=True, profile_memory=True, with_stack=stacks):
                         cases[title] += times(step)
-        waiting = waiting_seconds(empty_step(name), folder / name)
+        waiting = waiting_seconds(empty_step(framework), folder / name)
         print(f"| {name} | added to a step that is not profiled | {waiting * 1e6:.0f} µs | |")
         plain = statistics.median(cases["no capture"])
         for title, seconds in zip(cases, map(statistics.median, cases.values()), strict=True):

@@ -211,7 +211,9 @@ def _kind_of(function: object, takes_gradient: Callable[[], bool]) -> StepEnd | 
 
 
 def _has_gradient(program: Any) -> bool:
-    return any("transpose(" in str(each.source_info.name_stack) for each in _equations(program))
+    """By the levels of the names, since old versions print no transform that has no scope inside."""
+    levels = (level for each in _equations(program) for level in each.source_info.name_stack.stack)
+    return any(type(level).__name__ == "Transform" and level.name == "transpose" for level in levels)
 
 
 def _equations(program: Any) -> Iterator[Any]:
