@@ -38,7 +38,7 @@ _EVENTS = f"""
 """
 _PATH = f"""
     create table results.path as
-    select panel, if(side = 'host', 'CPU', device) as device, track, since, until
+    select panel, if(side = 'host', 'CPU', device) as device, coalesce(track, '') as track, since, until
     from ({_IN_VIEW.format(table="path_spans")})
     where device = own_device
 """
@@ -54,14 +54,13 @@ _TRACKS = """
     on_path as (select panel, device, track, sum(until - since) as path_ps from results.path group by all)
 
     select
-        panel, c.device, track, events,
+        panel, c.device, track, coalesce(events, 0) as events,
         $has_all_tracks or if(
             c.device = 'CPU',
             (path_ps is not null or not is_asleep) and row_number() over busiest <= $threads,
             c.device = p.device
         ) as is_shown
-    from counted as c
-    left join on_path using (panel, device, track)
+    from (from counted full join on_path using (panel, device, track)) as c
     join results.panels as p using (panel)
     window busiest as (partition by panel, c.device order by path_ps desc, events desc, track)
 """
@@ -151,7 +150,7 @@ _BARS = f"""
 """
 _DESCRIBED = f"""
     with categories as (
-        select panel, coalesce(kernel, op) as name, mode(category) as category
+        select panel, p.side, coalesce(kernel, op) as name, mode(category) as category
         from stored.op_metrics as m
         join results.panels as p on (p.run, p.side) = (m.run, m.side)
         group by all
@@ -182,7 +181,8 @@ _DESCRIBED = f"""
         coalesce(b.layer, if(kind = 'event' and b.start < s.until and category is not null, s.layer, null)) as layer,
         category, launch, c.track as launch_track, c.depth as launch_depth
     from results.bars as b
-    left join categories as k on kind = 'event' and (k.panel, k.name) = (b.panel, b.name)
+    left join categories as k
+        on kind = 'event' and (k.panel, k.name, k.side = 'host') = (b.panel, b.name, b.device = 'CPU')
     left join launched as l
         on kind = 'event' and (l.panel, l.device, l.track, l.start) = (b.panel, b.device, b.track, b.start)
     left join causes as c on count = 1 and (c.panel, c.cause_id) = (b.panel, b.cause_id) and c.device = 'CPU'

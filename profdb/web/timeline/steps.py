@@ -24,7 +24,7 @@ _BROKEN_DOWN = """
 _WHOLE = """
     select
         run, host, max(device) as device, source, if(max(device) = 'CPU', 'host', 'device') as side,
-        null::bigint as step, null::varchar as kind, true as is_counted,
+        null::bigint as step, null::varchar as kind, true as is_counted, 0 as compute_ps,
         min(start_ps + coalesce(offset_ps, 0)) as start_ps,
         max(start_ps + duration_ps) - min(start_ps) as duration_ps,
         coalesce(any_value(offset_ps), 0) as offset_ps
@@ -40,10 +40,14 @@ _CHOSEN = """
 """
 # Of the kind that there are most of, the counted step whose length is nearest to the median.
 _TYPICAL = f"""
-    with alike as (
+    with chosen as (
+        select *, sum(compute_ps) over (partition by host, device) as work_ps from results.shown_steps where {_CHOSEN}
+    ),
+
+    alike as (
         select *, count(*) over its as steps, quantile_disc(duration_ps, 0.5) over its as median_ps
-        from results.shown_steps
-        where {_CHOSEN}
+        -- A device that only looks on is typical of nothing.
+        from (from chosen qualify 2 * work_ps >= max(work_ps) over ())
         window its as (partition by is_counted, kind)
     )
 
