@@ -36,6 +36,10 @@ listed as (
         run, host, device, source, 4 as part, 0 as depth, 'cached' as name, cached_bytes as size_bytes, is_fragmented,
         concat_ws(' ', 'The largest free block had ' || size_text(largest_free_bytes) || '.', message) as note
     from memory_failures
+    union all by name
+    select run, host, device, source, 4 as part, 1 as depth, 'in graph pools' as name, graph_pool_bytes as size_bytes
+    from memory_failures
+    where graph_pool_bytes > 0
 )
 
 select run, name, depth, size_bytes::bigint as size_bytes, purpose, host, device, is_fragmented, note

@@ -1,7 +1,11 @@
 -- One row per run with a straggler that is worth a finding: how long the others stand still for it, and why.
 with by_step as (
     select run, host, device, step, sum(wait_ps) as waits_ps, sum(caused_ps) as caused_ps
-    from (select *, if(wait_ps = 0, max(wait_ps) over (partition by run, match), 0) as caused_ps from collective_waits)
+    from (
+        select *, if(wait_ps = 0, max(wait_ps) over (partition by run, match), 0) as caused_ps
+        from _matched_collectives
+        where not spans_stages
+    )
     group by all
 ),
 

@@ -8,6 +8,7 @@ select
     start_ps + coalesce(offset_ps, 0) as start_ps,
     duration_ps,
     size_bytes * 1e12 / nullif(duration_ps, 0) as bytes_per_s,
-    bytes_per_s * ring_factor(collective, group_size) as bus_bytes_per_s
+    bytes_per_s * ring_factor(collective, group_size) as bus_bytes_per_s,
+    exposed_ps, direction, peer
 from stored.collectives
 left join stored.clocks using (run, host, source)

@@ -1,4 +1,5 @@
 -- One row per thing worth fixing in a run: one that could save 3% of a step or more, a fault of memory or a graph break.
+-- Where the capture lacks kernels, none rests on its times.
 --   rank: 1 for the run's largest saving. Running out of memory comes before all.
 --   kind: The name of the file in `sql/findings` that found it, such as `input` or `sync`.
 --   name: The op, layer or rank concerned.
@@ -16,4 +17,8 @@ select
     evidence, advice, source_line, line_text
 from _all_findings
 left join source_lines using (run, source_line)
-where saving_ps is null or saving_ps >= 0.03 * duration_ps
+where (saving_ps is null or saving_ps >= 0.03 * duration_ps)
+    and (
+        kind in ('memory-growth', 'out-of-memory', 'graph-break', 'slowdown', 'periodic-stall')
+        or run not in (from _holes)
+    )

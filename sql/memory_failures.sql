@@ -4,5 +4,5 @@
 --   message: Whether fragmentation was to blame, and what to do about it.
 select
     run, host, device, source, occurrences, place, requested_bytes, in_use_bytes, cached_bytes, largest_free_bytes,
-    device_free_bytes, is_fragmented, message
+    device_free_bytes, is_fragmented, message, graph_pool_bytes
 from stored.memory_failures

@@ -1,7 +1,8 @@
 -- One row per device in a run that has several, with how long the others wait for it. Times are per step, as in
 -- `step_means`. In a run without accelerators, each rank's CPU is a device.
 -- A collective ends on all ranks at once, so the rank that spends least time in it came last.
--- Without collectives that match, the devices' compute time is compared.
+-- Without collectives that match, the devices' compute time is compared. The stages of a pipeline are no
+-- stragglers to each other.
 --   evidence: `collectives` or `compute time`.
 --   late_ps: How much later than the median device it joins the collectives, or how much longer it computes.
 --   late_fraction: `late_ps` as a part of the step.
@@ -13,7 +14,8 @@ with matched as (
         run, host, device, step,
         -- With two ranks the median would halve the gap.
         if(ranks = 2, max(duration_ps) over one, median(duration_ps) over one) - duration_ps as late_ps
-    from collective_waits
+    from _matched_collectives
+    where not spans_stages
     window one as (partition by run, match)
 ),
 by_collectives as (
@@ -78,7 +80,8 @@ compared as (
 select
     c.run, c.host, c.device, compute_ps, communication_ps, exposed_communication_ps, evidence, late_ps,
     late_ps / nullif(mean_span_ps, 0) as late_fraction,
-    coalesce(late_fraction >= 0.05 and late_ps >= 0.8 * max(late_ps) over (partition by c.run), false) as is_straggler,
+    coalesce(late_fraction >= 0.05 and late_ps >= 0.8 * max(late_ps) over (partition by c.run), false)
+        and (evidence = 'collectives' or c.run not in (select run from _pipeline_stages)) as is_straggler,
     doing, extra_ps::bigint as extra_ps
 from compared as c
 left join _rank_extras as e on e.run = c.run and (e.host, e.device) is not distinct from (c.host, c.device)

@@ -11,7 +11,7 @@ import profdb
 from tests.benchmarks.real_models import score
 
 AREAS = [
-    *("misreads", "shapes", "explain", "serving"),
+    *("misreads", "shapes", "explain", "serving", "modern-jobs"),
     *("allocation-log", "awkward-json", "awkward-text", "awkward-xspace", "kineto", "memory-snapshot"),
     *("idle", "more-formats", "op-profile", "tf1", "tfprof", "tpu", "xspace"),
 ]
@@ -77,6 +77,6 @@ def test_drift_and_other_ops_do_not_cancel_in_a_diff(shared, db):
 
 def test_advice_and_budgets_say_what_a_capture_without_gpu_ops_lacks(shared, db):
     db.ingest(shared / "corpus" / "kineto" / "a100-cupti")
-    assert "Not judged: the NVIDIA A100-PG509-200" in " ".join(db.advise("a100-cupti").notes)
+    assert "shows none of the GPU's kernels" in " ".join(db.advise("a100-cupti").notes)
     with pytest.raises(profdb.ProfdbError, match=r"budget cannot be checked\. It needs steps"):
         db.check("a100-cupti", budgets={"mfu": "40%"})

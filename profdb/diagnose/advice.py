@@ -46,6 +46,7 @@ _STEPS_FOUND = {
     "pass": "what follows loading and warm-up",
 }
 _MUCH_IDLE = 0.25
+_UNJUDGED = "No findings: with work missing from the capture, nothing shows where a step's time goes."
 
 
 def advise(session: Session, run: str) -> Result:
@@ -54,8 +55,11 @@ def advise(session: Session, run: str) -> Result:
     findings = session.query(_FINDINGS)
     if record.origin.reader_version < 2 and (outdated := coverage_notes(session)):
         raise ProfdbError(outdated[0])
+    holes = session.rows("select message from problems where is_hole(code) order by path limit 1")
     is_idle = False
-    if "step_breakdown" in record.files:
+    if holes:
+        notes = [holes[0][0], *(job_notes(session, run) if "job_steps" in record.files else [])]
+    elif "step_breakdown" in record.files:
         (facts,) = session.dicts(_FACTS)
         is_idle = facts["idle_ps"] > _MUCH_IDLE * facts["duration_ps"]
         costs = largest_costs(session, facts["duration_ps"])
@@ -73,7 +77,10 @@ def advise(session: Session, run: str) -> Result:
     if sum(saving is not None for saving in findings.column("saving_ps")) > 1:
         notes.append("Each saving is the most that its fix could bring. They overlap, so they do not add up.")
     findings.presentation = Presentation(
-        notes, _without_findings(run, is_idle), beneath="evidence advice", quoted="source_line line_text"
+        notes,
+        _UNJUDGED if holes else _without_findings(run, is_idle),
+        beneath="evidence advice",
+        quoted="source_line line_text",
     )
     if not any(findings.column("source_line")):
         findings.presentation.hidden = ["source_line", "line_text"]

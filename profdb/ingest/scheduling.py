@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from profdb.ingest.combine.assemble import assemble
-from profdb.ingest.combine.merge import has_rivals
+from profdb.ingest.combine.counting import has_rivals
 from profdb.ingest.find.files import File
 from profdb.ingest.find.formats import Read
 from profdb.ingest.plan.earlier import Earlier

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from profdb.model import limits
 from profdb.model.compiling import COMPILED, COMPILED_CODE
 from profdb.model.serving import batch_of, captured_size
 from profdb.model.timeline import Label, Role
@@ -27,6 +28,18 @@ _OP = re.compile(
 )
 
 
+# The hooks of vLLM, SGLang and NVIDIA's tools write a dict: `{'Module': 'model.layers.0', 'Inputs': [[32, 4096]]}`.
+_MODULE_FACTS = re.compile(r"""\{.{0,300}?['"]Module['"]: *['"]([^'"]{1,500})['"]""")
+# What people append to a name that changes with the batch: `attention [32, 4096]` or `mlp(bs=32, seq_len=128)`.
+_SIZE_WORD = (
+    r"(?:(?:input_?|in_|x\.)?shapes?|sizes?|inputs?|batch(?:_size)?|bsz?|seq(?:_?len)?|(?:num_)?tok(?:en)?s)"
+)
+_SHAPE = r"(?:torch\.Size\()?[\[(]{1,2}\d+(?:[,x] ?\d+)+[\d\[\](), ]*"
+_BATCH_SIZES = re.compile(
+    rf"(?:[ ,;:|(\[]{{1,3}}{_SIZE_WORD} ?[=:] ?(?:{_SHAPE}|\d[\dx]*)|[ :_]?{_SHAPE})[)\]]?", re.IGNORECASE
+)
+
+
 def op_label(name: str) -> Label:
     is_wrapper = _WRAPPER.match(name) is not None
     # A region's name holds the ids that the compiler handed out. On a CPU, its own time is the generated code's.
@@ -48,7 +61,14 @@ def annotation_label(name: str) -> Label:
         return Label(name, Role.SCOPE, phase=phase)
     if _PLUMBING.match(name) or batch_of(name) or captured_size(name):
         return Label(name, Role.SCOPE)
-    scope = name.removeprefix("nn.Module: ").strip("# ") or None
+    if module := _MODULE_FACTS.match(name):
+        return Label(
+            name,
+            Role.SCOPE,
+            path=tuple(re.split(r"\.(?!\d)", module[1], maxsplit=limits.LAYER_DEPTH)),
+            is_module=True,
+        )
+    scope = _BATCH_SIZES.sub("", name[:1000].removeprefix("nn.Module: ")).strip("# ,:") or None
     return Label(name, Role.SCOPE, scope=scope, is_module=name.startswith("nn.Module: "))
 
 
@@ -57,6 +77,11 @@ def annotation_phase(name: str) -> str | None:
         return "optimizer"
     words = name.strip("# ").replace("_", " ")
     return next((phase for phase, pattern in _PHASES.items() if pattern.fullmatch(words)), None)
+
+
+def is_update(label: Label) -> bool:
+    """Whether it marks an optimizer's step. Clearing the gradients has that phase too."""
+    return label.phase == "optimizer" and "zero" not in label.name.lower()
 
 
 def optimizers_in(names: Iterable[str]) -> str:

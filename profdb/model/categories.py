@@ -27,9 +27,10 @@ _INPUT = re.compile(
 _CATEGORIES = {
     "optimizer": r"apply(adam|gradient|momentum|ada|rms|keras|ftrl)|fused_(adam|sgd)",
     "attention": r"attention|flash|fmha|(::|_)mha_|_fa\d_c::\w*fwd",
-    "convolution": r"conv(?!ert)|wgrad|dgrad|fprop|winograd",
+    # Inductor names its loops for the CPU after the ops around them, and leaves convolutions to a library.
+    "convolution": r"^(?!\w*cpp_fused).*(conv(?!ert)|wgrad|dgrad|fprop|winograd)",
     "matmul": r"matmul|(?<!fb)gemm|einsum|cublas|^cijk|::(_scaled_|add|b|badd)?b?mm|::linear|"
-    r"::(add)?mv|^dot|^(add|b)?mmback",
+    r"::(add)?mv|^dot|^(add|b)?mmback|^_(layernorm|grouped)?(linear|mlp)(backward)?$",
     "normalization": r"(batch|layer|group|instance|rms)_?norm|softmax|^lrn",
     "pooling": r"pool",
     "interpolation": r"upsample|interpolate|grid_sampler",

@@ -17,6 +17,11 @@ class Collective(NamedTuple):
     size_bytes: int | None = None
     # The event hands the collective to a device or a thread, so its duration is not the transfer's.
     only_enqueues: bool = False
+    # The rank at the other end of a send or a receive, in the whole job.
+    peer: int | None = None
+
+
+BARRIER = "barrier"
 
 
 # Matched from the start of a word, in snake case. The first match wins.
@@ -55,6 +60,29 @@ def is_collective_kernel(kernel: str, op_type: str | None) -> bool:
     if collective_kind(kernel):
         return True
     return bool(op_type and collective_kind(op_type)) and not _COMPUTES.search(_words(kernel))
+
+
+def is_barrier(kernel: str) -> bool:
+    """For a kernel of a collective: whether it only signals to other ranks, or waits for their signals."""
+    return re.search(r"(barrier|signal)\w*$", _words(kernel)) is not None and collective_kind(kernel) in (
+        None,
+        "other",
+    )
+
+
+def is_device_copy(kernel: str) -> bool:
+    """A peer's memory that is mapped into this process looks like the device's own."""
+    return re.match(r"memcpy.?[dp](to|2)[dp]", kernel, re.IGNORECASE) is not None
+
+
+def copies_for_peers(op: str) -> bool:
+    """Symmetric memory's ops fetch from peers with plain copies, also those that are fused with a product."""
+    return op.startswith("symm_mem::")
+
+
+def direction_of(kind: str) -> str | None:
+    """For a kind in the profile's own words."""
+    return kind.lower() if kind.lower() in ("send", "recv") else None
 
 
 def gathered_bytes(part_bytes: int, group_size: int | None) -> int | None:

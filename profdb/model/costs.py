@@ -52,9 +52,16 @@ def convolved_size(size: int, window: int, stride: int, padding: int, dilation: 
 
 
 def attention_steps(query: Tensor, keys: float, value_width: int, is_backward: bool) -> float:
-    """Two matrix products forward and five backward. A causal mask takes nothing off."""
+    """Two matrix products forward and five backward. `keys` is how many a query attends to."""
     *rows, width = query.shape
     return prod(rows) * keys * (3 * width + 2 * value_width if is_backward else width + value_width)
+
+
+def causal_keys(queries: float, keys: float, is_aligned_to_end: bool) -> float:
+    """The keys that a query sees on average under a causal mask, whose hidden part a fused kernel skips."""
+    triangle = min(queries, keys) ** 2 / 2
+    is_cut_off = keys > queries if is_aligned_to_end else queries > keys
+    return keys - triangle / queries if is_cut_off else triangle / queries
 
 
 def broadcast(*shapes: tuple[int, ...]) -> tuple[int, ...]:

@@ -4,6 +4,11 @@ from typing import Literal, NamedTuple
 
 Severity = Literal["error", "warning", "info"]
 
+LOST_KERNELS, NO_KERNELS, MPS, MERGED_RANKS = "lost_kernels", "no_kernels", "mps", "merged_ranks"
+# The codes of a capture that lacks some or all of its accelerator's work, or does not tell whose that is.
+# No advice or verdict on time rests on one.
+HOLES = (LOST_KERNELS, NO_KERNELS, MPS, MERGED_RANKS)
+
 
 class Problem(NamedTuple):
     path: str

@@ -55,6 +55,10 @@ class Profile:
     world_size: int | None = None
     # A window that a recording took after its first. It is stored apart, and is in none of the run's figures.
     is_later: bool = False
+    # A tool has merged it with other ranks' profiles into one file.
+    is_merged: bool = False
+    # A later dump of the same process can hold its history of allocations again.
+    repeats_history: bool = False
 
     def add(self, table: str, rows: Iterable[Row]) -> None:
         if len(made := from_rows(rows)):

@@ -11,3 +11,5 @@ WEIGHTS, GRADIENTS, STATE, ACTIVATIONS, TEMPORARIES = PURPOSES = [
 ARGUMENTS, OUTPUTS = "arguments", "outputs"
 # What a phase makes and does not free. The rest are its temporaries.
 KEPT_BY_PHASE = {"forward": ACTIVATIONS, "backward": GRADIENTS, "optimizer": STATE}
+# What a captured forward pass holds in the private pools of CUDA graphs.
+GRAPH_POOLS = "graph pools"

@@ -72,10 +72,13 @@ COLUMNS = {
     "saved_bytes": Column(REAL, "The most traffic that a fix could save."),
     "calls": Column(INTEGER, "How many times the op was called. One call can launch several kernels."),
     "steps": Column(INTEGER, "In how many steps it ran. Zero for calls outside all steps."),
+    "wrapping_calls": Column(
+        INTEGER, "Those calls of a lookup or convolution that only call the same op again, as DTensor's do."
+    ),
     "median_ps": Column(INTEGER, "The time of a typical call."),
     "source_line": Column(TEXT, "The line of the user's code, as `file:line`."),
     "occurrences": Column(INTEGER, "How many times it ran."),
-    "total_time_ps": Column(INTEGER, "Time with nested ops."),
+    "total_time_ps": Column(INTEGER, "Time with nested ops, and with a kernel's wait for the one before it."),
     "self_time_ps": Column(INTEGER, "Time without nested ops. This one adds up."),
     "normalized_time_ps": Column(INTEGER, "Self time scaled to the default clock, where DVFS is recorded."),
     "flops": Column(REAL, "Floating-point operations, as the model counts them."),
@@ -152,6 +155,15 @@ COLUMNS = {
     "compute_ps": Column(INTEGER, "Time in ops other than communication, copies and waits."),
     "communication_ps": Column(INTEGER, "Time in collectives (cross-replica sums included)."),
     "exposed_communication_ps": Column(INTEGER, "Communication with no compute beside it."),
+    "left_over_ps": Column(INTEGER, "The time of kernels that were launched before the capture began."),
+    "left_over_span_ps": Column(INTEGER, "The part of the span that those kernels have to themselves."),
+    "has_update": Column(BOOLEAN, "Whether an optimizer updates the weights in the step."),
+    "exposed_ps": Column(
+        INTEGER, "The part with no compute beside it, and no collective that began earlier."
+    ),
+    "direction": Column(TEXT, "`send` or `recv`; NULL for a collective, and for a batch of both."),
+    "peer": Column(TEXT, "The rank at the other end of a send or a receive."),
+    "is_in_forward": Column(BOOLEAN, "Whether it lies between two products of the forward pass."),
     "stage": Column(TEXT, "`input`, `infeed`, `outfeed` or `launch`."),
     "action": Column(TEXT, "What the host op does."),
     "step_diff": Column(INTEGER, "The step that the host op serves, minus the step that the device is on."),
@@ -185,7 +197,7 @@ COLUMNS = {
     "idle_communication_ps": Column(INTEGER, "Idle while the host is in a collective's call."),
     "idle_python_ps": Column(INTEGER, "Idle while the host is outside any op."),
     "idle_host_ps": Column(INTEGER, "Idle while the host is in an op or a launch."),
-    "idle_unknown_ps": Column(INTEGER, "Idle where the capture does not show the host."),
+    "idle_unknown_ps": Column(INTEGER, "Where the capture does not show the host, or has lost kernels."),
     # Memory
     "allocator": Column(TEXT, "The allocator's name."),
     "slot": Column(INTEGER, "Which output of the op it is."),
@@ -197,13 +209,15 @@ COLUMNS = {
     "held_at_failure": Column(BOOLEAN, "Whether it was alive when its device last ran out of memory."),
     "purpose": Column(
         TEXT,
-        "`weights`, `gradients`, `optimizer state`, `activations` or `temporaries`. XLA adds `arguments`, `outputs`.",
+        "`weights`, `gradients`, `optimizer state`, `activations`, `temporaries` or `graph pools`. "
+        "XLA adds `arguments`, `outputs`.",
     ),
     "gradient_bytes": Column(INTEGER, "The most that one backward pass leaves behind."),
     "place": Column(TEXT, "The line of code, or the ops, that made the request."),
     "cached_bytes": Column(INTEGER, "Memory that the allocator had reserved, and that was not in use."),
     "largest_free_bytes": Column(INTEGER, "The largest cached block."),
     "device_free_bytes": Column(INTEGER, "Memory that was free on the device, outside the allocator."),
+    "graph_pool_bytes": Column(INTEGER, "The cached memory in CUDA graphs' pools, which only they can use."),
     "is_fragmented": Column(BOOLEAN, "Whether enough memory was free, but not in one piece."),
     "lifetime_peak_bytes": Column(INTEGER, "The peak since the process started, where it is reported."),
     "growth_bytes": Column(
@@ -271,7 +285,7 @@ TABLES = {
         "op and set of input shapes, inside or outside the steps",
         "host device source side program op op_type kernel category layer phase recomputed shapes dtypes "
         "shape_pattern steps calls time_ps median_ps flops normalized_flops bytes_accessed hbm_bytes number_type "
-        "source_line",
+        "source_line wrapping_calls",
     ),
     "framework_ops": _table(
         "framework op whose device time `op_metrics` holds as HLO instructions",
@@ -291,12 +305,13 @@ TABLES = {
     ),
     "device_time": _table(
         "accelerator in a capture",
-        "host device span_ps busy_ps compute_ps communication_ps exposed_communication_ps",
+        "host device span_ps busy_ps compute_ps communication_ps exposed_communication_ps left_over_ps "
+        "left_over_span_ps",
     ),
     "steps": _table(
         "step on a device or host",
         "host device source side step start_ps duration_ps period_ps input_wait_ps wait_ps "
-        "communication_ps marked_by kind requests tokens prefill_tokens",
+        "communication_ps marked_by kind requests tokens prefill_tokens has_update",
     ),
     "host_op_step_diffs": _table(
         "host op, device, step and difference", "host device step stage action step_diff occurrences"
@@ -304,7 +319,7 @@ TABLES = {
     "collectives": _table(
         "collective on a device",
         "host device source step collective name group_name group_size sequence size_bytes start_ps "
-        "duration_ps",
+        "duration_ps exposed_ps direction peer is_in_forward",
     ),
     "launches": _table(
         "kernel, copy, fill or program whose launch is known",
@@ -357,7 +372,7 @@ TABLES = {
     "memory_failures": _table(
         "device that ran out of memory",
         "host device source occurrences place requested_bytes in_use_bytes cached_bytes largest_free_bytes "
-        "device_free_bytes is_fragmented message",
+        "device_free_bytes is_fragmented message graph_pool_bytes",
     ),
     "memory_usage": _table(
         "allocation or free", "host device source allocator time_ps in_use_bytes reserved_bytes"

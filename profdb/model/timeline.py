@@ -183,6 +183,8 @@ class Timeline:
     step_starts: dict[int, int] = field(default_factory=dict)
     # Starts by the accelerator's own clock: more exact among its ops, but adrift from the host's.
     device_start_ps: Ints | None = None
+    # For kernels that started early and waited for the one before: how much of that is cut from their start.
+    waited_ps: Ints | None = None
     # For events that stand for several executions.
     occurrences: Ints | None = None
     # The DVFS multiplier; NaN where none is recorded.

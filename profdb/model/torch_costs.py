@@ -31,15 +31,25 @@ class Call(NamedTuple):
     def stated(self, position: int) -> Any:
         return json.loads(self.concrete[position].lower())
 
+    def stated_or(self, position: int, default: Any) -> Any:
+        try:
+            return self.stated(position)
+        except (LookupError, TypeError, ValueError, AttributeError):
+            return default
+
 
 Formula = Callable[[Call], Cost]
+# Packed sequences whose longest is within this factor of their mean cost at most as much more than equal ones.
+_EVEN_LENGTHS = 1.1
+# Transformer Engine's ops that launch their products themselves, and how many products each has.
+FUSED_LAYERS = {"_Linear": 1, "_LayerNormLinear": 1, "_LayerNormMLP": 2}
 
 
 def cost_of(op: str, call: Call) -> Cost:
     """Unknown where the op is, or where its shapes or settings were not recorded."""
     try:
         return formula(call) if (formula := _formula(op)) else Cost()
-    except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError):
+    except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError, StopIteration):
         return Cost()
 
 
@@ -105,9 +115,21 @@ def _old_weight_gradient(call: Call) -> Cost:
     return costs.multiplying(steps, weight.dtype, [*call.tensors, weight])
 
 
-def _attention(first: int, length_axis: int, offsets_at: int | None, call: Call) -> Cost:
-    """`offsets_at` is where the keys' offsets stand, if sequences are packed end to end."""
+def _attention(
+    first: int,
+    length_axis: int,
+    offsets_at: int | None,
+    causal_at: int,
+    call: Call,
+    window_at: int | None = None,
+    aligns_to_end: bool = False,
+) -> Cost:
+    """`offsets_at` is where the keys' offsets stand, if sequences are packed end to end.
+
+    `causal_at` is where a flag stands, or a type of mask: 1 aligns it to the first key, and 2 to the last.
+    """
     query, key, value = call.at(first, first + 1, first + 2)
+    queries: float = query.shape[length_axis]
     keys: float = key.shape[length_axis]
     if (
         offsets_at
@@ -115,15 +137,48 @@ def _attention(first: int, length_axis: int, offsets_at: int | None, call: Call)
         and offsets[0]
         and offsets[0].shape
     ):
-        # Their lengths are not recorded, so they count as equal. That is the least that they can cost.
-        keys /= offsets[0].elements - 1
+        # Only the longest length is recorded, so the cost is known only where all are about equal.
+        sequences = offsets[0].elements - 1
+        queries, keys = queries / sequences, keys / sequences
+        if call.stated_or(offsets_at + 2, 0) > _EVEN_LENGTHS * keys:
+            return Cost()
     elif length_axis == -3 and len(query.shape) < 4:
         return Cost()
+    if window_at and 0 < call.stated_or(window_at, 0) < keys - 1:
+        return Cost()
+    if mask := call.stated_or(causal_at, False):
+        keys = costs.causal_keys(queries, keys, aligns_to_end or mask == 2)
     output = Tensor((*query.shape[:-1], value.shape[-1]), query.dtype)
     moved = [query, key, value, output] * (2 if first else 1)
     return costs.multiplying(
         costs.attention_steps(query, keys, value.shape[-1], bool(first)), query.dtype, moved
     )
+
+
+def _fused_layer(op: str, call: Call) -> Cost:
+    """Transformer Engine's layers. Its versions order and repeat their arguments differently."""
+    matrices = [tensor for tensor in call.tensors if len(tensor.shape) >= 2]
+    if op == "_Linear":
+        # The weight stands first, unless that has a batch's three axes.
+        inputs = (
+            matrices[0]
+            if len(matrices[0].shape) > 2
+            else next((each for each in matrices if each.shape != matrices[0].shape), matrices[0])
+        )
+    else:
+        inputs = matrices[0]
+    matrices.remove(inputs)
+    weights = [next(each for each in matrices if each.shape[1:] == inputs.shape[-1:])]
+    if op == "_LayerNormMLP":
+        matrices.remove(weights[0])
+        # A gated activation halves the width.
+        widths = weights[0].shape[0], weights[0].shape[0] // 2
+        weights.append(
+            next(each for each in matrices if each.shape[0] == inputs.shape[-1] and each.shape[1] in widths)
+        )
+    output = Tensor((*inputs.shape[:-1], weights[-1].shape[0]), inputs.dtype)
+    steps = prod(inputs.shape[:-1]) * sum(weight.elements for weight in weights)
+    return costs.multiplying(steps, inputs.dtype, [inputs, *weights, output])
 
 
 def _elementwise(inputs: int, call: Call, dtype: str | None = None) -> Cost:
@@ -172,7 +227,6 @@ def _lookup(call: Call) -> Cost:
     return costs.moving(indices, rows, rows)
 
 
-_FUSED = r"_scaled_dot_product_(flash_attention|efficient_attention|cudnn_attention|flash_attention_for_cpu)"
 _UNARY = (
     r"neg|exp|exp2|expm1|log|log1p|log2|r?sqrt|reciprocal|abs|sign|sin|cos|erf|tanh|sigmoid|floor|ceil|round|"
     r"bitwise_not|(leaky_)?relu|[gs]?elu|silu|mish|softplus|hard(tanh|swish|sigmoid)|threshold"
@@ -190,12 +244,16 @@ _FORMULAS: dict[str, Formula] = {
     r"convolution_backward": _convolution_backward,
     r"cudnn_convolution_backward_input": _old_input_gradient,
     r"cudnn_convolution_backward_weight": _old_weight_gradient,
-    rf"scaled_dot_product_attention|{_FUSED}": partial(_attention, 0, -2, None),
-    rf"{_FUSED}_backward": partial(_attention, 1, -2, None),
-    r"_flash_attention_forward": partial(_attention, 0, -3, 4),
-    r"_flash_attention_backward": partial(_attention, 1, -3, 7),
-    r"_efficient_attention_forward": partial(_attention, 0, -3, 5),
-    r"_efficient_attention_backward": partial(_attention, 1, -3, 7),
+    r"scaled_dot_product_attention": partial(_attention, 0, -2, None, 5),
+    r"_scaled_dot_product_flash_attention(_for_cpu)?": partial(_attention, 0, -2, None, 4),
+    r"_scaled_dot_product_(efficient|cudnn)_attention": partial(_attention, 0, -2, None, 6),
+    r"_scaled_dot_product_(flash|efficient)_attention_backward": partial(_attention, 1, -2, None, 11),
+    r"_scaled_dot_product_flash_attention_for_cpu_backward": partial(_attention, 1, -2, None, 7),
+    r"_scaled_dot_product_cudnn_attention_backward": partial(_attention, 1, -2, None, 14),
+    r"_flash_attention_forward": partial(_attention, 0, -3, 4, 8, window_at=11, aligns_to_end=True),
+    r"_flash_attention_backward": partial(_attention, 1, -3, 7, 11, window_at=15, aligns_to_end=True),
+    r"_efficient_attention_forward": partial(_attention, 0, -3, 5, 9, window_at=13),
+    r"_efficient_attention_backward": partial(_attention, 1, -3, 7, 14, window_at=18),
     rf"({_UNARY})_?": partial(_elementwise, 1),
     rf"(({_UNARY})_backward|{_BINARY})_?": partial(_elementwise, 2),
     r"(clamp|lerp|addcmul|addcdiv|where|masked_fill|mse_loss_backward)_?": partial(_elementwise, 3),
@@ -215,6 +273,8 @@ _FORMULAS: dict[str, Formula] = {
 def _formula(op: str) -> Formula | None:
     if op.startswith("triton_"):
         return _as_given
+    if op in FUSED_LAYERS:
+        return partial(_fused_layer, op)
     namespace, _, name = op.partition("::")
     return next(
         (f for names, f in _FORMULAS.items() if namespace == "aten" and re.fullmatch(names, name)), None

@@ -4,6 +4,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
+from profdb.model.problems import HOLES
 from profdb.model.schema import COLUMNS
 from profdb.query.sql_files import header_lines, sql_files
 
@@ -11,8 +12,9 @@ _COLUMN_COMMENT = re.compile(r"  (\w+): (.+)")
 # Each comes after those that it reads. Findings take a few rows each from a large one, so that is not kept.
 _SHARED_BY_FINDINGS = (
     *("devices", "_breakdowns", "_step_weights", "step_breakdown", "step_means", "_run_means", "idle_steps"),
-    *("_idle_places", "host_syncs", "critical_path", "_path_work", "collective_waits", "_rank_extras"),
-    *("stragglers", "_awaited_ranks", "_jobs", "_window_steps", "job_times"),
+    *("_idle_places", "host_syncs", "critical_path", "_path_work", "_pipeline_stages"),
+    *("_matched_collectives", "_bubbles", "_rank_extras", "stragglers", "_awaited_ranks"),
+    *("_jobs", "_window_steps", "job_times"),
 )
 _LARGE = ("critical_path",)
 
@@ -61,7 +63,7 @@ def _all_findings(views: dict[str, str]) -> str:
 @cache
 def macros() -> dict[str, str]:
     """Each one's parameters and body."""
-    return _texts("sql/macros")
+    return _texts("sql/macros") | {"is_hole": f"(code) as code in {HOLES}"}
 
 
 def _texts(folder: str) -> dict[str, str]:

@@ -93,6 +93,12 @@ def read(path: Path) -> pa.Table:
         return pq.ParquetFile(file).read(use_threads=False)
 
 
+def batches(path: Path) -> Iterator[pa.Table]:
+    with path.open("rb") as file:
+        for batch in pq.ParquetFile(file).iter_batches(_JOINED_ROWS, use_threads=False):
+            yield pa.Table.from_batches([batch])
+
+
 def footer_entry(path: Path) -> bytes | None:
     return _footer(path).get(_ENTRY_KEY)
 

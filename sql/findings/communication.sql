@@ -1,6 +1,10 @@
 -- Collectives run with no compute beside them. The rank that has least of that waits for nobody, so its time is the transfer's.
+-- A pipeline's bubble has a finding of its own.
 with exposed as (
-    select run, min(exposed_communication_ps) as saving_ps, count(*) as seen from step_means group by run
+    select m.run, min(coalesce(other_communication_ps, exposed_communication_ps)) as saving_ps, count(*) as seen
+    from step_means as m
+    left join _bubbles as b on b.run = m.run and (b.host, b.device) is not distinct from (m.host, m.device)
+    group by m.run
 ),
 
 lines as (
@@ -12,7 +16,14 @@ lines as (
 
 kinds as (
     select run, first(collective order by time_ps desc, collective) as name, max(ranks) as ranks
-    from (select run, collective, sum(duration_ps) as time_ps, max(group_size) as ranks from collectives group by all)
+    from (
+        select
+            run, collective, max(group_size) as ranks,
+            if(collective = 'send_recv' and run in (select run from _bubbles), count(*) * min(duration_ps), sum(duration_ps))
+                as time_ps
+        from collectives
+        group by run, collective
+    )
     group by run
 )
 
@@ -21,16 +32,16 @@ select
     coalesce(nullif(kinds.name, 'other'), 'collectives') as name,
     source_line,
     saving_ps,
+    seen = 1 or seen < ranks or missing_ranks > 0 as lacks_ranks,
     concat(
         format('Collectives run with no compute beside them for {} {}', time_text(saving_ps), per_step),
         if(seen > 1, ', even on the device that has least of that.', '.'),
-        if(
-            seen = 1 or seen < ranks or run in (select run from problems where code = 'missing_ranks'),
-            ' Part of it can be a wait for ranks that the run has no profile of.', ''
-        )
+        if(lacks_ranks, ' How much of it is transfer is unknown, since it includes any wait for ranks without a profile.', '')
     ) as evidence,
-    case
+    if(lacks_ranks, 'Profile all ranks to rule out a straggler. If there is none: ', '') || case
         when framework = 'jax' then 'Shard so that less is exchanged, or give each device a larger batch.'
+        when name = 'send_recv'
+            then 'If these join the stages of a pipeline, use more micro-batches. Otherwise overlap them with compute.'
         when is_training is false
             then 'Split the model over fewer devices, keep them within one node, or use a fused or custom all-reduce.'
         when name = 'all_reduce'
@@ -42,7 +53,7 @@ select
     end as advice
 from exposed
 join _run_means using (run)
-join runs using (run)
+join stored.runs using (run)
 join _jobs using (run)
 left join kinds using (run)
 left join lines using (run)

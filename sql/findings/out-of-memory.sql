@@ -17,9 +17,11 @@ select
         ' The ' || purpose || ' held ' || size_text(held_bytes) || '.'
     ) as evidence,
     case
-        when is_fragmented then message
+        when is_fragmented or requested_bytes <= cached_bytes + coalesce(device_free_bytes, 0) and graph_pool_bytes > 0
+            then message
         when 2 * held_bytes < in_use_bytes or purpose is null
             then 'Try a smaller batch. `profdb report oom` shows what held the memory.'
+        when purpose = 'graph pools' then 'Capture fewer or smaller CUDA graphs, or let them share one pool.'
         when purpose in ('activations', 'temporaries') then 'Use a smaller batch, or recompute activations with checkpoints.'
         else 'Shard the model and its optimizer over more devices, as FSDP does.'
     end as advice

@@ -73,3 +73,10 @@ def test_xspaces_of_one_machine_are_told_apart_by_the_rank_in_their_path(load, r
     space.plane("/device:TPU:0").event("XLA Ops", "add", 0, US)
     load({f"rank{number}/machine.xplane.pb": space.bytes() for number in (0, 1)})
     assert rows("select host from utilization order by 1") == [("rank 0",), ("rank 1",)]
+
+
+def test_the_wait_for_a_rank_without_a_profile_is_no_transfer(load, rows, db):
+    load({"0.json": rank(0, 4, [(100, 900, 8, "0")]), "1.json": rank(1, 4, [(300, 900, 8, "0")])})
+    waits = "select wait_ps, transfer_ps, bus_bytes_per_s from collective_waits order by host"
+    assert rows(waits) == [(200 * US, None, None), (0, None, None)]
+    assert db.report("collectives").column("transfer_ps") == [None]

@@ -172,6 +172,7 @@ def test_every_kind_is_tested():
         "out-of-memory",
         "sampling",
         "fusion",
+        "bubble",
     }
     assert set(sql_files("sql/findings")) == {*FAULTS, *in_tests_of_their_own}
 

@@ -58,9 +58,9 @@ def test_a_snapshot_replaces_only_its_own_ranks_memory(load, rows, any_size, nam
     assert rows("select sum(self_time_ps) from op_metrics where side = 'device'") == [(21 * US,)]
 
 
-def test_a_snapshot_that_could_be_any_ranks_replaces_nothing_and_says_so(load, rows):
+def test_a_snapshot_that_could_be_any_ranks_counts_nothing_twice_and_says_so(load, rows):
     load({"a.json": trace_of(0, 0), "b.json": trace_of(1, 0, 1024), "memory.pickle": dumped(4096)})
-    assert sorted(row[2] for row in rows(PEAKS)) == [512, 1024, 4096]
+    assert sorted(row[2] for row in rows(PEAKS)) == [512, 1024]
     assert ("memory.pickle",) in rows("select path from problems where code = 'unknown_host'")
 
 

@@ -69,7 +69,7 @@ def test_reports_advice_and_diff_work(load, db, export):
     # Nsight records no allocations, and no types from which bytes would follow.
     lacking = {"allocations", "allocator-waste", "memory-parts", "memory-peak", "oom", "roofline"}
     empty = {report.name for report in canned_reports() if not len(db.report(report.name, "base"))}
-    assert empty <= lacking | {"throughput", "serving"}
+    assert empty <= lacking | {"throughput", "serving", "lines", "windows"}
     assert {"input", "straggler", "communication"} <= set(db.advise("base").column("kind"))
     assert db.diff("base", "new", by="phase").rows[0][:2] == ("optimizer", "slower")
 
@@ -116,11 +116,12 @@ def test_an_export_from_before_2021_names_its_gpu_in_another_table(load, rows, e
     assert rows("select distinct device_type from devices") == [("NVIDIA A100-SXM4-80GB",)]
 
 
-def test_nccl_states_sizes_groups_and_ranks_in_its_ranges(load, rows, export):
-    def described(name, start_us, pid, facts):
+@pytest.mark.parametrize("depth", [0, 2], ids=["alone", "in nested groups"])
+def test_nccl_states_sizes_groups_and_ranks_in_its_ranges(load, rows, export, depth):
+    def described(name, start_us, pid, facts, length_ns=20_000):
         return (
             "insert into NVTX_EVENTS (start, end, eventType, globalTid, text, jsonText) values "
-            f"({start_us * 1000}, {start_us * 1000 + 20_000}, 59, {1 << 48 | pid << 24 | 2}, "
+            f"({start_us * 1000}, {start_us * 1000 + length_ns}, 59, {1 << 48 | pid << 24 | 2}, "
             f"'{name}', '{json.dumps(facts)}')"
         )
 
@@ -128,7 +129,13 @@ def test_nccl_states_sizes_groups_and_ranks_in_its_ranges(load, rows, export):
     for rank, pid in enumerate((41, 42)):
         group = {"NCCL communicator ID": 255}
         statements.append(described("ncclCommInitRank", 100, pid, group | {"No. of ranks": 2, "Rank": rank}))
-        statements.append(described("ncclAllReduce", 1245, pid, group | {"Message size [bytes]": 10**6}))
+        if not depth:
+            statements.append(described("ncclAllReduce", 1245, pid, group | {"Message size [bytes]": 10**6}))
+            continue
+        calls = ["ncclGroupStart", "ncclAllReduce"] * depth + ["ncclGroupEnd"] * (depth - 1)
+        half = group | {"Message size [bytes]": 10**6 // depth}
+        statements += [described(name, 1235 + at, pid, half, 500) for at, name in enumerate(calls)]
+        statements.append(described("ncclGroupEnd", 1245, pid, {}))
     load(export(*statements), "report.sqlite")
     assert rows(
         "select host, group_size, size_bytes, bus_bytes_per_s from collective_waits where step = 5 order by 1"

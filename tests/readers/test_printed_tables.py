@@ -143,3 +143,27 @@ def test_copies_and_calls_are_kept_apart_and_ranges_are_no_work(load, rows, copi
 def test_a_summary_that_lacks_rows_says_so(load, rows):
     load("".join(STATS_CSV.splitlines(keepends=True)[:2]), "stats.csv")
     assert rows("select code from problems") == [("cut",)]
+
+
+def summary(*lines):
+    return "\n".join(["Time (%);Total Time (ms);Instances;Avg (ms);Name", *lines, ""])
+
+
+@pytest.mark.parametrize(
+    ("lines", "gemm_ms"),
+    [
+        (("60;3,125;12;1;gemm", "39,9;2,078;6;1;norm"), 3.125),
+        (("60;3,125;12;0,260;gemm", "40;2,078;6;1;norm"), 3.125),
+        (("60;3.125;12;1;gemm", "40;2.078,5;6;1;norm"), 3125),
+        (("60;3,125;12;260.42;gemm", "40;2,078;6;1;norm"), 3125),
+        (("60;3,125;1.200;1;gemm", "40;2,078;6;1;norm"), 3.125),
+    ],
+)
+def test_a_file_has_one_decimal_mark(load, rows, lines, gemm_ms):
+    load(summary(*lines), "kernels.csv")
+    assert rows("select self_time_ps from op_metrics where op = 'gemm'") == [(gemm_ms * MS,)]
+
+
+def test_a_file_that_does_not_show_its_decimal_mark_is_refused(load):
+    with pytest.raises(profdb.IngestError, match="decimal mark"):
+        load(summary("60;3,125;12;1;gemm", "40;2,078;6;1;norm"), "kernels.csv")

@@ -1,5 +1,8 @@
 """rocprofv3's three formats, which the samples give for one capture."""
 
+import csv
+import io
+
 import pytest
 
 import profdb
@@ -38,3 +41,13 @@ def test_calls_and_ranges_give_launches_steps_and_layers(load, rows, path):
 def test_a_damaged_file_is_refused_with_its_cause(load, name, content, cause):
     with pytest.raises(profdb.IngestError, match=cause):
         load(content, name)
+
+
+@pytest.mark.parametrize("order", [(7, 6, 5, 4, 3, 2, 1, 0), (6, 4, 2, 7, 1)], ids=["reversed", "fewer"])
+def test_a_csv_is_read_by_its_header(load, rows, order):
+    with io.StringIO() as text:
+        csv.writer(text).writerows(
+            [row[at] for at in order] for row in csv.reader(CSV.read_text().splitlines())
+        )
+        load(text.getvalue(), "kernels.csv")
+    assert rows(KERNELS) == EXPECTED

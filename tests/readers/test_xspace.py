@@ -152,7 +152,10 @@ def test_the_tracers_errors_become_problems(load, rows):
     space.plane("/host:CPU").event("t", "work", 0, 5)
     space.message.warnings.append(b"Dropped 12 events")
     load(space.bytes(), NAME)
-    assert rows("select severity, message like '%Dropped 12%' from problems") == [("warning", True)]
+    assert rows("select code, message like '%Dropped 12%' from problems where severity = 'warning'") == [
+        ("tracer_warning", True),
+        ("lost_kernels", False),
+    ]
 
 
 def test_the_way_of_a_huge_capture_stores_the_same(load, rows, monkeypatch):

@@ -7,13 +7,14 @@ from pathlib import Path
 import pyarrow as pa
 
 from profdb import readers
-from profdb.ingest.combine.merge import has_rivals, merge
+from profdb.ingest.combine.counting import counted_once, has_rivals
 from profdb.ingest.combine.ranks import clock_rows, missing_ranks
 from profdb.ingest.combine.summary import commonest, date_text, summarize
 from profdb.ingest.plan import earlier
 from profdb.ingest.plan.needs import Plan, kept_sources, options_digest, reading_digest
 from profdb.ingest.read.parts import SMALL_ROWS, FileResult, Part
 from profdb.ingest.request import Outcome, Request
+from profdb.model.problems import HOLES
 from profdb.model.profile import is_date
 from profdb.model.tables import Row, conform, from_rows
 from profdb.model.text import count
@@ -39,11 +40,13 @@ def assemble(
     problems = plan.problems + [problem for result in results for problem in result.problems]
     if not read:
         return Outcome(run.name, "refused", "", run.as_typed(problems)), None
-    parts, merging = merge(read)
+    parts, merging = counted_once(read, staging)
     missing, lacking = missing_ranks(read, results)
     problems += merging + lacking
     paths = {part.file.path for part in parts}
     used = [result for result in results if result.file.path in paths]
+    # A hole in a file that another replaces is none of the run's.
+    problems = [problem for problem in problems if problem.code not in HOLES or problem.path in paths]
     tables = _joined_tables(
         parts,
         sources=[_source_row(each, each.file.path in paths) for each in results],

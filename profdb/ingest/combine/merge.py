@@ -17,7 +17,6 @@ import pyarrow.compute as pc
 from profdb.ingest.read.parts import Part
 from profdb.ingest.read.places import Place, may_be_equal, places_of, share_a_device, stands_for_all_cores
 from profdb.model.problems import Problem
-from profdb.model.profile import is_date
 from profdb.model.schema import OP_MEASURES
 from profdb.model.tables import Mask, has_values, with_columns
 
@@ -53,10 +52,15 @@ def merge(parts: list[Part]) -> tuple[list[Part], list[Problem]]:
         if winner := next((each for each in above if each in lost.values() and each.file != part.file), None):
             message = f"describes the same capture as {_name(winner)}, which counts once."
             problems.append(Problem(part.file.path, "info", "duplicate", message))
+    for part, unplaced in rivals.unplaced.items():
+        if part in merged:
+            merged[part] = _without(merged[part], unplaced, rivals.holdings(merged[part]))
+            if not merged[part].table_names - _DESCRIPTIVE_TABLES:
+                del merged[part]
     return [merged[part] for part in parts if part in merged], problems + rivals.doubts()
 
 
-def has_rivals(parts: list[Part]) -> bool:
+def has_copies(parts: list[Part]) -> bool:
     """Whether any two may describe one capture. That needs none of their rows."""
     parts = [part for part in parts if not part.may_grow]
     rivals = _Rivals(parts)
@@ -82,7 +86,8 @@ class _Rivals:
         self._may_be_unpacked = any(part.file.archive or part.is_cut for part in parts)
         self._holdings: dict[Part, list[_Holding]] = {}
         self._hosts: dict[tuple[Part, str | None], set[str]] = {}
-        self._undecided: dict[Part, str | None] = {}
+        # What files without a host hold, and several hosts hold too. It would count twice, so it is left out.
+        self.unplaced: dict[Part, set[_Holding]] = defaultdict(set)
 
     def above(self, part: Part) -> dict[Part, bool]:
         """The parts that go before this one, each with whether it is a copy. Call in order of precedence."""
@@ -99,7 +104,7 @@ class _Rivals:
             if richness > part.richness
             for host in (by_host if part.host is None else (part.host, None))
             for other in by_host.get(host, ())
-            if _coincide(part, other)
+            if part.coincides(other)
         ]
         found = dict.fromkeys(richer, False) | dict.fromkeys(copies, True)
         return {other: is_copy for other, is_copy in found.items() if _one_job(part, other)}
@@ -109,15 +114,16 @@ class _Rivals:
         theirs = defaultdict(list)
         for other, is_copy in above.items():
             for holding in self.holdings(other):
-                theirs[holding.subject].append((other, holding.place, is_copy))
+                theirs[holding.subject].append((other, holding, is_copy))
         lost = {}
         for holding in self.holdings(part) if above else ():
-            for other, place, is_copy in theirs[holding.subject]:
-                if _overlap(place, holding.place) and (
-                    is_copy or self._is_decided(other, place, holding.place)
-                ):
+            for other, its, is_copy in theirs[holding.subject]:
+                if not _overlap(its.place, holding.place):
+                    continue
+                if is_copy or self._is_decided(other, its.place, holding.place):
                     lost[holding] = other
                     break
+                self.unplaced[other].add(its)
         return lost
 
     def holdings(self, part: Part) -> list[_Holding]:
@@ -131,10 +137,10 @@ class _Rivals:
                 part.file.path,
                 "warning",
                 "unknown_host",
-                f"names no host, and several have {device or 'its device'}. So it replaces nothing, and what it "
-                "repeats counts twice. Put it in a run of its own, or name its rank in the file's name.",
+                "names no host, and several have its device. So what their own files say too is left out of it. "
+                "Put it in a run of its own, or name its rank in the file's name.",
             )
-            for part, device in self._undecided.items()
+            for part in self.unplaced
         ]
 
     def _is_decided(self, richer: Part, its_place: Place, poorer_place: Place) -> bool:
@@ -144,8 +150,6 @@ class _Rivals:
         if (key := (richer, its_place.device)) not in self._hosts:
             is_whole_job = any(stands_for_all_cores(each.place.device) for each in self.holdings(richer))
             self._hosts[key] = set() if is_whole_job else self._hosts_with(richer, its_place.device)
-        if len(self._hosts[key]) > 1:
-            self._undecided.setdefault(richer, its_place.device)
         return len(self._hosts[key]) <= 1
 
     def _hosts_with(self, part: Part, device: str | None) -> set[str]:
@@ -154,7 +158,7 @@ class _Rivals:
             for by_host in self._neighbours[_folder(part)].values()
             for others in by_host.values()
             for other in others
-            if _one_job(part, other) and _coincide(part, other)
+            if _one_job(part, other) and part.coincides(other)
             for _, _, place in self.holdings(other)
             if place.host and device in (None, place.device)
         }
@@ -172,15 +176,9 @@ def _one_job(one: Part, other: Part) -> bool:
     return may_be_equal(one.host, other.host) and may_be_equal(one.framework, other.framework)
 
 
-def _coincide(one: Part, other: Part) -> bool:
-    if one.clock is None or other.clock is None or is_date(one.clock[0]) != is_date(other.clock[0]):
-        return True
-    return one.clock[0] <= other.clock[1] and other.clock[0] <= one.clock[1]
-
-
 def _is_unpacked_copy(part: Part, other: Part) -> bool:
     """Of two files with one name, but for a compression suffix. Unpacking may have stopped half way."""
-    is_same = part.sha256 == other.sha256 or (part.is_cut and _coincide(part, other))
+    is_same = part.sha256 == other.sha256 or (part.is_cut and part.coincides(other))
     is_beside = _folder(part) == _folder(other) and part.file != other.file
     return is_same and (is_beside or part.file.archive != other.file.archive)
 

@@ -29,6 +29,9 @@ class _Profile(msgspec.Struct, array_like=True):
     rank: int | None
     world_size: int | None
     traced_steps: list[TracedStep]
+    is_merged: bool = False
+    repeats_history: bool = False
+    work: tuple[int, int] | None = None
 
 
 class _File(msgspec.Struct, array_like=True):

@@ -9,6 +9,7 @@ import pyarrow as pa
 from profdb.ingest.find.files import File
 from profdb.ingest.read.places import Place
 from profdb.model.problems import Problem
+from profdb.model.profile import is_date
 from profdb.model.tables import has_values
 
 # A file with fewer rows is worth joining with others.
@@ -42,6 +43,10 @@ class Part:
     identity: str | None
     rank: int | None
     world_size: int | None
+    is_merged: bool = False
+    repeats_history: bool = False
+    # The number of its kernels, or else of its ops, and their time. Merging traces changes neither.
+    work: tuple[int, int] | None = None
     tables: dict[str, pa.Table] = field(default_factory=dict)
     staged: list[Staged] = field(default_factory=list)
     traced_steps: list[TracedStep] = field(default_factory=list)
@@ -53,6 +58,12 @@ class Part:
     @property
     def table_names(self) -> set[str]:
         return {*self.tables, *(each.table for each in self.staged)}
+
+    def coincides(self, other: "Part") -> bool:
+        """Whether they may have been recorded at one time."""
+        if self.clock is None or other.clock is None or is_date(self.clock[0]) != is_date(other.clock[0]):
+            return True
+        return self.clock[0] <= other.clock[1] and other.clock[0] <= self.clock[1]
 
 
 @dataclass

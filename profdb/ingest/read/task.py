@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from profdb.ingest.find.files import File, failure
@@ -16,11 +17,13 @@ from profdb.ingest.read.staging import keep
 from profdb.ingest.request import ReadOptions
 from profdb.ingest.rollup import Rollup
 from profdb.io.source import Source
+from profdb.model.arrays import look_up
 from profdb.model.errors import ReadError
 from profdb.model.profile import Profile, digest
 from profdb.model.schema import TIMELINE_TABLES
 from profdb.model.tables import conform
 from profdb.model.threads import cores, helpers
+from profdb.model.timeline import Role, Timeline
 from profdb.readers import registry
 
 # Stands for the format of a file that the profiler made from another file of the run.
@@ -123,6 +126,9 @@ class _Reading:
             # A later window does not make up for a rank that the first one lacks.
             None if profile.is_later else profile.rank,
             profile.world_size,
+            profile.is_merged,
+            profile.repeats_history,
+            _work(profile.timeline) if profile.timeline and not profile.is_later else None,
         )
         defaults = {"host": profile.host, "source": task.file.path}
         if not self._source.is_small:
@@ -179,6 +185,14 @@ def _as_read_errors(format: str) -> Iterator[None]:
         raise ReadError(
             f"{message} If the file is sound, this is a fault in profdb.", "unexpected"
         ) from error
+
+
+def _work(timeline: Timeline) -> tuple[int, int] | None:
+    for role in (Role.KERNEL, Role.OP):
+        chosen = look_up(np.array([label.role == role for label in timeline.labels]), timeline.label)
+        if chosen.any():
+            return int(np.count_nonzero(chosen)), int(timeline.duration_ps.sum(where=chosen))
+    return None
 
 
 def _identity(profile: Profile) -> str | None:

@@ -14,19 +14,24 @@ from profdb.ingest.rollup.ops.naming import with_names
 from profdb.ingest.rollup.ops.op_rows import op_tables
 from profdb.ingest.rollup.ops.peak_checks import check_against_peaks
 from profdb.ingest.rollup.timeline.attribution import attribute
+from profdb.ingest.rollup.timeline.early_starts import count_overlap_once
 from profdb.ingest.rollup.timeline.event_rows import event_shards
+from profdb.ingest.rollup.timeline.fused_layers import add_fused_layer_flops
 from profdb.ingest.rollup.timeline.graphs import join_graphs
+from profdb.ingest.rollup.timeline.holes import lost_launches
 from profdb.ingest.rollup.timeline.nesting import Events
 from profdb.ingest.rollup.timeline.plausibility import mend_durations
 from profdb.ingest.rollup.timeline.served_attention import add_attention_flops
 from profdb.ingest.rollup.timeline.steps import find_steps
-from profdb.ingest.rollup.waiting.collective_rows import collective_table, mark_launched_collectives
+from profdb.ingest.rollup.waiting.collective_rows import collective_table
+from profdb.ingest.rollup.waiting.communication import mark_communication
 from profdb.ingest.rollup.waiting.device_time import with_time_split
 from profdb.ingest.rollup.waiting.line_rows import line_table
 from profdb.ingest.rollup.waiting.step_diffs import step_diff_table
 from profdb.ingest.rollup.waiting.step_rows import step_table
 from profdb.ingest.rollup.waiting.tables import waiting_tables
 from profdb.io.source import Source
+from profdb.model.problems import HOLES
 from profdb.model.profile import Profile
 from profdb.model.schema import LATER_TABLES
 from profdb.model.serving import kind_in_name
@@ -45,16 +50,21 @@ class Rollup:
         self._events = None
         if (timeline := self.profile.timeline) is not None and len(timeline):
             mend_durations(timeline, self.source)
+            count_overlap_once(timeline, self.source)
             self._events = Events(timeline, self.input_pattern)
             join_graphs(self._events, self.source)
+            allocators = self.profile.memory.allocators if self.profile.memory else []
+            self._events.lost_launches = lost_launches(self._events, allocators, self.source)
             add_attention_flops(self._events)
-            mark_launched_collectives(self._events)
+            add_fused_layer_flops(self._events)
+            mark_communication(self._events)
             # XLA's frameworks run a step as one program, and a loop inside that is the model's own.
             seeks_loop = self.profile.framework not in ("jax", "tensorflow")
             with self._events.helpers() as threads:
                 steps = threads.submit(find_steps, self._events, self.source, self.step_pattern, seeks_loop)
                 places = threads.submit(attribute, self._events, steps.result)
             self._steps, self._places = steps.result(), places.result()
+            self._steps.leave_out_incomplete(self._events)
             self._events.release_memory()
 
     def event_shards(self, first_id: int) -> list[Iterable[pa.Table]]:
@@ -72,6 +82,11 @@ class Rollup:
         if not self.profile.is_later:
             return self._all_tables()
         self.profile.memory = None
+        # No figure of the run rests on a later window, so a hole in it hinders no verdict.
+        self.source.problems = [
+            each._replace(code=f"later_{each.code}") if each.code in HOLES else each
+            for each in self.source.problems
+        ]
         return ((LATER_TABLES[name], table) for name, table in self._all_tables() if name in LATER_TABLES)
 
     def _all_tables(self) -> Iterator[tuple[str, pa.Table]]:

@@ -9,12 +9,14 @@ import pyarrow as pa
 from profdb.io.source import Source
 from profdb.model.errors import ReadError
 from profdb.model.profile import PS_PER_US, Profile, Richness, epoch_clock, settings
+from profdb.model.purposes import GRAPH_POOLS
 from profdb.model.tables import MISSING, Ints
 from profdb.model.text import count
 from profdb.model.timeline import Allocator, MemoryEvents, since_first
 from profdb.model.units import size_text
 from profdb.readers.memory_snapshot.allocator import BlockRules, configuration
-from profdb.readers.memory_snapshot.contents import Device, Snapshot
+from profdb.readers.memory_snapshot.contents import COMMON_POOL, Device, Snapshot
+from profdb.readers.memory_snapshot.pools import Pools
 from profdb.readers.memory_snapshot.replay import Replay
 from profdb.readers.memory_snapshot.stacks import Origin
 from profdb.readers.shared.out_of_memory import OutOfMemory
@@ -38,8 +40,11 @@ def _profile(snapshot: Snapshot, source: Source) -> Profile:
     replays, devices, failures = {}, [], []
     for number, device in sorted(snapshot.devices.items()):
         name = f"GPU:{number}"
-        replay = Replay(device, BlockRules.of(snapshot.settings, device.is_expandable))
-        if failure := _last_failure(name, device, replay):
+        rules = BlockRules.of(snapshot.settings, device.is_expandable)
+        replay = Replay(device, rules)
+        if device.pools:
+            _name_pools(name, device, replay, source)
+        if failure := _last_failure(name, device, replay, rules):
             failures.append(failure.report(source))
         if replay.changes:
             _report_gaps(name, device, replay, source)
@@ -51,6 +56,7 @@ def _profile(snapshot: Snapshot, source: Source) -> Profile:
     # A state without its history says less than the memory events of a trace beside it.
     has_history = any(replay.has_history for replay in replays.values())
     profile = Profile(Richness.DETAIL if has_history else Richness.SUMMARY, "pytorch")
+    profile.repeats_history = has_history
     if replays:
         profile.memory, profile.clock = _memory_events(replays)
     profile.add("devices", devices)
@@ -59,20 +65,43 @@ def _profile(snapshot: Snapshot, source: Source) -> Profile:
     return profile
 
 
-def _last_failure(name: str, device: Device, replay: Replay) -> OutOfMemory | None:
+def _last_failure(name: str, device: Device, replay: Replay, rules: BlockRules) -> OutOfMemory | None:
     if not (failures := [entry for entry in device.history if entry.action == "oom"]):
         return None
     last, (in_use_bytes, free_blocks) = failures[-1], replay.at_last_failure()
+    # A request is served from its own pool only.
+    pools = Pools(device)
+    usable = [size for address, size in free_blocks.items() if pools.at(address) in (COMMON_POOL, last.pool)]
     return OutOfMemory(
         name,
         times=len(failures),
         place=last.origin.source_line,
         requested_bytes=last.size_bytes,
         in_use_bytes=in_use_bytes,
-        cached_bytes=sum(free_blocks),
-        free_blocks=free_blocks,
+        cached_bytes=sum(free_blocks.values()),
+        free_blocks=usable,
+        graph_pool_bytes=sum(free_blocks.values()) - sum(usable),
+        is_expandable=rules.is_expandable,
         device_free_bytes=last.device_free_bytes,
     )
+
+
+def _name_pools(name: str, device: Device, replay: Replay, source: Source) -> None:
+    pools = Pools(device)
+    in_use_bytes = sum(
+        block.size_bytes for block in device.blocks.values() if pools.at(block.address) != COMMON_POOL
+    )
+    source.report(
+        "info",
+        "graph_pools",
+        f"has {size_text(pools.reserved_bytes)} on {name} in the private pools of CUDA graphs, of which "
+        f"{size_text(in_use_bytes)} is in use. Replays need the rest, so nothing else can use it.",
+    )
+    for at, change in enumerate(replay.changes):
+        # Weights, gradients and an optimizer's state are that wherever they lie.
+        is_plain = change.origin.purpose is None and change.origin.phase in (None, "forward")
+        if is_plain and not change.is_free and pools.at(change.block.address) != COMMON_POOL:
+            replay.changes[at] = change._replace(origin=change.origin._replace(purpose=GRAPH_POOLS))
 
 
 def _report_gaps(name: str, device: Device, replay: Replay, source: Source) -> None:

@@ -12,6 +12,8 @@ from profdb.readers.memory_snapshot.stacks import Origin, origin_of
 
 _IN_AUTOGRAD = Origin(phase="backward")
 _MOST_DEVICES = 1024
+Pool = tuple[int, ...]
+COMMON_POOL: Pool = (0, 0)
 
 
 @dataclass(slots=True)
@@ -31,6 +33,7 @@ class Entry(NamedTuple):
     time_us: int
     origin: Origin
     device_free_bytes: int | None
+    pool: Pool
 
 
 @dataclass
@@ -40,6 +43,8 @@ class Device:
     blocks: dict[int, Block] = field(default_factory=dict)
     history: list[Entry] = field(default_factory=list)
     is_expandable: bool = False
+    # The pool of each segment that a CUDA graph or a `MemPool` keeps to itself, by address.
+    pools: dict[int, Pool] = field(default_factory=dict)
 
 
 # The C unpickler sizes its memo by a number in the file, so one damaged byte could cost gigabytes.
@@ -73,6 +78,8 @@ class Snapshot:
         address = _address(segment["address"])
         device.segments[address] = _size(segment["total_size"])
         device.is_expandable |= bool(segment.get("is_expandable"))
+        if (pool := _pool(segment.get("segment_pool_id"))) != COMMON_POOL:
+            device.pools[address] = pool
         for block in self._counted(segment["blocks"]):
             address, size = _address(block.get("address", address)), _size(block["size"])
             if block["state"] != "inactive":
@@ -92,6 +99,7 @@ class Snapshot:
             int(entry.get("time_us", MISSING)),
             self._origin(entry),
             device_free and _size(device_free),
+            _pool(entry.get("pool_id")),
         )
 
     def _origin(self, entry: dict[str, Any]) -> Origin:
@@ -126,6 +134,10 @@ def _unpickled(content: bytes) -> Any:
 def _address(value: Any) -> int:
     """Without the top bit, which is the same throughout a device's memory, so that it fits a column."""
     return int(value) % 2**63
+
+
+def _pool(value: Any) -> Pool:
+    return tuple(map(int, value[:2])) if value else COMMON_POOL
 
 
 def _size(value: Any) -> int:

@@ -49,6 +49,9 @@ class Replay:
 
     def __init__(self, device: Device, rules: BlockRules) -> None:
         self._rules, self._segments, self._history = rules, device.segments, device.history
+        self._pool_edges = {
+            edge for start in device.pools for edge in (start, start + device.segments[start])
+        }
         actions = {entry.action for entry in self._history}
         # `skip_actions` can leave out any kind of entry.
         self._free = next(
@@ -81,8 +84,8 @@ class Replay:
         self._play()
         self._reach(final)
 
-    def at_last_failure(self) -> tuple[int, list[int]]:
-        """The bytes in use when memory last ran out, and the sizes of the cached blocks."""
+    def at_last_failure(self) -> tuple[int, dict[int, int]]:
+        """The bytes in use when memory last ran out, and the size of each cached block by address."""
         at, in_use = self._failure
         segments = Counter(self._segments.items())
         for entry in self._history[at:]:
@@ -96,12 +99,13 @@ class Replay:
         walls = {
             address for (address, _), count in segments.items() if count > 0 and not self._rules.is_expandable
         }
-        sizes, level = [], 0
+        walls |= self._pool_edges
+        sizes, level = {}, 0
         for start, end in pairwise(
             sorted(address for address, step in steps.items() if step or address in walls)
         ):
             if (level := level + steps[start]) > 0:
-                sizes.append(end - start)
+                sizes[start] = end - start
         return sum(block.size_bytes for block in in_use), sizes
 
     def _first_segment_ends(self) -> _Addresses:

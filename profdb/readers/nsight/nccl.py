@@ -27,6 +27,7 @@ class Nccl:
                 self._offsets[domain, schema][name] = integer(offset) or 0
         self._group_sizes: dict[int | None, int] = {}
         self._grouped: dict[int, list[Collective]] = defaultdict(list)
+        self._open_groups = Counter[int]()
         # By thread: the size of the largest group that it joined, and its rank there.
         self.places: dict[int, tuple[int, int]] = {}
 
@@ -37,9 +38,14 @@ class Nccl:
             if facts[_RANKS] > self.places.get(thread, (0, 0))[0]:
                 self.places[thread] = facts[_RANKS], facts[_RANK]
         if label.name == "ncclGroupStart":
-            self._grouped.pop(thread, None)
-        elif label.name == "ncclGroupEnd" and (grouped := self._grouped.pop(thread, None)):
-            return label._replace(collective=_together(grouped))
+            if not self._open_groups[thread]:
+                self._grouped.pop(thread, None)
+            self._open_groups[thread] += 1
+        elif label.name == "ncclGroupEnd":
+            # Groups nest, and only the end of the outermost launches. A capture can begin inside one.
+            self._open_groups[thread] = max(self._open_groups[thread] - 1, 0)
+            if not self._open_groups[thread] and (grouped := self._grouped.pop(thread, None)):
+                return label._replace(collective=_together(grouped))
         elif label.collective and _SIZE in facts:
             sent = self._collective(label.name, facts)
             self._grouped[thread].append(sent)
@@ -74,4 +80,5 @@ def _together(calls: list[Collective]) -> Collective:
     sizes = Counter[str | None]()
     for call in calls:
         sizes[call.kind] += call.size_bytes or 0
-    return calls[0]._replace(size_bytes=min(max(sizes.values()), 2**60) or None)
+    kind = "SendRecv" if sizes.keys() == {"Send", "Recv"} else calls[0].kind
+    return calls[0]._replace(kind=kind, size_bytes=min(max(sizes.values()), 2**60) or None)

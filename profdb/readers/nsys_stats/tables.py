@@ -3,22 +3,22 @@
 import csv
 import re
 from dataclasses import dataclass, field
-from decimal import Decimal
 from typing import NamedTuple
 
 from profdb.io.log_lines import COLOUR_CODE, prefix_pattern, printing_rank, without
 from profdb.io.source import Source
 from profdb.model import limits
 from profdb.model.errors import ReadError
+from profdb.readers.nsys_stats import numbers
 
 _PS_PER_UNIT = {"ns": 10**3, "us": 10**6, "µs": 10**6, "μs": 10**6, "ms": 10**9, "s": 10**12, "sec": 10**12}
-_GROUPED = re.compile(r"\d{1,3}(?:[,.'’ \xa0\u202f]\d{2,3}){0,8}[,.'’ \xa0\u202f]\d{3}")
 _STARTS_ROW = re.compile(r'[\s|"]*\d{1,3}(?:[.,]\d+)?%?"?\s*[\s,;|]\s*"?\d')
 # What stands between two reports, and the titles of those that hold no times.
 _OTHER_TABLE = re.compile(
     r"\*\* .{1,100}:|Processing \[|Executing '|Statistics.{0,20}:|Total \(\w*B\)|Start \(\w+\)"
 )
 _LONGEST_LINE = 100_000
+_TIME_TITLE = re.compile(r"Total Time|Av|Med|Min|Max|StdDev")
 
 
 class Entry(NamedTuple):
@@ -52,6 +52,8 @@ class _Parser:
         if len(self.table.titles) < 4 or (unit := header[2] or "ns") not in _PS_PER_UNIT:
             raise ReadError("has a table of nsys stats with unknown columns or units.", "unsupported", number)
         self._ps_per_unit = _PS_PER_UNIT[unit]
+        # By line. Their numbers are read once all of them have shown the decimal mark.
+        self._rows: dict[int, list[str]] = {}
 
     def add_line(self, whole_line: str, number: int, source: Source) -> None:
         line, titles = without(self._prefix, whole_line).rstrip("\n"), self.table.titles
@@ -64,7 +66,7 @@ class _Parser:
         if not is_whole and not whole_line.endswith("\n"):
             source.report("warning", "cut", "is cut short: its last line is incomplete.", number)
         elif is_whole:
-            self.table.entries.append(self._entry(dict(zip(titles, cells, strict=False)), cells, number))
+            self._rows[number] = [cells[0].removesuffix("%"), *cells[1 : len(titles)]]
         elif len(cells) > 2 and all(re.fullmatch(r"[\d.,' %]+", cell) for cell in cells[:3]):
             raise ReadError(
                 f"is damaged: a row has {len(cells)} cells, and its table {len(titles)}.", line=number
@@ -85,21 +87,42 @@ class _Parser:
             return [*numbers[:most_splits], line[self._name_at :].strip()]
         return re.split(r"\s{2,}", line.strip(), maxsplit=most_splits)
 
-    def _entry(self, by_title: dict[str, str], cells: list[str], number: int) -> Entry:
-        share, time, count = cells[0].removesuffix("%"), cells[1], cells[2]
-        # The percentage always has a decimal place, and so shows the locale's mark.
-        mark = "," if "," in share else "."
+    def decimal_marks(self) -> set[str]:
+        rows = self._rows.values()
+        times = [at for at, title in enumerate(self.table.titles) if _TIME_TITLE.match(title)]
+        return numbers.decimal_marks(
+            (cells[0] for cells in rows),
+            (cells[2] for cells in rows),
+            (cells[at] for cells in rows for at in times),
+        )
+
+    def finished(self, files_mark: str | None) -> Table:
+        """A log can hold tables from several locales, so a table's own mark goes first."""
+        mark = _only_mark([self]) or files_mark
+        self.table.entries = [self._entry(cells, mark, line) for line, cells in self._rows.items()]
+        return self.table
+
+    def _entry(self, cells: list[str], mark: str | None, line: int) -> Entry:
+        share, time, count = cells[:3]
         is_whole = self._ps_per_unit == _PS_PER_UNIT["ns"]
-        time_ps = int(_number(time, None if is_whole else mark, number) * self._ps_per_unit)
-        calls = int(_number(count, None, number))
+        # Where nothing shows the mark, it is the point that nsys itself writes.
+        if mark is None and not is_whole and "," in time:
+            raise ReadError(
+                f"does not show whether its decimal mark is a comma or a point, so the time {time[:40]} can be read "
+                "in two ways. Save the report as nsys wrote it, or in nanoseconds.",
+                line=line,
+            )
+        time_ps = int(numbers.number(time, None if is_whole else mark or ".", line) * self._ps_per_unit)
+        calls = int(numbers.number(count, None, line))
         if max(time_ps, calls) > limits.SPAN_PS:
-            raise ReadError("is damaged: a time is longer than 53 days.", line=number)
-        name = cells[len(self.table.titles) - 1]
-        return Entry(name, float(_number(share, mark, number)), time_ps, calls, by_title.get("Category"))
+            raise ReadError("is damaged: a time is longer than 53 days.", line=line)
+        percent = float(numbers.number(share, "," if "," in share else ".", line))
+        category = dict(zip(self.table.titles, cells, strict=True)).get("Category")
+        return Entry(cells[-1], percent, time_ps, calls, category)
 
 
 def read_tables(source: Source, header: re.Pattern[str]) -> list[Table]:
-    tables: list[Table] = []
+    started: list[_Parser] = []
     parsers: dict[int | None, _Parser] = {}
     latest = None
     for number, raw in enumerate(source.lines(), 1):
@@ -109,24 +132,17 @@ def read_tables(source: Source, header: re.Pattern[str]) -> list[Table]:
         if found := header.search(line):
             latest = _Parser(line, found, number)
             parsers[latest.table.rank] = latest
-            tables.append(latest.table)
+            started.append(latest)
         elif parser := parsers.get(printing_rank(line), latest):
             if _OTHER_TABLE.search(line):
                 del parsers[parser.table.rank]
                 latest = next(reversed(parsers.values()), None)
             else:
                 parser.add_line(line, number, source)
-    return tables
+    files_mark = _only_mark(started)
+    return [parser.finished(files_mark) for parser in started]
 
 
-def _number(cell: str, decimal_mark: str | None, line: int) -> Decimal:
-    """Without a decimal mark, the number is whole, and any mark between groups of digits is a separator."""
-    whole, _, fraction = (
-        cell.partition(decimal_mark) if decimal_mark else (re.sub(r"[.,]0{1,2}$", "", cell), "", "")
-    )
-    digits = re.sub(r"\D", "", whole) if _GROUPED.fullmatch(whole) else whole
-    if not re.fullmatch(r"[0-9]{1,20}\.[0-9]{0,20}", plain := f"{digits}.{fraction}"):
-        raise ReadError(
-            f"has {cell[:40]!r} where a number should be. Save the report as nsys wrote it.", line=line
-        )
-    return Decimal(plain)
+def _only_mark(parsers: list[_Parser]) -> str | None:
+    marks = set().union(*(parser.decimal_marks() for parser in parsers))
+    return marks.pop() if len(marks) == 1 else None

@@ -9,7 +9,12 @@ from profdb.model.profile import Profile
 from profdb.readers.shared.reader import Reader
 
 _JSON = re.compile(r'\{\s*"rocprofiler-sdk-tool"\s*:\s*\[')
-_CSV_HEADER = re.compile(r"Kernel_Name\W.{0,200}Start_Timestamp\W{1,9}End_Timestamp", re.IGNORECASE)
+# In any order. A table of counters has these columns too, with a row for each counter of each kernel.
+_CSV_HEADER = re.compile(
+    r"^(?=.{0,2000}Kernel_Name\b)(?=.{0,2000}Start_Timestamp\b)(?=.{0,2000}End_Timestamp\b)(?!.{0,2000}Counter_Name)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_KERNEL_COLUMNS = re.compile(r"KERNEL_DISPATCH|Agent_Id.*Queue_Id|Queue_Id.*Agent_Id")
 # One capture in each format, the richest first.
 _ENDINGS = ("_results.db", "_results.json", "_kernel_trace.csv")
 
@@ -63,7 +68,7 @@ READERS = [
         "rocprof-csv",
         "The kernel traces of rocprofv3, as CSV.",
         _read_csv,
-        lambda source: _starts_with(_CSV_HEADER, source) and "KERNEL_DISPATCH" in source.head_text,
+        lambda source: _starts_with(_CSV_HEADER, source) and _KERNEL_COLUMNS.search(source.head_text),
         file_names=r"_kernel_trace\.csv$",
     ),
 ]

@@ -35,7 +35,8 @@ def _records(source: Source, header: re.Pattern[str]) -> Iterator[Record]:
     sizes_at: list[int | None] = []
     titles, separator, wanted = list[str](), ",", itemgetter(*range(len(_COLUMNS)))
     for number, line in enumerate(source.lines(), 1):
-        if _KIND in line and titles:
+        is_row = _KIND in line if "kind" in titles else line.strip() and not header.search(line[:2000])
+        if is_row and titles:
             cells = _cells(line, separator)
             if len(cells) < len(titles) and not line.endswith("\n"):
                 source.report("warning", "cut", "is cut short: its last line is incomplete.", number)
@@ -49,6 +50,8 @@ def _records(source: Source, header: re.Pattern[str]) -> Iterator[Record]:
         elif header.search(line[:2000]):
             separator = max(",;\t|", key=line.count)
             titles = [title.strip().lower() for title in _cells(line, separator)]
+            # A logger's prefix sticks to the first title.
+            titles[0] = re.split(r"\W+", titles[0].strip('"'))[-1]
             if lacking := [name for name in _COLUMNS if name not in titles]:
                 raise ReadError(
                     f"has an unknown layout: it lacks the column {lacking[0]}.", "unsupported", number

@@ -23,6 +23,9 @@ class OutOfMemory:
     cached_bytes: int | None
     free_blocks: list[int] = field(default_factory=list)
     device_free_bytes: int | None = None
+    # The part of the cache that only CUDA graphs can use. It is not among `free_blocks`.
+    graph_pool_bytes: int | None = None
+    is_expandable: bool = False
 
     def report(self, source: Source) -> Row:
         often = f" {self.times:,} times, last" if self.times > 1 else ""
@@ -42,6 +45,7 @@ class OutOfMemory:
             "largest_free_bytes": max(self.free_blocks, default=None),
             "device_free_bytes": self.device_free_bytes,
             "is_fragmented": self._is_fragmented(),
+            "graph_pool_bytes": self.graph_pool_bytes,
             "message": self._verdict(),
         }
 
@@ -49,7 +53,10 @@ class OutOfMemory:
         if self.device == CPU or self.cached_bytes is None:
             return None
         device_free_bytes = self.device_free_bytes or 0
-        return device_free_bytes < self.requested_bytes <= self.cached_bytes + device_free_bytes
+        return device_free_bytes < self.requested_bytes <= (self._usable_bytes() or 0) + device_free_bytes
+
+    def _usable_bytes(self) -> int | None:
+        return None if self.cached_bytes is None else self.cached_bytes - (self.graph_pool_bytes or 0)
 
     def _state(self) -> str:
         blocks = self.free_blocks and (
@@ -58,7 +65,8 @@ class OutOfMemory:
         amounts = {
             "in use": self.in_use_bytes,
             "free on the device": self.device_free_bytes,
-            f"cached{blocks or ''}": self.cached_bytes,
+            "cached in the pools of CUDA graphs": self.graph_pool_bytes or None,
+            f"cached{' elsewhere' * bool(self.graph_pool_bytes)}{blocks or ''}": self._usable_bytes(),
         }
         known = [f"{size_text(amount)} {state}" for state, amount in amounts.items() if amount is not None]
         listed = " and ".join(filter(None, (", ".join(known[:-1]), *known[-1:])))
@@ -71,8 +79,17 @@ class OutOfMemory:
             return (
                 "The device had room, so a limit such as set_per_process_memory_fraction refused the request."
             )
+        if not is_fragmented and self.requested_bytes <= (self.cached_bytes or 0) + (
+            self.device_free_bytes or 0
+        ):
+            return (
+                f"The private pools of CUDA graphs hold {size_text(self.graph_pool_bytes or 0)} that nothing else can "
+                "use, which is no fragmentation. Capture fewer graphs or sizes, or let the graphs share one pool."
+            )
         if not is_fragmented:
             return "Too little was free, even in pieces, so fragmentation is not to blame."
         if self.requested_bytes <= max(self.free_blocks, default=0):
             return "A cached block was large enough, but another stream or pool or max_split_size_mb kept it back."
+        if self.is_expandable:
+            return "Enough was free, in pieces of expandable segments: call torch.cuda.empty_cache() first."
         return "Enough was free, but in pieces: try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."

@@ -7,6 +7,7 @@ from profdb.io.source import Source
 from profdb.io.wire import WireError
 from profdb.model.devices import Hardware, device_rows
 from profdb.model.errors import ReadError
+from profdb.model.problems import LOST_KERNELS
 from profdb.model.profile import PS_PER_NS, Profile, epoch_clock
 from profdb.model.ranks import rank_host, rank_named
 from profdb.model.tables import Row
@@ -64,6 +65,9 @@ def _gather(
     for code, reports in (("tracer_error", space.errors), ("tracer_warning", space.warnings)):
         for report in reports[:100]:
             source.report("warning", code, f"may lack events. The profiler reported: {report[:500]}")
+    if any("dropped" in report.lower() for report in (*space.errors, *space.warnings)):
+        message = "lacks work that its tracer dropped, so its speed is not judged. Profile fewer steps."
+        source.report("warning", LOST_KERNELS, message)
     named_host = source.name.removesuffix(".xplane.pb") if source.name.endswith(".xplane.pb") else None
     # Processes on one machine state the same host, so a rank in the path goes first.
     profile.rank = rank_named(source.path)

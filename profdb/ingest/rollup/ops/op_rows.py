@@ -73,6 +73,8 @@ def op_tables(events: Events, places: Attribution, steps: Steps) -> Iterator[tup
         **_costs(events.labels, work.costs, counts, row, len(names)),
         **_normalized_time(events, work, row, len(names)),
     }
+    if (waited_ps := events.timeline.waited_ps) is not None:
+        totals["total_time_ps"] += sum_by(row[:ops], look_up(waited_ps, events.ops), len(names))
     yield "op_metrics", with_columns(names, totals)
     for batch in layer_span_tables(events, steps, names, row):
         yield "layer_spans", batch

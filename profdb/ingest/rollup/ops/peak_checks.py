@@ -60,8 +60,9 @@ def _report_flops_above_peak(ops: list[Row], peaks: dict[str, float], source: So
         name = max(too_fast, key=too_fast.__getitem__)
         message = (
             f"has {count(len(too_fast), 'op')} above the device's peak flops ({name[:80]} is at "
-            f"{percent_text(too_fast[name])}), so utilization is too high. The flops may count masked or skipped "
-            "work. If the peak is wrong, set it in the store's peaks.csv."
+            f"{percent_text(too_fast[name])}), so its flops may count masked or skipped work. A device's "
+            "utilization is unknown where it would be over the peak. "
+            "If the peak is wrong, set it in the store's peaks.csv."
         )
         source.report("warning", "above_peak", message)
 
@@ -89,6 +90,6 @@ def _report_missing_flops(ops: list[Row], source: Source) -> None:
         name = max(lacking, key=lambda op: op["self_time_ps"])["op"]
         message = (
             f"has no flops for most of its time in products, convolutions and attention (the longest is "
-            f"{name[:80]}), so utilization is too low."
+            f"{name[:80]}), so utilization covers only the rest, and the model's is unknown."
         )
         source.report("info", "partial_flops", message)

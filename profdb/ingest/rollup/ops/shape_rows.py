@@ -1,5 +1,6 @@
 """The rows of `op_shapes`: each op's calls, by the shapes and types of their inputs."""
 
+import re
 from collections import defaultdict
 from typing import Any, NamedTuple
 
@@ -7,13 +8,25 @@ import numpy as np
 
 from profdb.ingest.rollup.timeline.nesting import Events
 from profdb.ingest.rollup.timeline.steps import Steps
-from profdb.model.arrays import Codes, by_blocks, follow, group, look_up, rank_within, sum_by, where
+from profdb.model.arrays import (
+    Codes,
+    by_blocks,
+    follow,
+    group,
+    is_among,
+    look_up,
+    nearest_from,
+    rank_within,
+    sum_by,
+    where,
+)
 from profdb.model.profile import PS_PER_NS
 from profdb.model.tables import Ints, coded
 from profdb.model.tensors import parse_shapes, shapes_text
 from profdb.model.timeline import Role
 
 _TIME_BITS = 38
+_TAKES_INPUT = re.compile(r"aten::(embedding|conv\dd|_?convolution)")
 
 
 class ShapeRows(NamedTuple):
@@ -50,6 +63,8 @@ def shape_rows(events: Events, steps: Steps, identity: Ints, site: Ints, counts:
         "time_ps": sum_by(row, time_ps, len(first)),
     }
     del in_steps
+    if len(wrappers := _wrapping_calls(events)):
+        columns["wrapping_calls"] = sum_by(row, is_among(event, wrappers.astype(event.dtype)), len(first))
     columns["median_ps"] = _medians(row, time_ps, counts, len(first))
     # Only a site with several forms, not all of which run in all its steps, can be ragged.
     of_row = site[identity[first]]
@@ -71,6 +86,19 @@ def shape_rows(events: Events, steps: Steps, identity: Ints, site: Ints, counts:
         if call is None or main is None
         else ShapeRows(row[call], main[first], columns)
     )
+
+
+def _wrapping_calls(events: Events) -> Ints:
+    """The calls that take a model's input and hand it to the same op again, as DTensor and autocast do."""
+    names = {
+        label.name for label in events.labels if label.role == Role.OP and _TAKES_INPUT.fullmatch(label.name)
+    }
+    found = [np.zeros(0, np.int64)]
+    for name in names:
+        is_call = events.labelled(lambda label, name=name: label.name == name)  # type: ignore[misc]
+        around = nearest_from(events.parent[is_call], events.parent, is_call)
+        found.append(around[around >= 0])
+    return np.concatenate(found)
 
 
 def _calls(events: Events) -> tuple[Ints | None, Ints | None, Ints]:

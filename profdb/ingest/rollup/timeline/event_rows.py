@@ -36,9 +36,13 @@ def event_shards(events: Events, steps: Steps, first_id: int) -> list[Iterable[p
 
     def listed(part: slice) -> Listed:
         own = (timeline.track, events.label, events.start_ps, events.duration_ps, self_ps)
-        return Listed(
+        batch = Listed(
             *(each[part] for each in (*own, events.parent, events.cause, events.depth, steps.index))
         )
+        if timeline.waited_ps is None:
+            return batch
+        waited_ps = timeline.waited_ps[part]
+        return batch._replace(start_ps=batch.start_ps - waited_ps, duration_ps=batch.duration_ps + waited_ps)
 
     def ids(positions: Ints) -> pa.Array:
         places = timeline.instants.place.take(positions) if timeline.instants else positions

@@ -26,7 +26,8 @@ from profdb.model.text import count
 from profdb.model.timeline import NONE, Label, Role
 from profdb.model.units import percent_text
 
-# Where launches do not name their kernels, this many products must meet an op that computes one. Fused ops keep it below all.
+# Where launches do not name their kernels, this many products must meet an op that computes one.
+# Fused ops keep it below all.
 LEAST_AGREEMENT = 0.8
 
 

@@ -45,6 +45,8 @@ class Events:
         )
         timeline.track = paged(timeline.track.astype(self._unit_of_track.dtype, copy=False))
         self.units = units.items
+        # The launches whose kernels the capture lacks, in order of time.
+        self.lost_launches: Ints = np.zeros(0, np.int64)
         self.on_device: Mask = look_up(
             np.array([t.side == "device" for t in timeline.tracks]), timeline.track
         )

@@ -6,11 +6,16 @@ from profdb.ingest.rollup.timeline.nesting import Events
 from profdb.ingest.rollup.timeline.steps.marks import HOST
 from profdb.ingest.rollup.timeline.steps.stated import from_server
 from profdb.model import costs
-from profdb.model.arrays import where
+from profdb.model.arrays import group, members, nearest_from, sum_by, where
 from profdb.model.categories import category_of
 from profdb.model.kernel_families import ATTENTION
+from profdb.model.tables import Ints, Mask
 from profdb.model.tensors import parse_shapes
-from profdb.model.timeline import Label, Role
+from profdb.model.timeline import NONE, Label, Role
+
+# Even where few layers see all tokens, this quantile of the times is one of theirs.
+# Equal layers stay above this part of it.
+_FULL_LAYERS, _WINDOWED_SHARE = 0.9, 0.7
 
 
 def add_attention_flops(events: Events) -> None:
@@ -20,6 +25,7 @@ def add_attention_flops(events: Events) -> None:
     calls = where(events.labelled(_steps_of_a_pair))
     asked = np.where(events.on_device[calls], events.cause[calls], calls)
     step = steps.holding(events.start_ps[asked])
+    step[_see_a_window(events, calls, step)] = NONE
 
     def with_flops(label: Label, at: int) -> Label:
         pairs = steps.batches[at].attended_pairs if at >= 0 else None
@@ -30,6 +36,19 @@ def add_attention_flops(events: Events) -> None:
         )
 
     events.relabel(calls, step, with_flops)
+
+
+def _see_a_window(events: Events, calls: Ints, step: Ints) -> Mask:
+    """Nothing states a sliding window, but a layer that has one is far quicker than the step's other layers."""
+    is_call = np.zeros(len(events), np.bool_)
+    is_call[calls] = True
+    kernels = where(events.with_role(Role.KERNEL))
+    call = nearest_from(kernels, events.up, is_call)
+    time_ps = sum_by(calls.searchsorted(call[call >= 0]), events.duration_ps[kernels[call >= 0]], len(calls))
+    is_quick = np.zeros(len(calls), np.bool_)
+    for _, alike in members(group(step, events.label[calls])[0]):
+        is_quick[alike] = time_ps[alike] < _WINDOWED_SHARE * np.quantile(time_ps[alike], _FULL_LAYERS)
+    return is_quick
 
 
 def _steps_of_a_pair(label: Label) -> int:

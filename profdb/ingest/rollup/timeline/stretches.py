@@ -121,13 +121,22 @@ def innermost(events: Events, among: Mask) -> dict[int, Stretches]:
             del found, start, own
             found = joined(parts)
         if events.timeline.device_start_ps is not None:
-            # Events nest by their device's clock, and meet the host's events by the host's.
-            shift = events.start_ps[found.owner] - events.exact_start_ps[found.owner]
-            found = Stretches(found.start_ps + shift, found.end_ps + shift, found.owner).in_order()
+            found = _on_hosts_clock(events, found, events.timeline.tracks[track].kind)
         by_track[track] = found.paged()
         del found
         release_memory(len(its))
     return by_track
+
+
+def _on_hosts_clock(events: Events, stretches: Stretches, kind: TrackKind) -> Stretches:
+    """Events nest by their device's clock, and meet the host's events by the host's."""
+    start_ps = stretches.start_ps + events.start_ps[stretches.owner] - events.exact_start_ps[stretches.owner]
+    length_ps = stretches.end_ps - stretches.start_ps
+    if kind == TrackKind.NESTED:
+        # The host's clock can jump back, and work that then overlapped would be lost from the busy time.
+        earlier_ps = np.cumsum(length_ps) - length_ps
+        start_ps = np.maximum.accumulate(start_ps - earlier_ps) + earlier_ps
+    return Stretches(start_ps, start_ps + length_ps, stretches.owner).in_order()
 
 
 def _flattened(events: Events, whole: Stretches, around: Ints) -> Iterator[Stretches]:

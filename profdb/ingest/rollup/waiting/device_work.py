@@ -9,13 +9,13 @@ import pyarrow as pa
 from profdb.ingest.rollup.timeline.attribution import Attribution
 from profdb.ingest.rollup.timeline.nesting import Events
 from profdb.ingest.rollup.timeline.stretches import Schedule, Stretches, innermost, joined
-from profdb.ingest.rollup.waiting.collective_rows import communicates
+from profdb.ingest.rollup.waiting.communication import communicates
 from profdb.io.paging import paged
 from profdb.model.activities import Activity
 from profdb.model.arrays import Cover, by_blocks, follow, look_up, nearest_from, where
 from profdb.model.categories import category_of, is_compute
 from profdb.model.step_time import SERVER
-from profdb.model.tables import MISSING, Ints, rows_where
+from profdb.model.tables import MISSING, Ints, Mask, rows_where
 from profdb.model.timeline import NONE, Label, Role
 
 
@@ -34,6 +34,8 @@ class DeviceWork:
     steps: Stretches
     # Collectives that run beside its ops, as a TPU's asynchronous ones do.
     transfers: Stretches
+    # When the launches were made whose kernels the capture lacks, in order.
+    lost_ps: Ints
 
     @cached_property
     def busy(self) -> Cover:
@@ -56,6 +58,11 @@ class DeviceWork:
         busy = Stretches(self.busy.starts, self.busy.ends, np.zeros(len(self.busy.starts), np.int32))
         pieces, _ = Schedule.of(busy).cut(others.start_ps, others.end_ps)
         return pieces.take(pieces.owner >= 0)
+
+    def may_hide_work(self, following: Ints, end_ps: Ints) -> Mask:
+        """For pauses, given the stretch after each and its end: whether a kernel that is lost may have run then."""
+        since_ps = np.where(following > 0, self.launched_ps[following - 1], MISSING)
+        return self.lost_ps.searchsorted(end_ps) > self.lost_ps.searchsorted(since_ps)
 
     def step_number(self, positions: Ints) -> Ints:
         return np.append(self.steps.owner, MISSING)[positions]
@@ -93,6 +100,7 @@ def device_works(events: Events, places: Attribution, step_rows: pa.Table) -> li
                 launched_ps,
                 _steps(step_rows, device, side, stretches),
                 _transfers(events, device, side),
+                events.start_ps[events.lost_launches],
             )
         )
     return works
@@ -159,6 +167,7 @@ def _steps(step_rows: pa.Table, device: str, side: str, work: Stretches) -> Stre
     if not len(rows):
         return Stretches(work.start_ps[:1], work.end_ps.max(keepdims=True), np.array([MISSING]))
     start, duration, number = (rows[name].to_numpy() for name in ("start_ps", "duration_ps", "step"))
-    end = np.append(start[1:], start[-1] + duration[-1])
+    period = rows["period_ps"].fill_null(MISSING).to_numpy()
+    end = start + np.where(period == MISSING, duration, period)
     is_served = rows["marked_by"][0].as_py() == SERVER
     return Stretches(start, np.minimum(end, start + duration) if is_served else end, number)

@@ -21,7 +21,7 @@ from profdb.ingest.rollup.timeline.stretches import (
     joined,
     side_by_side,
 )
-from profdb.ingest.rollup.waiting.collective_rows import communicates
+from profdb.ingest.rollup.waiting.communication import communicates
 from profdb.ingest.rollup.waiting.device_work import DeviceWork
 from profdb.io.paging import Column, paged
 from profdb.model.activities import Activity, activity_of_call, blocks_its_launch, users_line

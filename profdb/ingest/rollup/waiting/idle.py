@@ -22,7 +22,7 @@ class Idle:
 
     def __init__(self, work: DeviceWork, host: Host, holes: slice) -> None:
         self._work = work
-        whole, cause = _by_cause(work, host, holes)
+        whole, cause = _without_lost_work(work, *_by_cause(work, host, holes))
         is_stall = whole.end_ps - whole.start_ps >= STALL_PS
         whole, origin, line = host.by_line(whole)
         cause, is_stall = cause[origin], is_stall[origin]
@@ -74,6 +74,16 @@ class Idle:
         step = self._work.step_number(self.pieces.owner[pieces])
         cause = coded(self.cause[pieces], ACTIVITY_NAMES)
         return with_columns(self._blames.take(self._blame[pieces]), {"step": step, "cause": cause, **columns})
+
+
+def _without_lost_work(work: DeviceWork, pieces: Stretches, cause: Ints) -> tuple[Stretches, Ints]:
+    """Nothing is to blame for a pause in which a lost kernel may have run."""
+    if not len(work.lost_ps):
+        return pieces, cause
+    following = np.searchsorted(work.stretches.start_ps, pieces.end_ps)
+    is_unknown = work.may_hide_work(following, pieces.end_ps)
+    blamed = pieces._replace(owner=np.where(is_unknown, NONE, pieces.owner))
+    return blamed, np.where(is_unknown, Activity.UNKNOWN, cause)
 
 
 def _by_cause(work: DeviceWork, host: Host, holes: slice) -> tuple[Stretches, Ints]:

@@ -6,8 +6,9 @@ import pyarrow as pa
 from profdb.ingest.rollup.timeline.nesting import Events
 from profdb.ingest.rollup.timeline.steps import HOST, Marks, Steps
 from profdb.ingest.rollup.timeline.steps.batches import batches_of
-from profdb.ingest.rollup.waiting.collective_rows import communicates
-from profdb.model.arrays import Cover, members, sum_by
+from profdb.ingest.rollup.waiting.communication import communicates
+from profdb.model.annotations import is_update
+from profdb.model.arrays import Cover, members, sum_by, where
 from profdb.model.tables import MISSING, Ints, from_columns, with_columns
 from profdb.model.timeline import FETCH, Label
 
@@ -43,7 +44,9 @@ def step_table(events: Events, steps: Steps, stated_kind: str | None) -> pa.Tabl
     table, batches = pa.concat_tables(tables), batches_of(events, steps, stated_kind)
     of_row = [batches[number] for number in table["step"].to_pylist()]
     columns = ("kind", "requests", "tokens", "prefill_tokens")
-    return with_columns(table, {name: [getattr(batch, name) for batch in of_row] for name in columns})
+    table = with_columns(table, {name: [getattr(batch, name) for batch in of_row] for name in columns})
+    updating = steps.number_of(where(events.labelled(is_update)))
+    return with_columns(table, {"has_update": np.isin(table["step"].to_numpy(), updating)})
 
 
 def _is_infeed(label: Label) -> bool:
@@ -83,13 +86,17 @@ def _input_wait(events: Events, marks: Marks) -> Ints:
 def _rows(
     device: str, side: str, steps: Steps, marks: Marks, wait: Ints, communication: Ints | None
 ) -> pa.Table:
+    period_ps = np.append(np.diff(marks.start_ps), MISSING)
+    if side == "device":
+        # Where the next step is left out, its start is unknown.
+        period_ps[:-1][np.diff(np.searchsorted(steps.incomplete, marks.number)) != 0] = MISSING
     columns = {
         "device": device,
         "side": side,
         "step": marks.number,
         "start_ps": marks.start_ps,
         "duration_ps": marks.end_ps - marks.start_ps,
-        "period_ps": np.append(np.diff(marks.start_ps), MISSING),
+        "period_ps": period_ps,
         "input_wait_ps": wait,
         "communication_ps": communication,
         "marked_by": steps.marked_by,

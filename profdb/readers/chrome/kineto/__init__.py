@@ -11,6 +11,7 @@ from profdb.model.annotations import optimizers_in
 from profdb.model.arrays import Codes
 from profdb.model.devices import Hardware, device_rows
 from profdb.model.errors import ReadError
+from profdb.model.problems import MERGED_RANKS
 from profdb.model.profile import Profile, Richness, digest, epoch_clock, settings
 from profdb.model.ranks import rank_host, rank_named
 from profdb.model.timeline import Label, Timeline
@@ -63,7 +64,12 @@ def profiles_of(trace: Trace, source: Source) -> Iterator[Profile]:
             job["rank"] = rank_named(merged_host)
         elif job.get("rank") is None and not trace.number:
             job["rank"] = rank_named(source.path)
-        yield _profile(own, job, merged_host or _host(own, job.get("rank"), source), source)
+        profile = _profile(own, job, merged_host or _host(own, job.get("rank"), source), source)
+        profile.is_merged = merged_host is not None or any(
+            each.code == MERGED_RANKS for each in source.problems
+        )
+        yield profile
+        del profile
 
 
 def _profile(trace: Trace, job: dict[str, Any], host: str | None, source: Source) -> Profile:

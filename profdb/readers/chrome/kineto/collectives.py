@@ -29,6 +29,8 @@ class _Message(msgspec.Struct, gc=False):
     dtype: Any = None
     group_size: Any = msgspec.field(name="Group size", default=None)
     group_name: Any = msgspec.field(name="Process Group Name", default=None)
+    sender: Any = msgspec.field(name="Src Rank", default=None)
+    receiver: Any = msgspec.field(name="Dst Rank", default=None)
     dims: Any = msgspec.field(name="Input Dims", default=None)
     types: Any = msgspec.field(name="Input type", default=None)
 
@@ -51,6 +53,7 @@ def add_collectives(trace: Trace, labels: Codes[Label], label: Ints, only_group_
             group_size,
             integer(_stated_bytes(message) or _argument_bytes(message, kind, group_size)) if kind else None,
             only_enqueues=not plain.kernel and not plain.name.startswith(_HOST_BACKENDS),
+            peer=integer({"send": message.receiver, "recv": message.sender}.get(kind or "")),
         )
         label[event] = labels(plain._replace(collective=collective, category=plain.category or COMMUNICATION))
 

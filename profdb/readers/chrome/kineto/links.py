@@ -5,11 +5,15 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from profdb.model.arrays import Codes, follow, group, match, match_in_time
+from profdb.model.arrays import Codes, Cover, follow, group, match, match_in_time
+from profdb.model.profile import PS_PER_US
 from profdb.model.tables import MISSING, Ints
 from profdb.model.timeline import ForwardOps, Timeline, no_links
 from profdb.readers.chrome.kineto.labels import is_device_work, is_host_work, is_legacy_device_op, is_runtime
 from profdb.readers.chrome.trace import Trace
+
+# How far the clock of the GPU's runtime strays from PyTorch's.
+_CLOCK_SLACK_PS = 5 * PS_PER_US
 
 
 class _Launch(msgspec.Struct, gc=False):
@@ -39,11 +43,33 @@ def causes(trace: Trace, timeline: Timeline) -> Ints | None:
     if (external[unplaced] != correlation[unplaced]).any():
         external[ops] = np.maximum(*trace.numbers(ops, _Launch)[1:])[ops]
         cause[unplaced] = _latest(trace, external, ops, unplaced)
+    if (external[launches] != correlation[launches]).any():
+        _link_protruding(trace, timeline, cause, launches[external[launches] > 0], external)
     # Legacy and Ascend traces have no correlation ids, but draw an arrow from each op.
     on_host = trace.where(is_host_work, is_runtime)
     launched, launchers = _by_flow(trace, ("cpu_to_cuda", "async_npu"), on_host, device_ops)
     cause[launched] = launchers
     return cause
+
+
+def _link_protruding(trace: Trace, timeline: Timeline, cause: Ints, launches: Ints, external: Ints) -> None:
+    """Ops and launches are timed by two clocks, so a launch can stick out of the op whose id it has."""
+    if not len(launches):
+        return
+    ops = trace.where(is_host_work)
+    start_ps, end_ps = trace.start_ps[launches], trace.start_ps[launches] + trace.duration_ps[launches]
+    op_start_ps, op_end_ps = trace.start_ps[ops], trace.start_ps[ops] + trace.duration_ps[ops]
+    # Reading ids takes long, so only the ops with an edge in or beside a launch are asked for theirs.
+    ends_early = Cover(start_ps - _CLOCK_SLACK_PS, end_ps).within(op_end_ps, op_end_ps + 1) > 0
+    starts_late = Cover(start_ps, end_ps + _CLOCK_SLACK_PS).within(op_start_ps - 1, op_start_ps) > 0
+    ops = ops[ends_early | starts_late]
+    ids = np.maximum(*trace.numbers_of(ops, _Launch)[1:])
+    op = follow(ops, match_in_time(ids, trace.start_ps[ops], external[launches], end_ps + _CLOCK_SLACK_PS))
+    early_ps, late_ps = trace.start_ps[op] - start_ps, end_ps - trace.start_ps[op] - trace.duration_ps[op]
+    outside_ps = np.maximum(early_ps, late_ps)
+    protrudes = (outside_ps > 0) & (outside_ps <= end_ps - start_ps + _CLOCK_SLACK_PS)
+    protrudes &= (op >= 0) & (timeline.track[op] == timeline.track[launches])
+    cause[launches[protrudes]] = op[protrudes]
 
 
 def autograd(trace: Trace) -> tuple[Ints, ForwardOps]:

@@ -9,12 +9,13 @@ import numpy as np
 
 from profdb.io.source import Source
 from profdb.model.arrays import follow, group, match, members, present
+from profdb.model.problems import MERGED_RANKS
 from profdb.model.ranks import rank_host, rank_named
 from profdb.model.tables import MISSING, Ints
 from profdb.readers.chrome.kineto.labels import is_device_work, is_host_work, is_runtime, step_number
 from profdb.readers.chrome.trace import Trace
 
-_ADVICE = "Their kernels and times may be mixed up: ingest each rank's own file."
+_ADVICE = "Their kernels and times may be mixed up, so its speed is not judged: ingest each rank's own file."
 
 
 class _Launch(msgspec.Struct, gc=False):
@@ -24,7 +25,7 @@ class _Launch(msgspec.Struct, gc=False):
 def ranks(trace: Trace, source: Source) -> Iterator[tuple[Trace, str | None]]:
     """Each rank's trace with its host's name. That is None where the trace is whole."""
     if _repeats_steps(trace):
-        source.report("warning", "merged_ranks", f"holds several ranks under one process id. {_ADVICE}")
+        source.report("warning", MERGED_RANKS, f"holds several ranks under one process id. {_ADVICE}")
     if len(processes := _host_processes(trace)) < 2:
         yield trace, None
         return
@@ -37,7 +38,7 @@ def ranks(trace: Trace, source: Source) -> Iterator[tuple[Trace, str | None]]:
         if (owner[kernels] < 0).any():
             owner = np.where(owner >= 0, owner, tell(trace, host))
     if (owner[kernels] < 0).any():
-        source.report("warning", "merged_ranks", f"holds several ranks, but not whose each GPU is. {_ADVICE}")
+        source.report("warning", MERGED_RANKS, f"holds several ranks, but not whose each GPU is. {_ADVICE}")
         yield trace, None
         return
     names = tags if is_tagged else [f"process {pid}" for pid in processes]

@@ -12,6 +12,7 @@ from profdb.model.annotations import optimizers_in
 from profdb.model.arrays import follow, where
 from profdb.model.devices import Hardware, device_rows
 from profdb.model.errors import ReadError
+from profdb.model.problems import NO_KERNELS
 from profdb.model.profile import PS_PER_NS, Profile, Richness, is_date, settings
 from profdb.model.ranks import rank_host, rank_named
 from profdb.model.tables import Ints, Mask
@@ -97,7 +98,7 @@ class _Capture:
             if lane.track.side == "device":
                 work[lane.process][lane.track.device] += events
         if not work:
-            self._source.report("warning", "no_kernels", f"has no work on a GPU. {self._advice}")
+            self._source.report("warning", NO_KERNELS, f"has no work on a GPU. {self._advice}")
             return [[process for process, _ in seen.most_common()]]
         if left_out := seen.total() - sum(seen[process] for process in work):
             message = f"has {count(left_out, 'event')} of processes that used no GPU. They are left out."

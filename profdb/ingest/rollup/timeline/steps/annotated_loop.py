@@ -38,7 +38,11 @@ def annotated_loop(events: Events, calls: Calls) -> Marks | None:
 
 def _family(label: Label) -> str:
     """A module's number tells it from its siblings. Any other number may count the steps."""
-    return label.name if label.is_module else re.sub(r"\d+", "", label.name)
+    return (
+        (".".join(label.path) or label.name)
+        if label.is_module
+        else re.sub(r"\d+", "", label.scope or label.name)
+    )
 
 
 def _loop(events: Events, calls: Calls, spans: Ints) -> Marks | None:

@@ -30,6 +30,19 @@ class Steps:
     index: Ints
     # For each event, the one whose start decides its step. Kept only for a timeline's instants.
     anchor: Ints | None = None
+    # The numbers of the steps that have lost kernels, and so have no work on a device.
+    incomplete: tuple[int, ...] = ()
+
+    def leave_out_incomplete(self, events: Events) -> None:
+        """Unless no other step would be left."""
+        if not len(events.lost_launches):
+            return
+        lacking = np.setdiff1d(self.index[events.lost_launches], NONE)
+        on_device = where(events.on_device & (self.index >= 0))
+        is_left_out = np.isin(self.index[on_device], lacking)
+        if not is_left_out.all():
+            self.index[on_device[is_left_out]] = NONE
+            self.incomplete = tuple(self.numbers[lacking].tolist())
 
     def of_instants(self, events: Events, parent: Ints, times: Ints) -> Ints:
         """Their positions in `numbers`."""

@@ -127,9 +127,17 @@ def calls_of(events: Events) -> Calls | None:
         ),
         _asked_at(events, events.labelled(lambda label: label.phase == "backward")),
         events.start_ps[modules],
-        events.label[modules],
+        _module_codes(events, modules),
         bool(is_warm_up.any()),
     )
+
+
+def _module_codes(events: Events, spans: Ints) -> Ints:
+    """By their places, since their texts can hold the batch's shape too."""
+    places: Codes[object] = Codes()
+    return np.array([places(label.path or label.scope or label.name) for label in events.labels])[
+        events.label[spans]
+    ]
 
 
 def _on_device(events: Events) -> tuple[Ints, Ints, Ints] | None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from profdb.ingest.rollup.timeline.nesting import Events
 from profdb.ingest.rollup.timeline.steps.marks import HOST, Marks, by_clock, marks_of
+from profdb.model.annotations import is_update
 from profdb.model.arrays import nearest_from, sum_by, where
 from profdb.model.serving import Batch, batch_of
 from profdb.model.tables import Ints
@@ -90,8 +91,7 @@ def _without_namesakes(events: Events, calls: Ints) -> Ints:
 
 def from_optimizer(events: Events) -> dict[int, Marks]:
     """A step ends with its optimizer's update. Updates with no pass between them end one step."""
-    is_update = events.labelled(lambda label: label.phase == "optimizer" and "zero" not in label.name.lower())
-    updates = where(is_update & ~events.on_device)
+    updates = where(events.labelled(is_update) & ~events.on_device)
     if len(updates) < 2 or not len(events.ops):
         return {}
     updates = by_clock(events, updates)[HOST]
