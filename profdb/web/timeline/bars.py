@@ -40,7 +40,7 @@ _PATH = f"""
     create table results.path as
     select panel, if(side = 'host', 'CPU', device) as device, coalesce(track, '') as track, since, until
     from ({_IN_VIEW.format(table="path_spans")})
-    where device = own_device
+    where device = own_device and (side = 'device' or device = 'CPU' or not $is_work_alone)
 """
 # A thread that only sits in a long call says nothing about the step, unless the step waits for it.
 _TRACKS = """
@@ -229,8 +229,8 @@ def visible(
         "long_ps": 4 * max(panel.step.duration_ps for panel in panels) + 1,
     }
     session.rows(_PANELS, panels=msgspec.json.encode(listed).decode())
-    session.rows(_EVENTS, is_work_alone=len(panels) > 1 and not has_all_tracks, **window)
-    session.rows(_PATH, **window)
+    for sql in (_EVENTS, _PATH):
+        session.rows(sql, is_work_alone=len(panels) > 1 and not has_all_tracks, **window)
     session.rows(_TRACKS, has_all_tracks=has_all_tracks, threads=_USUAL_THREADS, **window)
     tracks = session.rows("select is_shown, events from results.tracks")
     events = sum(number for is_shown, number in tracks if is_shown)
