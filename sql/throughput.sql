@@ -33,7 +33,8 @@ first_ops as (
         try_cast(
             string_split(shapes, ' ')[if(is_lookup, list_position([d like '%int%' for d in string_split(dtypes, ' ')], true), 1)]
             as bigint[]
-        ) as sizes
+        ) as sizes,
+        if(op_type = 'aten::embedding', try_cast(regexp_extract(shapes, '^\[(\d+)', 1) as bigint), 0) as vocabulary
     from stored.op_shapes as s
     join _divisors as d using (run, side)
     join jobs as j using (run)
@@ -41,15 +42,18 @@ first_ops as (
         and coalesce(phase, 'forward') = 'forward' and (is_lookup or category = 'convolution')
 ),
 
--- The input goes to the lookup of the most indices, or to the convolution of the largest picture.
+-- The input goes to the lookup in the largest vocabulary, or to the convolution of the largest picture.
+-- A table of relative positions gets more indices, and is far smaller.
 shown as (
     select run, is_lookup, sum(calls * sizes[1]) as samples, sum(calls * list_product(sizes)) as elements
     from first_ops
     where len(sizes) >= 2 and calls > 0
-    group by run, op, layer, is_lookup, if(is_lookup, null, sizes[2:])
+    group by run, op, layer, is_lookup, vocabulary, if(is_lookup, null, sizes[2:])
     qualify row_number() over (
         partition by run
-        order by is_lookup desc, max(if(is_lookup, 0, list_sort(sizes[2:])[2] / list_min(sizes[2:]))) desc, elements desc
+        order by
+            is_lookup desc, vocabulary desc,
+            max(if(is_lookup, 0, list_sort(sizes[2:])[2] / list_min(sizes[2:]))) desc, elements desc
     ) = 1
 ),
 

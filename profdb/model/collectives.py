@@ -75,6 +75,10 @@ def is_device_copy(kernel: str) -> bool:
     return re.match(r"memcpy.?[dp](to|2)[dp]", kernel, re.IGNORECASE) is not None
 
 
+def is_peer_copy(kernel: str) -> bool:
+    return re.match(r"memcpy.?p(to|2)p", kernel, re.IGNORECASE) is not None
+
+
 def copies_for_peers(op: str) -> bool:
     """Symmetric memory's ops fetch from peers with plain copies, also those that are fused with a product."""
     return op.startswith("symm_mem::")

@@ -135,6 +135,7 @@ COPIES = [
             [("barrier", None, 5), ("all_reduce", 2000, 70)],
             0,
         ),
+        ("c10d::reduce_scatter_", COPIES[1:2], [], 200),
         ("aten::to", COPIES[2:3], [], 800),
     ],
 )

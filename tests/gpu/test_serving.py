@@ -124,6 +124,17 @@ def test_attention_gets_its_flops_from_the_marker(load, rows):
     ]
 
 
+def test_a_layer_with_a_sliding_window_gets_no_flops(load, rows):
+    marker, kernels = (
+        "execute_8_context_0(sq0sk0sqsq0sqsk0)_generation_8(sq8sk900sqsq8sqsk900)",
+        model_kernels(8),
+    )
+    kernels[2] = (kernels[2][0], 20)
+    load({"capture_traces/bs_8.json": capture_trace(8), "t.json": serve([(marker, kernels)])})
+    flops = "select flops from op_metrics where category = 'attention' order by layer"
+    assert rows(flops) == [(None,), *[(2 * HEADS * 2 * WIDTH * 900,)] * (LAYERS - 1)]
+
+
 def test_a_compiled_region_is_no_op(load, rows):
     program = Program()
     with program.inside("Torch-Compiled Region: 0/0", "cpu_op"):

@@ -122,3 +122,15 @@ def test_ranks_can_share_their_samples(load, rows, exchange, tags, samples):
 def test_the_stages_of_a_pipeline_share_their_samples(load, rows, tags, samples):
     load(pipeline([100, 100]), tags={"batch_size": 8} | tags)
     assert rows("select samples_per_step from throughput") == [(samples,)]
+
+
+def test_a_table_of_relative_positions_takes_no_samples(load, rows):
+    def forward(gpu):
+        look_up(gpu)
+        with gpu.inside(
+            "aten::embedding", "cpu_op", Input_Dims=[[32, 8], [64, 64]], Input_type=["float", "long int"]
+        ):
+            gpu.python(1)
+
+    load(job(forward, steps=2))
+    assert rows(SAMPLES) == [(4, 256, None)]

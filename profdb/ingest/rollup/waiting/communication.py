@@ -5,8 +5,8 @@ import numpy as np
 from profdb.ingest.rollup.timeline.nesting import Events
 from profdb.model.arrays import follow, is_among, nearest_from, where
 from profdb.model.categories import COMMUNICATION, COPY, category_of, infer_category, is_communication
-from profdb.model.collectives import copies_for_peers, is_barrier, is_device_copy
-from profdb.model.tables import Ints
+from profdb.model.collectives import copies_for_peers, is_barrier, is_device_copy, is_peer_copy
+from profdb.model.tables import Ints, Mask
 from profdb.model.timeline import Label, Role
 
 _WORK = (Role.OP, Role.KERNEL, Role.ASYNC, Role.OFFLOADED)
@@ -65,12 +65,16 @@ def _mark_copied_transfers(events: Events) -> None:
     )
     if not len(copies):
         return
-    movers = where(
-        events.labelled(lambda label: label.kernel and communicates(label) and not is_barrier(label.kernel))
-    )
     call = collective_call(events, copies)
-    is_alone = events.labelled(lambda label: label.collective and label.collective.group_size == 1)
-    is_transfer = (call >= 0) & ~is_among(call, collective_call(events, movers).astype(call.dtype))
-    copies = copies[is_transfer & (nearest_from(copies, events.up, is_alone) < 0)]
-    if len(copies):
+
+    def call_has(kernels: Ints) -> Mask:
+        return is_among(call, collective_call(events, kernels).astype(call.dtype))
+
+    communicating = events.labelled(lambda label: label.kernel and communicates(label))
+    is_signal = communicating & events.labelled(lambda label: is_barrier(label.kernel or ""))
+    # A collective's kernel can also be launched after its op, with those of others. So it takes a sign of peers.
+    meets_peers = is_signal | events.labelled(lambda label: is_peer_copy(label.kernel or ""))
+    is_symmetric = events.labelled(lambda label: copies_for_peers(label.name))
+    is_transfer = (call >= 0) & (call_has(where(meets_peers)) | is_symmetric[call])
+    if len(copies := copies[is_transfer & ~call_has(where(communicating & ~is_signal))]):
         events.relabel(copies, np.zeros_like(copies), lambda label, _: label._replace(category=COMMUNICATION))
