@@ -6,7 +6,7 @@ from profdb.ingest.rollup.timeline.nesting import Events
 from profdb.ingest.rollup.timeline.steps.marks import HOST
 from profdb.ingest.rollup.timeline.steps.stated import from_server
 from profdb.model import costs
-from profdb.model.arrays import group, members, nearest_from, sum_by, where
+from profdb.model.arrays import Codes, group, members, nearest_from, sum_by, where
 from profdb.model.categories import category_of
 from profdb.model.kernel_families import ATTENTION
 from profdb.model.tables import Ints, Mask
@@ -45,8 +45,10 @@ def _see_a_window(events: Events, calls: Ints, step: Ints) -> Mask:
     kernels = where(events.with_role(Role.KERNEL))
     call = nearest_from(kernels, events.up, is_call)
     time_ps = sum_by(calls.searchsorted(call[call >= 0]), events.duration_ps[kernels[call >= 0]], len(calls))
+    signatures: Codes[object] = Codes()
+    signature = np.array([signatures(label.signature) for label in events.labels])[events.label[calls]]
     is_quick = np.zeros(len(calls), np.bool_)
-    for _, alike in members(group(step, events.label[calls])[0]):
+    for _, alike in members(group(step, signature)[0]):
         is_quick[alike] = time_ps[alike] < _WINDOWED_SHARE * np.quantile(time_ps[alike], _FULL_LAYERS)
     return is_quick
 
