@@ -7,7 +7,7 @@ import typer
 import profdb
 from profdb.cli.options import Output, RunFilter, Store, TagFilter, pairs
 from profdb.cli.output import Regression, say, show
-from profdb.compare.thresholds import DIFF_MIN_SHARE, MIN_EFFECT, MIN_RUNS, MIN_SHARE
+from profdb.compare.thresholds import MIN_EFFECT, MIN_RUNS, MIN_SHARE
 from profdb.render import Format
 
 app = typer.Typer()
@@ -41,7 +41,7 @@ def diff(
     ],
     new: Annotated[str, typer.Argument(metavar="NEW", help="The later run, chosen in the same way.")],
     by: Annotated[
-        str, typer.Option(metavar="WHAT", help="op, op_type, kernel, layer, category, phase or shape.")
+        str, typer.Option(metavar="WHAT", help="cause, op, op_type, kernel, layer, category, phase or shape.")
     ] = "op",
     depth: Annotated[
         int | None, typer.Option(min=1, help="Levels of a layer's name. By default all.")
@@ -54,7 +54,7 @@ def diff(
         ),
     ] = None,
     min_effect: _MinEffect = str(MIN_EFFECT),
-    min_share: _MinShare = str(DIFF_MIN_SHARE),
+    min_share: _MinShare = str(MIN_SHARE),
     group: Annotated[bool, typer.Option("--group", "-g", help="A glob stands for all its runs.")] = False,
     tag: TagFilter = None,
     output: Output = Format.table,
@@ -182,7 +182,7 @@ def check(
     store: Store = None,
 ) -> None:
     """Fail with status 1 if a run regressed, and name the cause."""
-    from profdb.compare.budgets import parse_budget
+    from profdb.compare.gate.budgets import parse_budget
 
     result = profdb.open(store).check(
         run,

@@ -1,181 +1,226 @@
-"""A candidate run beside its baseline: first the work that changed, then the time that this leaves unexplained."""
+"""A candidate beside its baseline, as a list of causes that add up to the change. Every command shows one of these."""
 
-from concurrent.futures import Future
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from profdb.compare import robust
-from profdb.compare.causes import FAR_LARGER, Cause, causes, described
-from profdb.compare.components import History
-from profdb.compare.figures import run_figures
-from profdb.compare.idle import idle_reason
-from profdb.compare.kinds import EVERYTHING, LAYER, OP, PEAK, RUN_WIDE, SIZE, STEP
-from profdb.compare.leaks import leak
-from profdb.compare.limits import judge
-from profdb.compare.metrics import TIME
-from profdb.compare.naming import Unit, unit_of
-from profdb.compare.scope import Compared
-from profdb.compare.thresholds import Thresholds
-from profdb.compare.work.diff import WorkDiff
-from profdb.compare.work.places import WorkCause, work_causes
-from profdb.compare.work.runs import compare_work
-from profdb.compare.work.translation import Translation
-from profdb.compare.work.wording import explained
+from profdb.compare.causes.cause import DRIFT, GRAPHS, REST, Cause
+from profdb.compare.causes.changed_work import work_causes
+from profdb.compare.causes.idle_places import explain_idle
+from profdb.compare.causes.memory import Peak, memory_cause, peaks_of
+from profdb.compare.causes.names import BETWEEN_OPS
+from profdb.compare.causes.speed import everything_cause, speed_cause
+from profdb.compare.causes.waiting import Waiting
+from profdb.compare.gate.comparable import why_incomparable
+from profdb.compare.gate.verdict import UNKNOWN, Verdict, verdict_of
+from profdb.compare.load.calls import OVERLAP, Kind
+from profdb.compare.load.metrics import TIME
+from profdb.compare.load.mix import is_served, own_mix, shared_mix
+from profdb.compare.load.outliers import level_of
+from profdb.compare.load.runs import Loader
+from profdb.compare.load.samples import Sample, sample_of
+from profdb.compare.load.setup import setups_of
+from profdb.compare.thresholds import (
+    NAMING_PART,
+    NOTABLE,
+    PART_SPREAD,
+    UNCHANGED_TO_MEASURE_DRIFT,
+    WHOLE_SPREAD,
+    Thresholds,
+)
+from profdb.compare.timing.drift import slowness
+from profdb.compare.timing.speed import judge_speeds
+from profdb.compare.timing.unchanged import Unchanged
+from profdb.compare.timing.waiting import has_enough_runs
+from profdb.compare.work.alignment import layer_names, renamed
+from profdb.compare.work.changed import ChangedWork
+from profdb.compare.work.pairing import Pairing
+from profdb.compare.work.sides import Side, sides_of
 from profdb.model.aliases import Floats
-from profdb.model.codes import Codes
-from profdb.query.session import Session
 
 
 class Comparison:
-    """All amounts are by unit, under the candidate's names."""
+    """Each side's runs are oldest first. Amounts are per step and device, and `net` ones at the baseline's speed."""
 
-    def __init__(
-        self,
-        session: Session,
-        compared: Compared,
-        baseline: list[str],
-        candidate: str,
-        thresholds: Thresholds,
-        work: Future[tuple[dict[str, Translation], WorkDiff]] | None = None,
-    ) -> None:
-        """`work` is `compare_work`, if the caller has begun it."""
-        self.compared, self.baseline, self.candidate = compared, baseline, candidate
-        self._session, self._thresholds = session, thresholds
-        self.framework = session.records[candidate].summary.framework
-        self.figures = run_figures(session)
-        self._translations, self.work = (
-            work.result()
-            if work
-            else compare_work(session, baseline, candidate, compared.side, compared.per_step)
+    def __init__(self, loader: Loader, base: list[str], new: list[str], thresholds: Thresholds) -> None:
+        self.loader, self.metric, self.thresholds = loader, loader.metric, thresholds
+        self.base_runs, self.new_runs, self.side = base, new, loader.side_of([*base, *new])
+        self._is_timed = self.metric == TIME
+        self._pair()
+        are_compiled = all(
+            any(part.call.is_generated for part in side.parts) for side in (self.base, self.new)
         )
-        if others := [run for run in session.records if run != candidate and run not in baseline]:
-            self._translations |= compare_work(session, others, candidate, compared.side, compared.per_step)[
-                0
+        self._setups = setups_of(loader.session, base[-1], new[-1], are_compiled)
+        self._time()
+        self.causes = self._with_the_rest(self._named_causes())
+
+    @cached_property
+    def obstacle(self) -> str | None:
+        """Why no verdict on these runs would mean anything."""
+        return why_incomparable(self.loader, self.base, self.new, self.base_runs, self.mix is not None)
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        verdict = verdict_of(self.causes, self.work.usual_whole, self.side, self.thresholds)
+        return verdict._replace(word=UNKNOWN) if self.obstacle else verdict
+
+    @cached_property
+    def peaks(self) -> dict[str, Peak]:
+        return peaks_of(self.loader.session.narrowed(list({*self.base_runs, *self.new_runs})))
+
+    @cached_property
+    def memory(self) -> Cause | None:
+        if self.metric.unit == "flops":
+            return None
+        return memory_cause(
+            self.loader.session, self.peaks, self.base.runs, self.new.runs, self.thresholds, self._is_ragged
+        )
+
+    def _pair(self) -> None:
+        runs = self.loader.runs([*self.base_runs, *self.new_runs], self.side)
+        latest = [runs[self.base_runs[-1]], runs[self.new_runs[-1]]]
+        self.is_per_step = all(run.is_per_step for run in runs.values())
+        self.mix = shared_mix(latest[0], latest)
+
+        def samples(names: list[str]) -> list[Sample]:
+            own = [runs[name] if self.is_per_step else runs[name].in_total() for name in names]
+            if self.mix is None or not self.is_per_step:
+                return [sample_of(self.loader, run, own_mix(run)) for run in own]
+            return [
+                sample_of(self.loader, run, self.mix)
+                for run in own
+                if self.mix.weights.keys() <= own_mix(run).weights.keys()
             ]
-        self.units: Codes[Unit] = Codes()
-        self._unit_of_item = np.array([self.units(unit_of(item)) for item in compared.items], np.int64)
-        stated = list(self.units.items)
-        for translation in {id(each): each for each in self._translations.values()}.values():
-            for unit in stated:
-                self.units(translation.unit(unit))
-        for edit in self.work.edits:
-            self.units(edit.unit)
-        self._stated_units = len(stated)
-        self._candidates_means = self.by_step(candidate).mean(axis=1)
-        step_times = [self.figures[run].step_time_ps for run in (*baseline, candidate)]
-        self.work_causes = work_causes(
-            self.work, thresholds, (float(np.median(step_times[:-1])), step_times[-1])
+
+        base, self.new = sides_of(
+            self.loader.calls.items,
+            samples(self.base_runs),
+            samples(self.new_runs),
+            any(map(is_served, latest)),
+        )
+        self._names = layer_names(base, self.new)
+        parts = (
+            [
+                part._replace(call=part.call._replace(layer=renamed(part.call.layer, self._names)))
+                for part in base.parts
+            ]
+            if self._names
+            else base.parts
+        )
+        self.base = replace(base, parts=parts)
+        self.pairing = Pairing(self.base, self.new, self._is_timed)
+
+    def _time(self) -> None:
+        self._unchanged = unchanged = Unchanged(self.base, self.new, self.pairing, self._is_timed)
+        self.has_drift = (
+            self._is_timed
+            and not self._setups.devices
+            and unchanged.share >= UNCHANGED_TO_MEASURE_DRIFT[self.side]
+        )
+        by_step, noise = unchanged.by_step(self.loader.units.items), self.side if self._is_timed else "exact"
+        self._speeds = judge_speeds(
+            unchanged.units,
+            unchanged.base,
+            unchanged.new,
+            by_step,
+            self.base.whole,
+            noise,
+            self.thresholds,
+            self.has_drift,
+        )
+        self.drift = self._speeds.drift
+        levels = (
+            self._level(self.base, self._speeds.base_drifts),
+            self._level(self.new, self._speeds.new_drifts),
+        )
+        # Without a drift to take out, all of a run's spread is in each op's time.
+        spread = max(WHOLE_SPREAD[noise], float(np.log([sample.whole for sample in self.base.samples]).std()))
+        scatter = max(self._speeds.scatter, PART_SPREAD[noise]) if self.drift != 1 else spread
+        self.work = ChangedWork(
+            self.base, self.new, self.pairing, levels, scatter if self.side == "host" else 0
         )
 
-    def by_step(self, run: str) -> Floats:
-        """One row per unit, and one column per step."""
-        amounts = self.compared.samples[run].dense(self._unit_of_item, len(self.units.items))
-        if run == self.candidate:
-            return amounts
-        old = amounts[: self._stated_units].T
-        return self._translations[run].amounts(self.units, old, self._candidates_means).T
-
-    def at_equal_size(self, run: str, units: list[Unit] | None = None) -> Floats:
-        """By unit: the factor that takes out how large a run's ragged batches happened to be."""
-        size, units = self.work.sizes.get(run, 1), units or self.units.items
-        if size == 1:
-            return np.ones(len(units))
-        is_ragged = np.array([unit in self.work.ragged for unit in units])
-        if self.compared.metric != TIME:
-            return np.where(is_ragged, 1 / size, 1)
-        # For time, larger batches then look like a slower machine.
-        is_work = np.array([unit in self.work.reference for unit in units])
-        return np.where(is_work & ~is_ragged, size, 1)
-
-    def priced(self, found: list[WorkCause]) -> Floats:
-        """By unit: what these causes add, at the baseline's speed."""
-        prices = np.zeros(len(self.units.items))
-        for edit in (edit for each in found for edit in each.edits):
-            prices[self.units(edit.unit)] += edit.price_ps
-        return prices
-
-    def regressions(self) -> tuple[list[Cause], float]:
-        """The causes, the worst first; and the drift."""
-        metric = self.compared.metric
-        added = [each for each in self.work_causes if each.cause.net > 0] if metric == TIME else []
-        history, by_step = self._unexplained(added)
-        measured, movement = judge(
-            history, by_step, metric, self.compared.side, self._thresholds, bool(self.work.ragged)
+    def _level(self, side: Side, drifts: Floats) -> Floats:
+        """By part: its usual amount at the baseline's speed."""
+        return level_of(
+            side.usual / np.array([slowness(part.call.unit, self.side, drifts) for part in side.parts]).T
         )
-        exact, timed = [each.cause for each in added], []
-        for code in causes(measured, movement):
-            cause = described(measured, movement, code, metric.grown)._replace(
-                new=measured.measured[-1, code]
+
+    @property
+    def _is_ragged(self) -> bool:
+        ragged, fixed = self.work.time_of(lambda call: call.is_ragged), self.work.time_of(lambda call: True)
+        return ragged[1] > NOTABLE * fixed[1]
+
+    def _named_causes(self) -> list[Cause]:
+        causes = work_causes(self.work, self.side, self.thresholds, self._setups) if self._is_timed else []
+        if not (self._setups.devices and self._is_timed):
+            causes += self._speed_causes()
+        if self._is_timed:
+            drifts = self._speeds.base_drifts, self._speeds.new_drifts
+            waits = Waiting(
+                self.work,
+                self.loader.units.items,
+                self._names,
+                drifts,
+                self.side,
+                self.thresholds,
+            ).causes()
+            causes += [cause for cause in waits if cause.name != BETWEEN_OPS or self._explain(cause, causes)]
+        return causes
+
+    def _speed_causes(self) -> list[Cause]:
+        is_steady = not self._is_timed or (self.side == "device" and not self._is_ragged)
+        has_runs = has_enough_runs(len(self.base.samples), len(self.new.samples))
+        calls = self._unchanged.calls_by_unit(self.work.levels) if self._speeds.moved else {}
+        causes = [
+            speed_cause(
+                moved,
+                [call for unit in moved.group.units for call in calls[unit]],
+                self.metric,
+                is_steady,
+                has_runs,
             )
-            if cause.kind == STEP and (
-                why := idle_reason(self._session, self.baseline, [self.candidate], cause.net)
-            ):
-                cause = cause._replace(why=f"more idle time: {why}")
-            units = {
-                self.units.items[unit]: movement.unit_net[unit] for unit in measured.components[code].units
-            }
-            if shares := _holders(added, units, cause.net):
-                exact = [
-                    each._replace(net=each.net + cause.net * share)
-                    for each, share in zip(exact, shares, strict=True)
-                ]
-            elif edits := [edit for edit in self.work.edits if edit.unit in units and edit.price_ps]:
-                said = explained(edits, self.work)
-                timed.append(
-                    cause._replace(
-                        why=said
-                        if metric != TIME
-                        else f"{cause.why}; also {said}".removeprefix("the same work, ")
-                    )
-                )
-            else:
-                timed.append(cause)
-        found = [cause for cause in timed if cause.kind != PEAK]
-        for cause in exact:
-            # Changed work is the surer cause, so a noisy time must be far larger to go before it.
-            sizes = (
-                other.net / (FAR_LARGER if other in timed and other.kind in (LAYER, OP, EVERYTHING) else 1)
-                for other in found
+            for moved in self._speeds.moved
+        ]
+        if self._speeds.is_everything_real:
+            causes.append(everything_cause(self._drifting_amount(), self.drift, is_steady or has_runs))
+        return causes
+
+    def _explain(self, idle: Cause, causes: list[Cause]) -> bool:
+        """Whether the change in idle time stays a cause of its own. Graphs are there to save it."""
+        graphs = next((cause for cause in causes if cause.kind == GRAPHS), None)
+        before, after = self.work.launches_of(lambda call: not call.is_replayed)
+        if graphs and idle.is_confirmed and (after > before) == (idle.net > 0):
+            graphs.net, graphs.base, graphs.is_confirmed = (
+                graphs.net + idle.net,
+                graphs.base + idle.base,
+                True,
             )
-            found.insert(next((at for at, size in enumerate(sizes) if size < cause.net), len(found)), cause)
-        peaks = [cause for cause in timed if cause.kind == PEAK]
-        if metric.name != "flops" and (
-            grows := leak(self._session, self.candidate, history.figures, self._thresholds)
-        ):
-            peak, growth = history.figures[-1].peak_bytes, history.figures[-1].growth_bytes
-            peaks = [
-                (peaks[0] if peaks else Cause(RUN_WIDE[PEAK], PEAK, "", peak - growth, growth))._replace(
-                    why=grows
-                )
-            ]
-        return found + peaks, float(measured.layer_drift[-1])
+            graphs.shares += idle.shares
+            return False
+        explain_idle(self.loader.session, self.base.runs, self.new.runs, self.side, idle)
+        return True
 
-    def _unexplained(self, added: list[WorkCause]) -> tuple[History, Floats]:
-        """Every run's amounts, the candidate's without what its changed work accounts for."""
-        runs, amounts, least = [*self.baseline, self.candidate], [], []
-        for run in runs:
-            raw = self.by_step(run)
-            by_step = robust.steady(raw) * self.at_equal_size(run)[:, None]
-            amounts.append(by_step.mean(axis=1))
-            least.append(raw.min(axis=1))
-        drift, figures = self.work.drift.factor, [self.figures[run] for run in runs]
-        rest = np.maximum(amounts[-1] - self.priced(added) * drift, 0)
-        if self.compared.metric == TIME:
-            # Times at another size of input cannot be held against each other, so only their price counts.
-            resized = [
-                self.units(e.unit) for each in self.work_causes if each.cause.kind == SIZE for e in each.edits
-            ]
-            rest[resized] = np.median(amounts[:-1], axis=0)[resized] * drift
-        accounted = amounts[-1].sum() - rest.sum()
-        figures[-1] = figures[-1]._replace(step_time_ps=max(figures[-1].step_time_ps - accounted, 0))
-        return History(self.units.items, np.array([*amounts[:-1], rest]), np.array(least), figures), by_step
+    def _drifting_amount(self) -> float:
+        """The part of the candidate's step that follows the drift, at the baseline's speed."""
+        work = [-1 if part.call == OVERLAP else part.call.kind == Kind.COMPUTE for part in self.new.parts]
+        python = [self.side == "host" and part.call.kind == Kind.PYTHON for part in self.base.parts]
+        return float(self.work.levels[1] @ work + self.work.levels[0] @ python)
 
-
-def _holders(added: list[WorkCause], nets: dict[Unit, float], net: float) -> list[float]:
-    """If the layers of the added work hold most of a change in time, each one's share. It cost more than its price."""
-    holder = {edit.unit.layer: at for at, each in enumerate(added) for edit in each.edits if edit.price_ps}
-    held = np.zeros(len(added))
-    for unit, its in nets.items():
-        if unit.layer in holder:
-            held[holder[unit.layer]] += its
-    return list(held.clip(0) / held.clip(0).sum()) if held.sum() > 0.6 * net > 0 else []
+    def _with_the_rest(self, causes: list[Cause]) -> list[Cause]:
+        """The confirmed causes come first, and each sort by size."""
+        for cause in causes:
+            cause.net = self.metric.number(cause.net)
+        causes.sort(key=lambda cause: (not cause.is_confirmed, -abs(cause.net), cause.name))
+        drifted = 0 if self._speeds.is_everything_real else round(self._drifting_amount() * (self.drift - 1))
+        if abs(drifted) > NAMING_PART * self.thresholds.min_share * self.base.whole:
+            causes.append(
+                Cause(DRIFT, DRIFT, "the speed of what did not change, as on another machine", drifted)
+            )
+        left = (
+            self.metric.number(self.new.whole)
+            - self.metric.number(self.base.whole)
+            - sum(cause.net for cause in causes)
+        )
+        return causes + [Cause(REST, "the rest", "too small or too noisy to name", left)] * bool(left)

@@ -1,13 +1,53 @@
-"""How large a change must be to count, however certain it is."""
+"""Every number that decides a verdict or names a cause. `docs/comparing.md` says how they work together."""
 
 import re
 from typing import NamedTuple
 
 from profdb.model.errors import ProfdbError
 
+# The defaults of the options. Smaller changes are seldom worth a failed build.
 MIN_EFFECT, MIN_SHARE, MIN_RUNS = 0.05, 0.005, 3
-# A diff fails no build, so it can show smaller things.
-DIFF_MIN_SHARE = 0.001
+# A change of work gets a name from this part of `min_share`, since several small ones can add up to it.
+NAMING_PART = 0.2
+# What "most of", "a notable part of" and "nearly all of" mean wherever a cause is named.
+MOST, NOTABLE, NEARLY_ALL = 0.5, 0.1, 0.8
+
+# Gains and losses are level if they differ by less than this part of the smaller. A CPU's times scatter more.
+LEVEL_MARGIN = {"device": 0.05, "host": 0.15}
+# The same for convolutions with other kernels, which cuDNN's search picks anew in every run.
+AUTOTUNED_MARGIN = 0.3
+# How far the time that follows from an op's flops or bytes is off, as a part of the change.
+COST_MODEL_ERROR = 0.5
+# Edits are one cause within the largest layers that hold no more of the model than this.
+PLACE_SHARE = 1 / 3
+# Layers under other names and without shapes are the same only if their times are within this factor.
+SAME_LAYER_TIME = 1.3
+
+# Batches that vary by themselves count as the same size within this factor of the baseline's.
+RAGGED_RANGE = 2
+# Calls without exact shapes are other work if their flops differ by more. Few runs show less of what is usual.
+FREE_COST_TOLERANCE, FREE_COST_TOLERANCE_OF_FEW_RUNS = 0.05, 0.25
+
+# Erratic times, such as a CPU's, fail a check only against this many runs.
+RUNS_TO_CONFIRM = 5
+# With fewer runs, waiting fails where this many steps each wait this many times as long as the baseline's long waits.
+STEPS_TO_CONFIRM, CLEARLY_LONGER = 3, 2
+# A value is an outlier this many standard deviations from the median, among this many values or more.
+OUTLIER_DEVIATIONS, VALUES_TO_TELL_OUTLIERS = 3, 5
+# Among fewer steps, the longest is a stall from this many times the median.
+STALL_FACTOR = 1.5
+
+# The chance that unchanged code fails a test of each kind. Within a kind, larger parts get more of it.
+FALSE_ALARM_RATES = {"layer": 0.0065, "op": 0.0005, "everything": 0.003, "figure": 0.001}
+# The chance that a search finds a shift in a whole history that has none.
+FALSE_SHIFT_RATE = 0.01
+# The standard deviation between runs, in logarithms, until there are enough runs to measure it.
+PART_SPREAD = {"host": 0.06, "device": 0.02, "exact": 0.01}
+WHOLE_SPREAD = {"host": 0.15, "device": 0.03, "exact": 0.02}
+# Drift is measured if this much of the work is unchanged. A GPU drifts so little that a poor guess is worse than none.
+UNCHANGED_TO_MEASURE_DRIFT = {"host": 0.02, "device": 0.5}
+# In logarithms: how far apart the unchanged parts of a run lie, and how far machines tend to drift.
+DRIFT_AGREEMENT, USUAL_DRIFT = 0.1, 0.5
 
 
 class Thresholds(NamedTuple):
@@ -19,9 +59,6 @@ class Thresholds(NamedTuple):
     @staticmethod
     def parse(min_effect: float | str, min_share: float | str) -> "Thresholds":
         return Thresholds(_fraction("effect", min_effect), _fraction("share", min_share))
-
-    def are_reached(self, change: float, size: float, whole: float) -> bool:
-        return abs(change) > 0 and abs(change) >= max(self.min_effect * size, self.min_share * whole)
 
 
 def _fraction(name: str, given: float | str) -> float:

@@ -4,9 +4,9 @@ from collections import defaultdict
 from datetime import datetime
 from typing import Any
 
-from profdb.compare.kinds import COMPILE, EVERYTHING, INPUT, INPUT_SIZES, PEAK, RUN_WIDE, STEP
-from profdb.compare.metrics import METRICS
-from profdb.compare.run_metrics import RUN_METRICS, run_metric_name
+from profdb.compare.causes import names
+from profdb.compare.load.figures import RUN_METRICS, run_metric_name
+from profdb.compare.load.metrics import METRICS
 from profdb.model.errors import ProfdbError, unknown
 from profdb.query.results import Result
 from profdb.query.selection import require_tag
@@ -21,13 +21,13 @@ _TITLES = {
 }
 _TITLES["idle"] = "Time idle in a step"
 # The causes that `check` names and that are no op: the metric, and the layer, that follow each.
-_RUN_WIDE = {
-    RUN_WIDE[INPUT]: ("input_wait", None),
-    RUN_WIDE[COMPILE]: ("time", "(compile)"),
-    RUN_WIDE[EVERYTHING]: ("time", None),
-    RUN_WIDE[STEP]: ("step_time", None),
-    RUN_WIDE[PEAK]: ("peak_memory", None),
-} | dict.fromkeys(INPUT_SIZES, ("step_time", None))
+_RUN_WIDE = dict.fromkeys(names.RUN_WIDE, ("step_time", None)) | {
+    names.INPUT: ("input_wait", None),
+    names.COMPILATION: ("time", "(compile)"),
+    names.EVERYTHING: ("time", None),
+    names.COMMUNICATION: ("exposed_communication", None),
+    names.PEAK: ("peak_memory", None),
+}
 
 
 def trend(session: Session, metric: str | None, op: str | None, layer: str | None, by: str | None) -> Result:
@@ -65,7 +65,7 @@ def _values(
 ) -> tuple[str, str, dict[str, Any], str]:
     if name in METRICS:
         # It needs numpy, which a run's own figures do without.
-        from profdb.compare.parts import part_by_run
+        from profdb.compare.load.parts_by_run import part_by_run
 
         metric = METRICS[name]
         part = " in ".join(filter(None, (op, layer))) or "all ops"

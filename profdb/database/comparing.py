@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
-from profdb.compare.baseline import ACCEPTED, choose_baseline
-from profdb.compare.thresholds import DIFF_MIN_SHARE, MIN_EFFECT, MIN_RUNS, MIN_SHARE, Thresholds
+from profdb.compare.gate.baseline import ACCEPTED, choose_baseline
+from profdb.compare.thresholds import MIN_EFFECT, MIN_RUNS, MIN_SHARE, Thresholds
 from profdb.database.base import Base
 from profdb.model.errors import ProfdbError
 from profdb.model.tags import Tags, checked_tags
@@ -28,7 +28,7 @@ class Comparing(Base):
         depth: int | None = None,
         metric: str | None = None,
         min_effect: float | str = MIN_EFFECT,
-        min_share: float | str = DIFF_MIN_SHARE,
+        min_share: float | str = MIN_SHARE,
         tags: Tags = None,
         group: bool = False,
     ) -> "Diff":
@@ -94,8 +94,8 @@ class Comparing(Base):
         allow_no_baseline: bool = False,
     ) -> "Check":
         """The causes of a regression, the worst first; test its `passed`. `tags` and `last` narrow the baseline."""
-        from profdb.compare.budgets import is_relative
         from profdb.compare.check import check
+        from profdb.compare.gate.budgets import is_relative
         from profdb.query.session import Session
 
         thresholds = Thresholds.parse(min_effect, min_share)

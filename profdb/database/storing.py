@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from profdb.capture.plan import MAX_WINDOWS, SKIP, STEPS, Plan
-from profdb.compare.history_cache.upkeep import extend_history_cache, renew_history_cache
+from profdb.compare.history.cache.upkeep import extend_history_cache, renew_history_cache
 from profdb.database.base import Base, PathLike
 from profdb.ingest.request import INPUT_PATTERN, IngestError, Outcome, ReadOptions, Request
 from profdb.model.errors import ProfdbError

@@ -13,11 +13,6 @@ NO_LAYER = "(no layer)"
 _NUMBER = re.compile(r"(?<!\d)\d+(?=[/.]|$)")
 
 
-def layer_name(layer: str | None, phase: str | None) -> str:
-    """What work is listed under. The column `op_costs.layer_name` is the same in SQL."""
-    return layer or (f"({phase})" if phase in ("optimizer", "input", "compile") else NO_LAYER)
-
-
 def levels(layer: str) -> list[str]:
     return layer.split("/", limits.LAYER_DEPTH)
 

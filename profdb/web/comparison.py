@@ -2,13 +2,13 @@
 
 import shlex
 from collections.abc import Callable
-from functools import cache, partial
-from typing import Any
+from functools import partial
 
-from profdb.compare import scope
 from profdb.compare.comparison import Comparison
 from profdb.compare.diff import Diff, diff_of
-from profdb.compare.thresholds import DIFF_MIN_SHARE, Thresholds
+from profdb.compare.load.runs import loader_for
+from profdb.compare.show.sentences import context
+from profdb.compare.thresholds import Thresholds
 from profdb.model.aliases import Row
 from profdb.model.errors import ProfdbError
 from profdb.model.layers import levels
@@ -18,35 +18,17 @@ from profdb.web.tables import table
 
 _GROUPINGS = ("layer", "op", "kernel", "shape", "category")
 _ROWS, _NODES, _LEVELS = 500, 400, 6
-_THRESHOLDS = Thresholds(min_share=DIFF_MIN_SHARE)
-
-
-class _Remembering(Session):
-    """Every grouping asks for the same headline."""
-
-    def __init__(self, session: Session, runs: list[str]) -> None:
-        super().__init__(session.store, select_runs(session.records, runs), session)
-        self._answer = cache(super().dicts)
-
-    def dicts(self, sql: str, /, **params: Any) -> list[dict[str, Any]]:
-        return super().dicts(sql, **params) if params else self._answer(sql)
 
 
 def comparison(session: Session, base: str, new: str, metric: str | None = None) -> Row:
     """A side is a run, or all runs that match a glob or `KEY=VALUE`."""
     earlier, later = diff_sides(session.records, base, new, None, group=True)
-    both = _Remembering(session, [*earlier, *later])
-
-    def compared(by_layer: bool) -> Comparison:
-        return Comparison(both, scope.load(both, metric, by_layer), earlier, later[-1], _THRESHOLDS)
-
-    layered = compared(by_layer=True)
-    # Only a TfOpStats has other rows for its layers than for its ops.
-    has_own_rows = any("framework_ops" in record.files for record in both.records.values())
-    plain = compared(by_layer=False) if has_own_rows else layered
+    both = session.narrowed(list(select_runs(session.records, [*earlier, *later])))
+    compared = Comparison(loader_for(both, metric), earlier, later, Thresholds())
+    figures = context(compared)
 
     def diff(by: str, depth: int | None = None) -> Diff:
-        return diff_of(both, layered if by == "layer" else plain, later, by, depth, _THRESHOLDS)
+        return diff_of(compared, by, depth, figures)
 
     flags = ["--group"] * (len(earlier) + len(later) > 2) + (["--metric", metric] if metric else [])
     groupings: dict[str, Row] = {}
@@ -58,7 +40,7 @@ def comparison(session: Session, base: str, new: str, metric: str | None = None)
     layers = groupings["layer"]["columns"].get("name", [])
     has_layers = any(not name.startswith("(") for name in layers)
     depth = max((len(levels(name)) for name in layers), default=0)
-    unit = layered.compared.metric.unit
+    unit = compared.metric.unit
     return {
         "unit": unit,
         "by": "layer" if has_layers else "op",

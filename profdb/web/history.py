@@ -4,10 +4,11 @@ from collections import defaultdict
 
 import numpy as np
 
-from profdb.compare.changes import shifts_of
-from profdb.compare.history_cache.reading import HistoryCache
-from profdb.compare.metrics import MEMORY, TIME, Metric
-from profdb.compare.series import Series, find_series
+from profdb.compare.changes import changes_of
+from profdb.compare.history.cache.reading import HistoryCache
+from profdb.compare.history.series import Series, find_series
+from profdb.compare.load.calls import Kind
+from profdb.compare.load.metrics import MEMORY, TIME, Metric
 from profdb.compare.thresholds import MIN_RUNS, Thresholds
 from profdb.model.aliases import Floats, Row
 from profdb.model.schema import OTHER
@@ -28,7 +29,7 @@ def histories(session: Session) -> list[Row]:
     by_memory = [
         series
         for series in find_series(cache, MEMORY, None)
-        if not holding.keys() >= set(series.runs) or np.ptp(series.matrices()[1], axis=0).any()
+        if not holding.keys() >= set(series.runs) or np.ptp(series.matrix()[1], axis=0).any()
     ]
     sized = _histories(cache, by_memory, MEMORY)
     for shift in (shift for history in sized for shift in history["shifts"]):
@@ -43,7 +44,7 @@ def histories(session: Session) -> list[Row]:
 
 def _histories(cache: HistoryCache, found: list[Series], metric: Metric) -> list[Row]:
     all_series = [series for series in found if len(series.runs) > 1]
-    shifts = list(shifts_of(cache, all_series, metric, MIN_RUNS, Thresholds()))
+    shifts = list(changes_of(cache.session, all_series, metric, MIN_RUNS, Thresholds()))
     return [
         {
             "title": series.title if metric == TIME else f"{series.title}, by {metric.name}",
@@ -71,12 +72,13 @@ def _across(session: Session, series: Series, shift: Row) -> Row:
 
 def _layers(series: Series) -> list[Row]:
     """At the first depth that tells the layers apart, with the small ones summed."""
-    units, amounts, _ = series.matrices()
+    units, amounts = series.matrix()
     for depth in range(1, 9):
         members = defaultdict(list)
         for code, unit in enumerate(units):
-            name = "(communication)" if unit.kind == "collective" else unit.layer
-            members["/".join(name.split("/")[:depth])].append(code)
+            name = "(communication)" if unit.kind == Kind.COLLECTIVE else unit.layer
+            if unit.kind != Kind.WAIT:
+                members["/".join(name.split("/")[:depth])].append(code)
         sums: dict[str, Floats] = {name: amounts[:, codes].sum(axis=1) for name, codes in members.items()}
         named = [times.sum() for name, times in sums.items() if not name.startswith("(")]
         if max(named, default=0) <= 0.7 * sum(named):

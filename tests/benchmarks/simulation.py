@@ -4,17 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from profdb.compare.causes import causes
-from profdb.compare.components import History
-from profdb.compare.figures import RunFigures
-from profdb.compare.limits import judge
-from profdb.compare.metrics import TIME
-from profdb.compare.naming import Unit
-from profdb.compare.robust import steady
+from profdb.compare.load.calls import Kind, Unit
+from profdb.compare.load.outliers import steady
 from profdb.compare.thresholds import Thresholds
+from profdb.compare.timing.speed import judge_speeds
 
 LAYERS, OPS, STEPS, BASELINE_RUNS, FIXED_LIMIT = 8, 6, 10, 10, 0.10
-UNITS = [Unit("compute", f"layer_{layer}", f"op_{op}") for layer in range(LAYERS) for op in range(OPS)]
+UNITS = [Unit(Kind.COMPUTE, f"layer_{layer}", f"op_{op}") for layer in range(LAYERS) for op in range(OPS)]
 
 
 class Machine(NamedTuple):
@@ -48,6 +44,18 @@ def simulated_run(random, costs, machine):
     return (costs[:, :, None] * np.exp(logs) * stalls).reshape(-1, STEPS)
 
 
+def slower_parts(amounts, by_step):
+    """What `check` would list. Only time changes here, so the test of speed is all of it."""
+    base, new, whole = amounts[:-1], amounts[-1:], np.median(amounts[:-1].sum(axis=1))
+    speeds = judge_speeds(UNITS, base, new, by_step, whole, "host", Thresholds(), has_drift=True)
+    excess = new[0] / speeds.drift - (base / speeds.base_drifts[:, None]).mean(axis=0)
+    nets = {group.name: excess[group.units].sum() for group, _ in speeds.moved}
+    if speeds.is_everything_real and speeds.drift > 1:
+        nets["everything alike"] = whole * (speeds.drift - 1)
+    is_slower = sum(nets.values()) > Thresholds().min_share * whole
+    return sorted((name for name in nets if nets[name] > 0 and is_slower), key=lambda name: -nets[name])
+
+
 def rates(machine_name, where, slowdown, trials=1000):
     random, machine, tally = np.random.default_rng(0), MACHINES[machine_name], np.zeros(3)
     for _ in range(trials):
@@ -57,9 +65,7 @@ def rates(machine_name, where, slowdown, trials=1000):
         runs.append(simulated_run(random, costs, machine))
         step_times = [float(np.median(run.sum(axis=0))) for run in runs]
         amounts = np.array([steady(run).mean(axis=1) for run in runs])
-        history = History(UNITS, amounts, np.min(runs, axis=2), list(map(RunFigures, step_times)))
-        measured, movement = judge(history, steady(runs[-1]), TIME, "host", Thresholds())
-        names = [measured.components[code].name for code in causes(measured, movement)]
+        names = slower_parts(amounts, steady(runs[-1]).T)
         is_right = names[:1] == ["layer_0" if where == "one layer" else "everything alike"]
         tally += bool(names), is_right, step_times[-1] > (1 + FIXED_LIMIT) * np.median(step_times[:-1])
     return Rates(*tally / trials)

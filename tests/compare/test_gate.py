@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from profdb.compare.noise import Noise, Spread
+from profdb.compare.timing.noise import Noise, Spread
 from tests.builders import US
 from tests.builders.kineto import training
 from tests.compare.conftest import LAYERS

@@ -1,1 +1,1 @@
-"""Comparing what ran, which is exact, and pricing it by time, which is noisy."""
+"""Pairing the work of two runs, and pricing what differs."""

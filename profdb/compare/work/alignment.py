@@ -1,18 +1,19 @@
 """Pairing the layers of two runs by structure and work, as a source diff pairs lines."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from functools import cached_property
+from typing import Any
 
-from profdb.compare.naming import overlap
-from profdb.compare.work.calls import Work
-from profdb.model.layers import levels, natural_order, unnumbered
+from profdb.compare.load.calls import WORK
+from profdb.compare.thresholds import MOST, SAME_LAYER_TIME
+from profdb.compare.work.sides import Side
+from profdb.model.layers import enclosing, levels, natural_order, unnumbered
 
 # Comparing every pair of leftovers would be quadratic.
 _MOST_COMPARED = 50
-_SIMILAR, _SAME_TIME = 0.6, 1.3
 
 
 @dataclass(eq=False)
@@ -55,9 +56,20 @@ class _Layer:
             level = [inner for each in level for inner in each.in_order()]
 
 
-def layer_names(old: Work, new: Work) -> dict[str, str]:
+def overlap(one: Mapping[Any, float], other: Mapping[Any, float]) -> float:
+    """From 0 to 1: how much two counts have in common."""
+    shared = sum(min(count, other.get(key, 0)) for key, count in one.items())
+    return shared / (sum(one.values()) + sum(other.values()) - shared or 1)
+
+
+def renamed(layer: str, names: dict[str, str]) -> str:
+    known = next((path for path in reversed(enclosing(layer)) if path in names), "")
+    return names.get(known, "") + layer[len(known) :]
+
+
+def layer_names(old: Side, new: Side) -> dict[str, str]:
     """Each old layer's name in the new run. One that is gone lies where its parent went."""
-    if {unit.layer for unit in old} == {unit.layer for unit in new}:
+    if {part.call.layer for part in old.parts} == {part.call.layer for part in new.parts}:
         return {}
     old_root, new_root = _tree(old), _tree(new)
     pairing = _Pairing(new_root.time_ps / (old_root.time_ps or 1))
@@ -73,20 +85,21 @@ def layer_names(old: Work, new: Work) -> dict[str, str]:
     return names
 
 
-def _tree(work: Work) -> _Layer:
+def _tree(side: Side) -> _Layer:
     root = _Layer("", "")
-    for unit, forms in work.items():
+    for (call, calls, *_), time_ps in zip(side.parts, side.usual[-1].tolist(), strict=True):
+        if call.kind not in WORK:
+            continue
         chain = [root]
-        for name in filter(None, levels(unit.layer)):
+        for name in filter(None, levels(call.layer)):
             parent = chain[-1]
             if name not in parent.children:
                 parent.children[name] = _Layer(f"{parent.path}/{name}".removeprefix("/"), name)
             chain.append(parent.children[name])
-        for form, calls in forms.items():
-            chain[-1].own[unit.op, form.shapes] += round(calls.per_step)
-            for layer in chain:
-                layer.time_ps += calls.time_ps
-                layer.has_exact_shapes |= form.is_exact
+        chain[-1].own[call.op, call.shapes] += round(calls)
+        for layer in chain:
+            layer.time_ps += time_ps
+            layer.has_exact_shapes |= bool(call.shapes) and not call.is_ragged
     return root
 
 
@@ -140,7 +153,7 @@ class _Pairing:
         scored = [(overlap(old.ops, new.ops), old, new) for old in olds for new in news]
         for score, old, new in sorted(scored, key=lambda each: -each[0]):
             # Two leaves with other names and other shapes have nothing in common but their ops.
-            is_alike = score >= _SIMILAR and old.children and new.children
+            is_alike = score > MOST and old.children and new.children
             if is_alike and len(self._free([old, new])) == 2:
                 self.pair(old, new)
 
@@ -148,7 +161,8 @@ class _Pairing:
         """Without shapes, all layers of a kind look alike, so one with another name must take as long."""
         if _kind(old) == _kind(new) or old.has_exact_shapes:
             return True
-        return old.time_ps * self._drift / _SAME_TIME <= new.time_ps <= old.time_ps * self._drift * _SAME_TIME
+        expected_ps = old.time_ps * self._drift
+        return expected_ps / SAME_LAYER_TIME <= new.time_ps <= expected_ps * SAME_LAYER_TIME
 
     def _free(self, layers: list[_Layer]) -> list[_Layer]:
         """Those without a partner, for themselves or for a part."""
@@ -170,7 +184,7 @@ def _by(layers: list[_Layer], key: Callable[[_Layer], Hashable]) -> dict[Hashabl
 
 def _common_sequence(olds: list[_Layer], news: list[_Layer]) -> list[tuple[_Layer, _Layer]]:
     before, after = ([each.fingerprint for each in side] for side in (olds, news))
-    blocks = SequenceMatcher(None, before, after, autojunk=len(olds) > 200).get_matching_blocks()
+    blocks = SequenceMatcher(None, before, after).get_matching_blocks()
     return [(olds[a + at], news[b + at]) for a, b, length in blocks for at in range(length)]
 
 
@@ -179,7 +193,7 @@ def _differ_at_the_end(olds: list[_Layer], news: list[_Layer]) -> bool:
     shorter, longer = sorted((olds, news), key=len)
     extra = Counter(each.fingerprint for each in longer) - Counter(each.fingerprint for each in shorter)
     return extra.keys() <= {each.fingerprint for each in shorter} and all(
-        overlap(old.calls, new.calls) >= _SIMILAR for old, new in zip(olds, news, strict=False)
+        overlap(old.calls, new.calls) > MOST for old, new in zip(olds, news, strict=False)
     )
 
 

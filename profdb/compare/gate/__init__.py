@@ -1,0 +1,1 @@
+"""What `check` holds a run against: baselines, budgets and rules."""

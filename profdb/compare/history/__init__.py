@@ -1,0 +1,1 @@
+"""Series of runs, and where they shift."""

@@ -1,0 +1,1 @@
+"""Runs as units of work, with their times."""

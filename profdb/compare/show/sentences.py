@@ -1,0 +1,161 @@
+"""A comparison in sentences: its verdict, its causes, and what the verdict rests on."""
+
+from collections.abc import Callable, Sequence
+from statistics import median
+
+from profdb.compare.causes.cause import DRIFT, REST, Cause
+from profdb.compare.comparison import Comparison
+from profdb.compare.gate.verdict import SAME, SLOWER, UNKNOWN
+from profdb.compare.load.metrics import TIME
+from profdb.compare.load.mix import is_served
+from profdb.compare.show.tags import setting_notes
+from profdb.compare.thresholds import NOTABLE, RUNS_TO_CONFIRM
+from profdb.model.text import count, listed
+from profdb.model.units import change_text, percent_text, size_text
+
+_FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
+    "peak_bytes": ("Peak memory", size_text),
+    "busy_fraction": ("Device busy", percent_text),
+    "flops_utilization": ("Flops utilization", percent_text),
+}
+_SHAPE_ADVICE = {
+    "pytorch": "Profile every run with record_shapes=True.",
+    "tensorflow": "Compile with jit_compile=True. Older versions also record them with host_tracer_level=3.",
+    "jax": "Profile with the HLO embedded, as jax.profiler does by default.",
+}
+# From this factor on, people say "times" and not "percent".
+_TIMES = 2
+
+
+def headline(comparison: Comparison) -> str:
+    verdict, metric = comparison.verdict, comparison.metric
+    before, after = comparison.base.whole, comparison.new.whole
+    new, base = title(comparison.new_runs), title(comparison.base_runs)
+    per = "a step" if comparison.is_per_step else "in all"
+    measured = f"{metric.text(before)} → {metric.text(after)} {per}"
+    if verdict.word == UNKNOWN:
+        return f"{new} beside {base}: {measured}."
+    if verdict.word == SAME:
+        said = (
+            f"{new} {'is as fast as' if metric.grown == SLOWER else f'takes as much {metric.name} as'} {base}"
+        )
+    else:
+        direction = metric.grown if verdict.word == SLOWER else metric.shrunk
+        said = f"{new} is {_amount(verdict.change)} {direction} than {base}"
+    said += " for each sample" * (verdict.samples != 1)
+    unjudged = after - before - verdict.net
+    if abs(unjudged) <= max(NOTABLE * abs(verdict.net), comparison.thresholds.min_share * before):
+        return f"{said}: {measured}."
+    if verdict.word == SAME:
+        return f"{said}: {measured}, a difference that is drift or unconfirmed."
+    judged, rest = signed(comparison, verdict.net), signed(comparison, unjudged)
+    return f"{said}: {judged} {per}. With {rest} that is drift or unconfirmed, it measured {measured}."
+
+
+def _amount(change: float) -> str:
+    """A gain is the part of the time that is saved, or from a half on the factor."""
+    factor = max(1 + change, 1 / max(1 + change, 1e-9))
+    return (
+        f"{factor:,.1f} times"
+        if factor >= _TIMES
+        else f"{abs(change):.{0 if abs(change) >= NOTABLE else 1}%}"
+    )
+
+
+def title(runs: Sequence[str]) -> str:
+    return runs[0] if len(runs) == 1 else f"{len(runs)} runs ({runs[0]} to {runs[-1]})"
+
+
+def signed(comparison: Comparison, amount: float) -> str:
+    return "+" * (amount > 0) + comparison.metric.text(amount)
+
+
+def why(comparison: Comparison, cause: Cause) -> str:
+    said = cause.why
+    if cause.samples != 1:
+        said += f"; a sample takes {change_text(comparison.verdict.change)}"
+    if not cause.is_confirmed:
+        said += " (level within the noise)" if cause.edits else " (unconfirmed)"
+    return said
+
+
+def cause_lines(comparison: Comparison, causes: list[Cause]) -> list[str]:
+    """Indented, as a list under the line before."""
+    lines = []
+    for cause in causes:
+        said = why(comparison, cause)
+        if cause.kind == REST or not said.startswith(cause.name):
+            said = cause.name if cause.kind == REST else f"{cause.name}: {said}"
+        lines.append(
+            f"  {signed(comparison, cause.net):>10}  {said}"
+            + f"   {cause.source_line}" * bool(cause.source_line)
+        )
+    return lines
+
+
+def named_causes(comparison: Comparison) -> list[Cause]:
+    return [cause for cause in comparison.causes if cause.kind not in (DRIFT, REST)]
+
+
+def evidence(comparison: Comparison) -> list[str]:
+    """What was compared, and what that leaves open."""
+    metric, base = comparison.metric, comparison.base
+    what = "self time" if metric == TIME else metric.name
+    owner = "device" if comparison.side == "device" else "host"
+    if comparison.is_per_step:
+        notes = [f"Compares {what} on the {comparison.side} side, per step and {owner}."]
+    else:
+        notes = [
+            f"Compares totals of {what} on the {comparison.side} side, per {owner}: a step count is unknown."
+        ]
+    if comparison.mix and is_served(base.samples[-1].run):
+        coverage = percent_text(comparison.mix.coverage)
+        notes.append(
+            f"Compares steps of the same kind and size, which hold {coverage} of the baseline's time."
+        )
+    if len(base.samples) > 1:
+        amounts = [sample.whole for sample in base.samples]
+        notes.append(
+            f"Baseline: {count(len(amounts), 'run')}, from {metric.text(min(amounts))} to {metric.text(max(amounts))}."
+        )
+    if others := [run for run in comparison.base_runs if run not in base.runs]:
+        notes.append(f"Left out, since they did other work than {base.runs[-1]}: {listed(others, 'run')}.")
+    if metric != TIME:
+        return notes
+    if comparison.has_drift:
+        notes.append(
+            f"Drift: {change_text(comparison.drift - 1)} in the unchanged work. Causes are given without it."
+        )
+    if any(not cause.is_confirmed and not cause.edits for cause in comparison.causes):
+        notes.append(
+            f"An unconfirmed cause counts in no verdict. {RUNS_TO_CONFIRM} baseline runs, or more steps, can settle it."
+        )
+    if not base.has_shapes:
+        framework = comparison.loader.session.records[comparison.new_runs[-1]].summary.framework or ""
+        advice = _SHAPE_ADVICE.get(
+            framework, "Under Nsight Systems, run PyTorch in emit_nvtx(record_shapes=True)."
+        )
+        notes.append(
+            f"Calls and kernels were compared, but not shapes. {advice} If version 0.1 stored a run, ingest it again."
+        )
+    return notes
+
+
+def context(comparison: Comparison) -> list[str]:
+    """Other figures and settings of the two sides. A group's figure is its median."""
+    sides, session = (comparison.base_runs, comparison.new_runs), comparison.loader.session
+    rows = {row["run"]: row for row in session.dicts("select * from run_summaries")}
+    notes = []
+    for column, (name, text) in _FIGURES.items():
+        known = ([rows[run][column] for run in runs if rows[run][column] is not None] for runs in sides)
+        before, after = (median(values) if values else None for values in known)
+        if before is not None or after is not None:
+            shown = " → ".join("unknown" if value is None else text(value) for value in (before, after))
+            change = f" ({change_text(after / before - 1)})" if before and after is not None else ""
+            notes.append(f"{name}: {shown}{change * (text is not percent_text)}")
+    hardware = [
+        f"{rows[runs[-1]]['devices'] or 1} × {rows[runs[-1]]['device_type'] or 'unknown'}" for runs in sides
+    ]
+    if hardware[0] != hardware[1]:
+        notes.append(f"Hardware: {' → '.join(hardware)}")
+    return notes + setting_notes(*(session.records[runs[-1]].tags for runs in sides))

@@ -1,0 +1,1 @@
+"""Noise, drift, and the tests of unchanged work and of waiting."""
