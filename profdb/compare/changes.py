@@ -21,7 +21,7 @@ from profdb.query.selection import require_tag
 from profdb.query.session import Session
 from profdb.render.presentation import Presentation
 
-LASTING, UNDONE, TOO_NEW = "lasting", "undone", "too new"
+LASTING, UNDONE, UNDOING, TOO_NEW = "lasting", "undone", "undoing", "too new"
 _OTHER_CAUSES = 3
 _COLUMNS = "step_change tags detail kind series started_at why accepted commits verdict status source_line other_causes"
 
@@ -110,7 +110,11 @@ def _rows(session: Session, series: Series, edges: list[Edge], min_runs: int) ->
 
 def _status(edge: Edge, edges: list[Edge], runs: int, min_runs: int) -> str:
     own = edge.causes[0]
-    following = [cause for later in edges if 0 < later.at - edge.at < min_runs for cause in later.causes]
-    if any(cause.name == own.name and abs(cause.net + own.net) <= MOST * abs(own.net) for cause in following):
-        return UNDONE
+    for other in edges:
+        is_near = 0 < abs(other.at - edge.at) < min_runs
+        if is_near and any(
+            cause.name == own.name and abs(cause.net + own.net) <= MOST * abs(own.net)
+            for cause in other.causes
+        ):
+            return UNDONE if other.at > edge.at else UNDOING
     return LASTING if runs - edge.at >= min_runs else TOO_NEW

@@ -4,6 +4,9 @@ from datetime import datetime, timedelta
 
 import pytest
 
+import profdb
+from tests.builders import save
+from tests.builders.gpu_model import GpuModel
 from tests.builders.kineto import training
 
 LAYERS = {"embed": 500, "block_0": 1000, "block_1": 1000, "block_2": 1000}
@@ -24,3 +27,30 @@ def add(load):
         load(training(layers, time_of=time_of, **options), run=run, date=date, tags=tags, events=False)
 
     return add
+
+
+class GpuRuns:
+    """One store for all the variants of the GPU model. Each is stored once, and named by its settings."""
+
+    def __init__(self, folder):
+        self.db, self._folder, self._names = profdb.open(folder / "store"), folder, {}
+
+    def __call__(self, **settings):
+        key = repr(GpuModel(**settings))
+        if key not in self._names:
+            self._names[key] = name = f"gpu-{len(self._names)}"
+            self.db.ingest(
+                save(self._folder / f"{name}.json", GpuModel(**settings).trace()),
+                run=name,
+                events=False,
+                jobs=1,
+            )
+        return self._names[key]
+
+    def diff(self, change, **shared):
+        return self.db.diff(self(**shared), self(**shared | change), by="cause")
+
+
+@pytest.fixture(scope="session")
+def gpu(tmp_path_factory):
+    return GpuRuns(tmp_path_factory.mktemp("gpu"))

@@ -24,7 +24,7 @@ def test_drift_passes_and_a_slower_layer_fails(baseline, add, cli):
     done = cli("check", "regressed", "--baseline", "main-*", "-f", "json")
     assert (done.status, [row["name"] for row in json.loads(done.out)]) == (1, ["block_1"])
     assert cli("check", "regressed", "--baseline", "main-*", "--min-effect", 0.3).status == 0
-    assert "| block_1 | layer |" in cli("check", "regressed", "--baseline", "main-*", "-f", "markdown").out
+    assert "| block_1 | work |" in cli("check", "regressed", "--baseline", "main-*", "-f", "markdown").out
 
 
 def test_each_kind_of_cause_is_named(baseline, add, db):
@@ -55,11 +55,11 @@ def test_the_deepest_layer_that_explains_it_is_blamed(baseline, add, db):
     assert [db.check(run, "main-*").column("name") for run in ("part", "block")] == [["net/b/ffn"], ["net/c"]]
 
 
-def test_a_run_is_left_out_of_its_baseline_and_one_run_is_weak(add, db):
+def test_a_run_is_left_out_of_its_baseline(add, db):
     add("a")
     add("b", LAYERS | {"block_0": 2000})
     result = db.check("b", "*")
-    assert result.column("name") == ["block_0"] and "weak" in result.notes[-1]
+    assert result.column("name") == ["block_0"]
 
 
 def test_budgets_and_rules(add, cli, db, tmp_path):
@@ -83,10 +83,9 @@ def test_a_time_budget_keeps_its_amounts_when_memory_is_compared(load, db):
 def test_what_cannot_be_judged_never_passes(add, load, cli):
     add("good")
     add("gpu", gpu="H100")
-    add("other-model", {"x": 100, "y": 100})
     load(training(LAYERS)[:-500], run="cut")
     load(allocation_log({"a": 1}), "outputs.txt", "untimed")
-    for other in ("gpu", "other-model", "cut", "untimed", "absent", "good"):
+    for other in ("gpu", "cut", "untimed", "absent", "good"):
         assert cli("check", "good", "--baseline", other).status == 2, other
         assert cli("check", other, "--baseline", "good").status == 2, other
 

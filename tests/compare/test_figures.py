@@ -82,4 +82,4 @@ def test_a_figure_is_judged_against_the_baselines_spread(slower, db, cli):
 def test_more_idle_time_is_named_by_its_cause(slower, db):
     assert "the device waits for Python" in next(iter(db.check("new", "main-*")))["why"]
     first = next(iter(db.diff("main-0", "new").parts))
-    assert (first["name"], first["delta_ps"]) == ("idle: python", pytest.approx(1000 * US, rel=0.05))
+    assert (first["name"], first["delta_ps"]) == ("time between ops", pytest.approx(1000 * US, rel=0.05))

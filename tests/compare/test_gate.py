@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from profdb.compare.timing.noise import Noise, Spread
+from profdb.compare.timing.noise import Scale
 from tests.builders import US
 from tests.builders.kineto import training
 from tests.compare.conftest import LAYERS
@@ -70,7 +70,7 @@ def test_a_closed_standard_error_changes_no_status(main, db):
 
 @pytest.mark.parametrize(("period", "steps"), [(5, 10), (10, 20), (10, 32)])
 def test_a_periodic_cost_is_no_outlier(add, db, period, steps):
-    for number in range(3):
+    for number in range(5):
         add(f"main-{number}", steps=steps)
     add("new", steps=steps, slow=lambda step, layer, _: 6 if (step % period, layer) == (3, "embed") else 1)
     (row,) = db.check("new", "main-*")
@@ -80,7 +80,7 @@ def test_a_periodic_cost_is_no_outlier(add, db, period, steps):
 def test_a_layer_is_tested_at_any_depth(add, db):
     around = "/".join(f"level{'x' * depth}" for depth in range(12))
     layers = {f"{around}/{name}": time for name, time in LAYERS.items()}
-    for number in range(3):
+    for number in range(5):
         add(f"main-{number}", layers=layers)
     add("new", layers=layers, slow=lambda _, layer, __: 1.5 if layer.endswith("block_1") else 1)
     assert db.check("new", "main-*").column("name") == [f"{around}/block_1"]
@@ -100,6 +100,5 @@ def test_the_bound_of_the_noise_model_holds_for_normal_noise():
     chance = np.random.default_rng(0)
     for runs in (5, 8, 30):
         logs = chance.normal(0, 0.01, (runs + 1, 20_000))
-        noise = Noise(Spread.within(logs[:-1]), 0.01, np.zeros(logs.shape[1]))
-        reach = noise.critical(0.05) * np.sqrt(noise.of_mean(1) + noise.of_mean(runs))
-        assert (logs[-1] - logs[:-1].mean(axis=0) > reach).mean() == pytest.approx(0.05, abs=0.006)
+        shift = Scale(1e-9, 0, 0.01, 0.05).compare(np.exp(logs[:-1]), np.exp(logs[-1:]))
+        assert (shift.net > shift.limit).mean() == pytest.approx(0.05, abs=0.006)

@@ -22,8 +22,27 @@ def test_shifts_have_their_run_cause_and_tags(add, db):
 
 def test_single_slow_runs_are_no_shift(add, cli):
     for day, pace in enumerate(PACES):
-        add(f"r{day:02}", LAYERS | {"embed": 2000 if day in (0, 5, 11) else 500}, pace)
+        add(
+            f"r{day:02}",
+            pace=pace,
+            slow=lambda _, layer, __, day=day: 4 if (day in (0, 5, 11) and layer == "embed") else 1,
+        )
     assert cli("changes", "-f", "json")[:2] == (0, "[]\n")
+
+
+def test_each_change_of_work_is_listed_at_its_own_run(add, db):
+    commits = [{}, {"block_0": 1400}, {"block_2": 600}, {"head": 800}, {"head": 0}, {}, {}, {"embed": 900}]
+    layers = LAYERS
+    for day, commit in enumerate(commits):
+        layers = {name: time for name, time in (layers | commit).items() if time}
+        add(f"r{day}", layers, PACES[day])
+    assert [(row["run"], row["cause"], row["verdict"], row["status"]) for row in db.changes()] == [
+        ("r1", "block_0", "slower", "lasting"),
+        ("r2", "block_2", "faster", "lasting"),
+        ("r3", "head", "slower", "undone"),
+        ("r4", "head", "faster", "undoing"),
+        ("r7", "embed", "slower", "too new"),
+    ]
 
 
 def test_without_layers_the_op_is_the_cause(add, db):

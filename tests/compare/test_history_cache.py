@@ -61,7 +61,7 @@ def test_a_damaged_batch_changes_no_answer_and_vacuum_makes_it_again(db):
     assert not db.vacuum().rows and batch not in batches(db)
     # Only the runs around a shift are read from their own tables.
     for table in ("op_steps", "op_shapes", "steps"):
-        shutil.rmtree(db.path / table / "run=run35")
+        shutil.rmtree(db.path / table / "run=run00")
     assert db.changes().rows == rows
 
 

@@ -32,13 +32,13 @@ CHANGES = {
         "Model_0/Block_*/Linear_*",
         "in 6 layers",
     ),
-    "batch": (Transformer(batch=12), "batch size", "batch size 8 → 12; a sample takes"),
-    "longer": (Transformer(lengths=(40,) * 4), "sequence length", "sequence length 32 → 40; a token takes"),
+    "longer": (Transformer(lengths=(40,) * 4), "sequence length", "sequence length 32 → 40"),
     "leak": (Transformer(leak_bytes=10**5), "peak memory", "grows 100.00 kB a step"),
     "recompile": (Transformer(compile_us=5000), "compilation", "more compilation"),
 }
 HARMLESS = {
     "same": Transformer(),
+    "batch": Transformer(batch=12),
     "renamed": Transformer([Block(name="Layer") for _ in range(6)]),
     "annotated": Transformer([Block(annotated=True) for _ in range(6)]),
     "narrower": Transformer().changed(3, width=192),
@@ -81,11 +81,29 @@ def test_one_baseline_run_is_enough_and_the_price_is_at_its_speed(history):
     assert (first["name"], first["net_ps"]) == ("Model_0/Block_2/Linear_0", pytest.approx(1049e6, rel=0.15))
 
 
-def test_changed_work_comes_before_a_somewhat_larger_change_in_time(db, tmp_path):
-    both = Transformer().changed(1, width=384).changed(4, slowness=2)
-    assert store(db, tmp_path, usual(3) | {"both": both}).check("both", "base-*").column("name") == [
+def test_one_cpu_run_confirms_changed_work_and_no_change_of_speed(db, tmp_path):
+    both = Transformer().changed(1, width=384).changed(4, slowness=3)
+    causes = list(store(db, tmp_path, usual(1) | {"both": both}).check("both", "base-*").causes)
+    assert [(row["name"], row["is_confirmed"]) for row in causes[:2]] == [
+        ("Model_0/Block_1", True),
+        ("Model_0/Block_4", False),
+    ]
+    assert db.diff("base-0", "both", by="layer", depth=2).column("name")[:2] == [
         "Model_0/Block_1",
         "Model_0/Block_4",
+    ]
+
+
+def test_a_group_has_no_drift_against_itself(history):
+    diff = history.diff("base-*", "base-*", group=True)
+    assert (diff.drift, diff.verdict, diff.causes.rows) == (1, "same", [])
+
+
+def test_a_sleep_is_not_billed_to_a_new_op_beside_it(db, tmp_path):
+    store(db, tmp_path, usual(1) | {"new": Transformer().changed(2, adapter=True, python_us=500_000)})
+    assert [(row["kind"], row["net_ps"]) for row in db.check("new", "base-0")] == [
+        ("python", pytest.approx(500e9, rel=0.01)),
+        ("layers", pytest.approx(393e6, rel=0.2)),
     ]
 
 
@@ -114,8 +132,8 @@ def test_a_layer_has_one_number_and_may_be_written_with_dots(history):
 def test_the_markdown_is_a_comment_for_a_pull_request(history, cli):
     done = cli("--store", history.path, "check", "wider", "-b", "base-*", "--format", "markdown")
     assert done.status == 1
-    assert "fails: Model" in done.out.splitlines()[0]
-    assert all(text in done.out for text in ("It costs", "320", "profdb diff base-5 wider --by shape"))
+    assert "slower than" in done.out.splitlines()[0]
+    assert all(text in done.out for text in ("320", "profdb diff base-5 wider --by shape"))
 
 
 def test_ragged_batches_are_free(db, tmp_path):
@@ -127,7 +145,7 @@ def test_ragged_batches_are_free(db, tmp_path):
     store(db, tmp_path, usual(model=ragged) | {"same": ragged(), "wider": ragged().changed(3, width=320)})
     store(db, tmp_path, {"larger": ragged(batch=12)})
     assert db.check("same", "base-*").passed
-    assert next(iter(db.check("larger", "base-*")))["why"].startswith("batch size 8 → 12")
+    assert db.check("larger", "base-*").causes.column("why")[0].startswith("batch size 8 → 12")
     assert "[*,64]×[64,256] → [64,320]" in next(iter(db.check("wider", "base-*")))["why"]
 
 

@@ -10,7 +10,7 @@ from profdb.compare.causes.places import by_place
 from profdb.compare.causes.precision import precision
 from profdb.compare.causes.size import input_size
 from profdb.compare.load.setup import Setups
-from profdb.compare.thresholds import LEVEL_MARGIN, NAMING_PART, Thresholds
+from profdb.compare.thresholds import LEVEL_MARGIN, NAMING_PART, NOTABLE, Thresholds
 from profdb.compare.work.changed import ChangedWork
 
 
@@ -43,6 +43,7 @@ def are_level(losses: float, gains: float, side: str) -> bool:
 
 
 def _is_large(cause: Cause, least_ps: float, thresholds: Thresholds) -> bool:
-    # Only the work that changed most counts as the thing itself, and not what changed a little around it.
-    main = max(cause.edits, key=lambda edit: abs(edit.price_ps))
-    return abs(cause.net) >= max(least_ps, thresholds.min_effect * main.base_ps) and cause.net != 0
+    # What changed a little around it is not the thing itself.
+    notable_ps = NOTABLE * max(abs(edit.price_ps) for edit in cause.edits)
+    own_ps = sum(edit.base_ps for edit in cause.edits if abs(edit.price_ps) >= notable_ps)
+    return abs(cause.net) > max(least_ps, thresholds.min_effect * own_ps)

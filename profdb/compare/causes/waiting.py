@@ -153,7 +153,8 @@ class Waiting:
             if unit.layer != NO_LAYER:
                 alike[unnumbered(unit.layer)].append(unit)
         for units in alike.values():
-            if max(np.concatenate(runs).max() for runs in self._waits(units)) < self._least_ps:
+            waits = self._waits(units)
+            if np.concatenate(waits.base + waits.new).max() < self._least_ps:
                 continue
             # A busy machine often stalls the same layer in a few steps.
             own = [unit for unit in units if self._waits([unit]).differ_in_steps(NEARLY_ALL)]
@@ -168,9 +169,7 @@ class Waiting:
             )
             if abs(cause.net) >= self._least_ps:
                 layers = {unit.layer for unit in own}
-                cause.shares = self._shares(
-                    cause.net, Kind.PYTHON, layers
-                )
+                cause.shares = self._shares(cause.net, Kind.PYTHON, layers)
                 self._python = [unit for unit in self._python if unit not in own]
                 yield cause
 

@@ -55,7 +55,11 @@ def sample_of(loader: Loader, run: Run, mix: Mix) -> Sample:
             for each in (rows.calls, rows.cost, rows.amount)
         )
         cells = unit_of[row[own]] * len(steps) + steps.searchsorted(rows.step[own])
-        by_step = np.bincount(cells, rows.amount[own], len(unit) * len(steps)).astype(np.float64).reshape(len(unit), -1)
+        by_step = (
+            np.bincount(cells, rows.amount[own], len(unit) * len(steps))
+            .astype(np.float64)
+            .reshape(len(unit), -1)
+        )
         kept = steady(by_step).mean(axis=1) / np.where(by_step.any(axis=1), by_step.mean(axis=1), 1)
         seen = _steps_seen(row[own], rows.step[own], len(call))
         is_periodic = (len(steps) > 1) & ((seen < len(steps)) | ~np.isclose(calls, calls.round()))

@@ -98,7 +98,7 @@ def _require_names(comparison: Comparison, by: str) -> None:
     if by == "shape" and not comparison.base.has_shapes:
         raise ProfdbError(
             "Not all these runs have shapes. In PyTorch, use record_shapes=True. "
- "If version 0.1 stored one, ingest it again."
+            "If version 0.1 stored one, ingest it again."
         )
 
 

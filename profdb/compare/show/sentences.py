@@ -36,9 +36,7 @@ def headline(comparison: Comparison) -> str:
     if verdict.word == UNKNOWN:
         return f"{new} beside {base}: {measured}."
     if verdict.word == SAME:
-        said = (
-            f"{new} {'is as fast as' if metric.grown == SLOWER else f'takes as much {metric.name} as'} {base}"
-        )
+        said = f"{new} is as {'fast' if metric.grown == SLOWER else 'big'} as {base}"
     else:
         direction = metric.grown if verdict.word == SLOWER else metric.shrunk
         said = f"{new} is {_amount(verdict.change)} {direction} than {base}"

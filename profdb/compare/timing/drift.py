@@ -40,10 +40,10 @@ class DriftGauge:
             amounts
         )
 
-    def scatter(self, amounts: Floats, drift: float) -> float:
-        """The standard deviation of the unchanged ops around a drift, in logarithms."""
+    def scatter(self, amounts: Floats) -> float:
+        """The standard deviation of the unchanged ops around their drift, in logarithms."""
         voting = (amounts > 0) & (self._unit_votes > 0)
-        deviations = np.abs(np.log(amounts[voting] / self._reference[voting] / drift))
+        deviations = np.abs(np.log(amounts[voting] / self._reference[voting] / self.of_ops(amounts)))
         return (
             MAD_TO_SD * float(_percentiles(deviations, self._unit_votes[voting], [50])[0])
             if voting.any()

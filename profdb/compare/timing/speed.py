@@ -52,7 +52,7 @@ def judge_speeds(
     reference = np.median(base, axis=0)
     gauge = DriftGauge(units, reference) if has_drift else None
     base_drifts, drift = _drifts(base, gauge), _drifts(new, gauge)[-1]
-    scatter = gauge.scatter(new[-1], drift) if gauge else 0
+    scatter = gauge.scatter(new[-1]) if gauge else 0
     groups = Groups(units, np.vstack((base, new)), reference, least_amount(whole, thresholds))
     scale, usual = groups.scale(side, thresholds, scatter), groups.without_drift(base, gauge)
     errors = _standard_error(groups.sums(by_step), by_step.sum(axis=1)) / drift if len(by_step) > 1 else 0

@@ -78,7 +78,8 @@ def _side(calls: dict[int, Call], samples: list[Sample], sizes: Floats, toleranc
     latest = samples[-1]
     part_of = np.array([own(calls[code]) for code in latest.call.tolist()], np.int64)
     count, slack, usual, mean = (
-        np.bincount(part_of, each).astype(np.float64) for each in (latest.calls, latest.slack, latest.usual, latest.mean)
+        np.bincount(part_of, each).astype(np.float64)
+        for each in (latest.calls, latest.slack, latest.usual, latest.mean)
     )
     counts, costs, usuals, means = _in_each_run(calls, own.items, samples)
     is_known = ~np.isnan(usuals)
