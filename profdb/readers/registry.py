@@ -9,7 +9,7 @@ from importlib.metadata import entry_points
 from pathlib import PurePosixPath
 
 import profdb.readers as package
-from profdb.io.source import HEAD_BYTES, Source
+from profdb.io.source import HEAD_BYTES, Source, too_large
 from profdb.model import limits
 from profdb.model.errors import ProfdbError, ReadError
 from profdb.model.profile import Profile
@@ -73,6 +73,8 @@ def read(name: str, source: Source) -> Iterator[Profile]:
     reader = all_readers()[name]
     if not source.head:
         raise reader.when_empty or ReadError("is empty.", "empty")
+    if source.size_bytes > limits.UNPACKED_BYTES:
+        raise too_large(limits.UNPACKED_BYTES)
     completed = window_of(source)
     yield from map(completed, reader.read(source))
 

@@ -43,6 +43,22 @@ def test_the_unpacked_size_is_limited(cli, tmp_path, monkeypatch):
     assert (done.status, "larger than the limit" in done.err) == (2, True)
 
 
+@pytest.mark.parametrize(
+    ("name", "start"),
+    [
+        ("host.xplane.pb", b"\x0a\x0b\x12\x09/host:CPU"),
+        ("w.json", kineto.trace([kineto.span("a", 1, 1)] * 999).encode()),
+    ],
+    ids=["xspace", "trace"],
+)
+def test_a_file_past_its_limit_is_refused_without_being_read(db, tmp_path, name, start):
+    with save(tmp_path / name, start).open("ab") as file:
+        # Reading this much would take longer than the cap on CPU time allows.
+        file.truncate(10**12)
+    done = command(db.path, "ingest", tmp_path / name, preexec_fn=capped)
+    assert (done.status, "larger than the limit" in done.err) == (2, True), done.err
+
+
 def test_checkpoints_and_link_loops_are_passed_over(db, tmp_path):
     run = save(tmp_path / "run" / "outputs.txt", LOG).parent
     with (run / "checkpoint.pt").open("wb") as checkpoint:

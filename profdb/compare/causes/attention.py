@@ -72,7 +72,9 @@ def _unfused(work: ChangedWork, fused: list[Form], side: int) -> Cause | None:
     edits = work.take(belongs)
     own = op_names((form.call, form.time_ps) for form in old_and_new(edits, lambda call: True)[side])
     sides = [f"fused ({_main_name(fused)})", f"unfused ({own})"]
-    dropout_ps = sum(edit.price_ps for edit in edits if "dropout" in edit.call.op or "bernoulli" in edit.call.op)
+    dropout_ps = sum(
+        edit.price_ps for edit in edits if "dropout" in edit.call.op or "bernoulli" in edit.call.op
+    )
     has_dropout = dropout_ps > NOTABLE * max(edit.price_ps for edit in edits)
     return cause_of(
         ATTENTION,

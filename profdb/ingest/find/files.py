@@ -2,15 +2,14 @@
 
 import glob
 import hashlib
-import io
 import itertools
 import os
 import stat
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple, cast
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from profdb.ingest.find import buckets
 from profdb.ingest.find.buckets import is_url
@@ -24,6 +23,8 @@ if TYPE_CHECKING:
 HYDRA_FOLDER = ".hydra"
 # Where a file is empty or absent, or is no profile at all, nothing that was handed over is lost.
 _SEVERITIES: dict[str, Severity] = {"empty": "warning", "dangling_link": "warning", "foreign": "info"}
+
+_HASHED_BYTES = 2**20
 
 
 class File(NamedTuple):
@@ -54,9 +55,15 @@ class File(NamedTuple):
         local = None if is_url(self.location) else Path(self.location)
         return Source(self.path, self.open, self.size_bytes, ordinal, local)
 
-    def sha256(self) -> str:
+    def sha256(self, is_needless: Callable[[], bool] = lambda: False) -> str | None:
+        """None if it turns out to be needless before the whole file is read."""
+        digest = hashlib.sha256()
         with _as_unreadable(), self.open() as raw:
-            return hashlib.file_digest(cast(io.BufferedReader, raw), "sha256").hexdigest()
+            while block := raw.read(_HASHED_BYTES):
+                if is_needless():
+                    return None
+                digest.update(block)
+        return digest.hexdigest()
 
     def require_settled(self) -> None:
         with _as_unreadable():

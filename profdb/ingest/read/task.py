@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
@@ -60,11 +61,17 @@ def run_task(task: Task) -> FileResult:
             task.file.on_disk(task.staging) as file,
             helpers(0 if file.source().is_small else cores() + 1) as threads,
         ):
-            hashing = threads.submit(file.sha256)
+            is_too_large = threading.Event()
+            hashing = threads.submit(file.sha256, is_too_large.is_set)
             try:
                 source = file.source(task.ordinal)
                 source.companions = {each.name: each for each in map(File.source, task.companions)}
                 _Reading(task, source, threads).fill(result)
+            except ReadError as error:
+                # Its size was enough to refuse it, so nobody should wait for its checksum.
+                if error.code == "too_large":
+                    is_too_large.set()
+                raise
             finally:
                 result.sha256 = hashing.result()
                 if not registry.may_grow(task.formats):
