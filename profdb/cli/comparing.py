@@ -41,7 +41,10 @@ def diff(
     ],
     new: Annotated[str, typer.Argument(metavar="NEW", help="The later run, chosen in the same way.")],
     by: Annotated[
-        str, typer.Option(metavar="WHAT", help="cause, op, op_type, kernel, layer, category, phase or shape.")
+        str,
+        typer.Option(
+            metavar="WHAT", help="cause, op, op_type, kernel, layer, line, category, phase or shape."
+        ),
     ] = "op",
     depth: Annotated[
         int | None, typer.Option(min=1, help="Levels of a layer's name. By default all.")
@@ -85,7 +88,8 @@ def trend(
             "--metric",
             "-m",
             metavar="NAME",
-            help="step_time (default), peak_memory, samples_per_s, tokens_per_s, mfu, utilization, busy, idle, "
+            help="step_time (default), unprofiled_step_time, "
+            "peak_memory, samples_per_s, tokens_per_s, mfu, utilization, busy, idle, "
             "input_wait, exposed_communication, time, memory or flops.",
         ),
     ] = None,

@@ -10,8 +10,8 @@ from profdb.compare.history.edges import Edge, edges_of
 from profdb.compare.history.series import Series, find_series
 from profdb.compare.load.metrics import MEMORY, TIME, Metric, metric_named
 from profdb.compare.show import sentences
-from profdb.compare.show.rows import relative
-from profdb.compare.show.tags import changed_tags, commit_range
+from profdb.compare.show.rows import line_columns, relative
+from profdb.compare.show.tags import changed_tags, commit_range, commit_subject
 from profdb.compare.thresholds import MOST, Thresholds
 from profdb.model.aliases import Row
 from profdb.model.errors import ProfdbError
@@ -24,6 +24,7 @@ from profdb.render.presentation import Presentation
 LASTING, UNDONE, UNDOING, TOO_NEW = "lasting", "undone", "undoing", "too new"
 _OTHER_CAUSES = 3
 _COLUMNS = "step_change tags detail kind series started_at why accepted commits verdict status source_line other_causes"
+_COLUMNS += " line_text line_change subject"
 
 
 def changes(
@@ -61,6 +62,7 @@ def changes_of(
     hidden = [
         "kind",
         "detail",
+        "line_change",
         "started_at",
         f"base_{metric.unit}",
         f"new_{metric.unit}",
@@ -68,7 +70,12 @@ def changes_of(
         "new_bytes",
     ] + ["series"] * (len(searched) < 2)
     presentation = Presentation(
-        notes, "No shift.", hidden=hidden, hide_unknown=True, beneath="why other_causes"
+        notes,
+        "No shift.",
+        hidden=hidden,
+        hide_unknown=True,
+        beneath="why other_causes",
+        quoted="source_line line_text",
     )
     return Result(columns, ([row.get(column) for column in columns] for row in rows), presentation)
 
@@ -100,7 +107,8 @@ def _rows(session: Session, series: Series, edges: list[Edge], min_runs: int) ->
             "accepted": record.tags.get(ACCEPTED),
             "verdict": comparison.verdict.word,
             "status": _status(edge, edges, len(series.runs), min_runs),
-            "source_line": cause.source_line,
+            **line_columns(cause.line),
+            "subject": commit_subject(before.tags, record.tags),
             "other_causes": "; ".join(
                 " ".join(line.split()) for line in sentences.cause_lines(comparison, others[:_OTHER_CAUSES])
             )

@@ -105,13 +105,15 @@ def checked(
     ]
     amounts = dict.fromkeys(f"{word}_{unit}" for unit in units for word in ("base", "new", "net"))
     columns = ["name", "kind", "net_change", "limit_change", *amounts, "detail", "source_line", "why"]
+    columns += ["line_text", "line_change"]
     presentation = Presentation(
         [*opening, *warnings, *notes],
         warnings=warnings,
         empty="No regression.",
-        hidden=["detail"],
+        hidden=["detail", "line_change"],
         hide_unknown=True,
         beneath="why",
+        quoted="source_line line_text",
         is_verdict=True,
         commands=next_commands(comparison, found[0]) if comparison and found else [],
     )

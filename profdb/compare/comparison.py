@@ -7,14 +7,17 @@ import numpy as np
 
 from profdb.compare.causes.cause import DRIFT, GRAPHS, REST, Cause
 from profdb.compare.causes.changed_work import work_causes
+from profdb.compare.causes.graph_breaks import with_graph_breaks
 from profdb.compare.causes.idle_places import explain_idle
-from profdb.compare.causes.memory import Peak, memory_cause, peaks_of
+from profdb.compare.causes.memory import Peak, line_of_growth, memory_cause, peaks_of
 from profdb.compare.causes.names import BETWEEN_OPS
 from profdb.compare.causes.speed import everything_cause, speed_cause
+from profdb.compare.causes.wait_lines import at_their_lines
 from profdb.compare.causes.waiting import Waiting
 from profdb.compare.gate.comparable import why_incomparable
 from profdb.compare.gate.verdict import UNKNOWN, Verdict, verdict_of
-from profdb.compare.load.calls import OVERLAP, Kind
+from profdb.compare.load.calls import OVERLAP, Call, Kind
+from profdb.compare.load.idle_lines import IdleLines, idle_lines_of
 from profdb.compare.load.metrics import TIME
 from profdb.compare.load.mix import is_served, own_mix, shared_mix
 from profdb.compare.load.outliers import level_of
@@ -35,6 +38,7 @@ from profdb.compare.timing.unchanged import Unchanged
 from profdb.compare.timing.waiting import has_enough_runs
 from profdb.compare.work.alignment import layer_names, renamed
 from profdb.compare.work.changed import ChangedWork
+from profdb.compare.work.lines import LinePairs
 from profdb.compare.work.pairing import Pairing
 from profdb.compare.work.sides import Side, sides_of
 from profdb.model.aliases import Floats
@@ -47,13 +51,16 @@ class Comparison:
         self.loader, self.metric, self.thresholds = loader, loader.metric, thresholds
         self.base_runs, self.new_runs, self.side = base, new, loader.side_of([*base, *new])
         self._is_timed = self.metric == TIME
+        self.lines = LinePairs(loader.session, base[-1], new[-1])
         self._pair()
-        are_compiled = all(
-            any(part.call.is_generated for part in side.parts) for side in (self.base, self.new)
-        )
-        self._setups = setups_of(loader.session, base[-1], new[-1], are_compiled)
+        is_compiled = [any(part.call.is_generated for part in side.parts) for side in (self.base, self.new)]
+        self._setups = setups_of(loader.session, base[-1], new[-1], all(is_compiled))
         self._time()
-        self.causes = self._with_the_rest(self._named_causes())
+        causes = self._named_causes()
+        if self._is_timed:
+            is_switched = is_compiled[0] != is_compiled[1]
+            causes = with_graph_breaks(causes, loader.session, base[-1], new[-1], self.lines, is_switched)
+        self.causes = list(map(self._with_line, self._with_the_rest(causes)))
 
     @cached_property
     def obstacle(self) -> str | None:
@@ -73,9 +80,26 @@ class Comparison:
     def memory(self) -> Cause | None:
         if self.metric.unit == "flops":
             return None
-        return memory_cause(
-            self.loader.session, self.peaks, self.base.runs, self.new.runs, self.thresholds, self._is_ragged
-        )
+        session, base, new = self.loader.session, self.base.runs, self.new.runs
+        cause = memory_cause(session, self.peaks, base, new, self.thresholds, self._is_ragged)
+        if cause and self.lines and not cause.source_line:
+            cause.source_line = line_of_growth(session, self.base_runs[-1], new[-1], self.lines, cause.net)
+        return cause and self._with_line(cause)
+
+    @cached_property
+    def idle_lines(self) -> tuple[IdleLines, IdleLines] | None:
+        """Of each side's latest run, if both are recordings."""
+        session, base, new = self.loader.session, self.base_runs[-1], self.new_runs[-1]
+        if not (self._is_timed and all("line_steps" in session.records[run].files for run in (base, new))):
+            return None
+        found = idle_lines_of(session, base, self.lines.key), idle_lines_of(session, new)
+        return found if all(found) else None
+
+    def _with_line(self, cause: Cause) -> Cause:
+        if cause.source_line:
+            cause.line = self.lines.line(cause.source_line)
+            cause.source_line = cause.line.source_line
+        return cause
 
     def _pair(self) -> None:
         runs = self.loader.runs([*self.base_runs, *self.new_runs], self.side)
@@ -100,16 +124,16 @@ class Comparison:
             any(map(is_served, latest)),
         )
         self._names = layer_names(base, self.new)
-        parts = (
-            [
-                part._replace(call=part.call._replace(layer=renamed(part.call.layer, self._names)))
-                for part in base.parts
-            ]
-            if self._names
-            else base.parts
-        )
+        parts = base.parts
+        if self._names or self.lines:
+            parts = [part._replace(call=self._as_in_candidate(part.call)) for part in parts]
         self.base = replace(base, parts=parts)
         self.pairing = Pairing(self.base, self.new, self._is_timed)
+
+    def _as_in_candidate(self, call: Call) -> Call:
+        return call._replace(
+            layer=renamed(call.layer, self._names), source_line=self.lines.key(call.source_line)
+        )
 
     def _time(self) -> None:
         self._unchanged = unchanged = Unchanged(self.base, self.new, self.pairing, self._is_timed)
@@ -166,7 +190,11 @@ class Comparison:
                 self.side,
                 self.thresholds,
             ).causes()
-            causes += [cause for cause in waits if cause.name != BETWEEN_OPS or self._explain(cause, causes)]
+            waits = [cause for cause in waits if cause.name != BETWEEN_OPS or self._explain(cause, causes)]
+            if waits and self.idle_lines:
+                least_ps = self.thresholds.min_effect * self.work.usual_whole
+                waits = at_their_lines(waits, self.idle_lines, self.lines, least_ps)
+            causes += waits
         return causes
 
     def _speed_causes(self) -> list[Cause]:

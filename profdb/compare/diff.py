@@ -4,7 +4,7 @@ from profdb.compare.comparison import Comparison
 from profdb.compare.load.runs import loader_for
 from profdb.compare.show import sentences
 from profdb.compare.show.result import Compared, causes_of
-from profdb.compare.show.rows import GROUPINGS, grouped_rows
+from profdb.compare.show.rows import GROUPINGS, LINE_COLUMNS, grouped_rows
 from profdb.compare.thresholds import Thresholds
 from profdb.model.errors import ProfdbError, unknown
 from profdb.query.results import Result
@@ -54,10 +54,13 @@ def diff_of(comparison: Comparison, by: str, depth: int | None, context: list[st
         )
         amounts = [f"{word}_{comparison.metric.unit}" for word in ("base", "new", "delta", "net")]
         columns = ["name", "verdict", *amounts, "net_change", *["layer"] * (by in ("op", "kernel")), "why"]
+        columns += LINE_COLUMNS if by == "line" else ()
         rows = grouped_rows(_by_ops(comparison) if by not in ("layer", "phase") else comparison, by, depth)
         presentation = Presentation(
             [sentences.headline(comparison), *lines, *notes], hide_unknown=True, beneath="why"
         )
+        if by == "line":
+            presentation.hidden, presentation.quoted = ["source_line"], "line_text"
         result = Diff(columns, ([row[column] for column in columns] for row in rows), presentation)
     result.describe(comparison)
     return result

@@ -20,6 +20,8 @@ AUTOTUNED_MARGIN = 0.3
 COST_MODEL_ERROR = 0.5
 # Edits are one cause within the largest layers that hold no more of the model than this.
 PLACE_SHARE = 1 / 3
+# A wait is told by line where each of its lines holds this part of its change.
+OWN_LINE_SHARE = 0.15
 # Layers under other names and without shapes are the same only if their times are within this factor.
 SAME_LAYER_TIME = 1.3
 

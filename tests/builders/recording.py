@@ -12,14 +12,25 @@ AUTOGRAD_THREAD = 2
 
 
 def window(
-    first=3, steps=3, log=300, clip=0, script=SCRIPT, breaks=(), reason="start", clock_error=0, rank=0
+    first=3,
+    steps=3,
+    log=300,
+    fetch=100,
+    report=0,
+    clip=0,
+    script=SCRIPT,
+    breaks=(),
+    reason="start",
+    clock_error=0,
+    rank=0,
 ):
     """Each step runs the lines of `script` in order, and the GPU is idle until its kernels start:
 
-    for x in loader:     100   waits for input
+    for x in loader:     `fetch`, waiting for input
     y = x @ weights      200   a kernel of 180, from 20 on
     y.sum().backward()   400   on autograd's thread: that product's kernel of 300, then one of 80 for no forward op
     log(y)               `log` of plain Python
+    report()             `report` of plain Python
     clip(weights)        `clip`, all but 10 of it in a kernel
     optimizer.step()     100   a kernel of 90
 
@@ -42,7 +53,9 @@ def window(
 
     for number in range(first, first + steps):
         edges.append(at)
-        events.append(annotation("enumerate(DataLoader)#_Iter.__next__", run("for x in loader:", 100), 100))
+        events.append(
+            annotation("enumerate(DataLoader)#_Iter.__next__", run("for x in loader:", fetch), fetch)
+        )
         op("aten::mm", start := run("y = x @ weights", 200), 20, 180, Sequence_number=number, Fwd_thread_id=0)
         events.append(memory(start + 5, 1000, number, 1000 * (number - first + 1)))
         start = run("y.sum().backward()", 400)
@@ -53,6 +66,8 @@ def window(
         events.append(span(f"{node}torch::autograd::AccumulateGrad", start + 10, 10, thread=AUTOGRAD_THREAD))
         op("aten::add_", start + 10, 310, 80, AUTOGRAD_THREAD)
         run("log(y)", log)
+        if report:
+            run("report()", report)
         if clip:
             op("aten::norm", run("clip(weights)", clip), 10, clip - 10)
         op("aten::sub_", run("optimizer.step()", 100), 10, 90)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from profdb.compare.load.calls import Call
 from profdb.compare.work.edits import Edit, price_of
+from profdb.compare.work.lines import Line
 
 PRECISION, COMPILE, GRAPHS, ATTENTION, SIZE = "precision", "compile", "graphs", "attention", "size"
 LAYERS, WORK, KERNEL, HARDWARE, SPEED = "layers", "work", "kernel", "hardware", "speed"
@@ -30,7 +31,9 @@ class Cause:
     limit: float | None = None
     # The op that changed most in a layer, or the layer in which an op changed most.
     detail: str | None = None
+    # It is made with a key of `LinePairs`. The comparison then looks that up.
     source_line: str | None = None
+    line: Line | None = None
     # Where its cost lies.
     shares: list[tuple[Call, float]] = field(default_factory=list)
     edits: list[Edit] = field(default_factory=list)
@@ -52,7 +55,7 @@ def cause_of(kind: str, name: str, why: str, edits: list[Edit]) -> Cause:
         shares += [(edit.old.call, removed)] if edit.old else []
         shares += [(edit.new.call, edit.price_ps - removed)] if edit.new else []
     base = sum(edit.base_ps for edit in edits)
-    # The baseline's lines may since have moved, so they are named only for what is gone.
+    # The baseline's lines are named only for what is gone.
     added = [(edit.call, abs(edit.price_ps)) for edit in edits if edit.new and edit.call.source_line]
     return Cause(
         kind, name, why, price_of(edits), base, source_line=_main_line(added, 1), shares=shares, edits=edits

@@ -6,9 +6,12 @@ from profdb.compare.causes.cause import IDLE, PYTHON, Cause
 from profdb.compare.thresholds import MOST
 from profdb.query.session import Session
 
+# A recording's lines must be paired first, which `wait_lines` does.
 _PLACES = """
-    select run, cause, place_text(op, "call", layer, source_line), source_line, sum(idle_ps)
-    from _idle_places where cause not in ('input', 'compile') group by all
+    select run, cause, place_text(op, "call", layer, null), if(is_recorded, null, source_line), sum(idle_ps)
+    from _idle_places
+    left join (select distinct run, true as is_recorded from stored.source_lines) using (run)
+    where cause not in ('input', 'compile') group by all
 """
 _WAITS_FOR = {
     "queued": "work that is launched already",
@@ -42,5 +45,6 @@ def explain_idle(session: Session, base: list[str], new: list[str], side: str, c
         cause.why = f"{more} idle time: the device waits for {_WAITS_FOR[reason]}"
     elif reason == "python":
         cause.why = f"{more} time between ops, in Python or waiting, as for input that nothing marks"
-    if place and place_ps > MOST * reason_ps:
-        cause.why, cause.source_line = f"{cause.why}, mostly in {place}", line or cause.source_line
+    if place_ps > MOST * reason_ps:
+        cause.why += f", mostly in {place}" if place else ""
+        cause.source_line = line or cause.source_line

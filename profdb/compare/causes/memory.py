@@ -1,5 +1,6 @@
 """Peak memory, and memory that grows from step to step. They have a verdict of their own."""
 
+from collections import Counter
 from math import hypot
 from typing import NamedTuple
 
@@ -9,11 +10,12 @@ from profdb.compare.causes import names
 from profdb.compare.causes.cause import MEMORY, Cause
 from profdb.compare.thresholds import CLEARLY_LONGER, FALSE_ALARM_RATES, WHOLE_SPREAD, Thresholds
 from profdb.compare.timing.noise import Scale
+from profdb.compare.work.lines import LinePairs
 from profdb.model.units import size_text
 from profdb.query.session import Session
 
 _KEEPER = """
-    select coalesce(op, source_line) as op, layer
+    select coalesce(op, source_line) as op, layer, source_line
     from allocations
     where freed_ps is null and held_at_peak is not null and step < (select max(step) from allocations)
     group by all
@@ -21,6 +23,9 @@ _KEEPER = """
     order by sum(allocated_bytes) desc, op, layer
     limit 1
 """
+_HELD = (
+    "select run, source_line, sum(held_bytes) from peak_holders where source_line is not null group by all"
+)
 
 
 class Peak(NamedTuple):
@@ -54,26 +59,47 @@ def memory_cause(
     shift = peak_scale(thresholds, is_ragged).compare(
         *(np.array([[each.peak_bytes] for each in side], np.float64) for side in (olds, news))
     )
-    net, leak = float(shift.net[0]), _leak(session, new[-1], olds, news[-1], thresholds)
+    net = float(shift.net[0])
+    leak, line = _leak(session, new[-1], olds, news[-1], thresholds)
     if shift.is_real[0] and (net > 0 or not leak):
         why = leak or f"{'more' if net > 0 else 'less'} memory held at once"
-        return Cause(MEMORY, names.PEAK, why, net, float(shift.before[0]), limit=float(shift.limit[0]))
+        return Cause(
+            MEMORY,
+            names.PEAK,
+            why,
+            net,
+            float(shift.before[0]),
+            limit=float(shift.limit[0]),
+            source_line=line,
+        )
     peak_bytes, growth_bytes = news[-1]
     return (
-        Cause(MEMORY, names.PEAK, leak, growth_bytes, peak_bytes - growth_bytes)
+        Cause(MEMORY, names.PEAK, leak, growth_bytes, peak_bytes - growth_bytes, source_line=line)
         if leak and growth_bytes
         else None
     )
 
 
-def _leak(session: Session, run: str, usual: list[Peak], own: Peak, thresholds: Thresholds) -> str | None:
-    """What to say if this run, and not the others, keeps more memory after every step."""
+def line_of_growth(session: Session, base: str, new: str, lines: LinePairs, net: float) -> str | None:
+    """The line whose tensors make the most of a change in the peak."""
+    changes = Counter[str]()
+    for run, line, held_bytes in session.narrowed([base, new]).rows(_HELD):
+        key, growth = (line, held_bytes) if run == new else (lines.key(line), -held_bytes)
+        changes[key] += growth if net > 0 else -growth
+    return next((line for line, change in changes.most_common(1) if change > 0), None)
+
+
+def _leak(
+    session: Session, run: str, usual: list[Peak], own: Peak, thresholds: Thresholds
+) -> tuple[str | None, str | None]:
+    """What to say if this run, and not the others, keeps more memory after every step; and the line that makes it."""
     known = [each.growth_bytes for each in usual if each.growth_bytes is not None]
     if not (known and own.growth_bytes) or own.growth_bytes <= max(
         CLEARLY_LONGER * max(known), thresholds.min_share * own.peak_bytes
     ):
-        return None
-    said = f"grows {size_text(own.growth_bytes)} a step"
-    for op, layer in session.narrowed([run]).rows(_KEEPER):
+        return None, None
+    said, line = f"grows {size_text(own.growth_bytes)} a step", None
+    for op, layer, source_line in session.narrowed([run]).rows(_KEEPER):
         said += f": what {op} allocates{f' in {layer}' if layer else ''} is never freed" if op else ""
-    return said
+        line = source_line
+    return said, line

@@ -30,6 +30,11 @@ RUN_METRICS = {
         "select run, step_time_ps from runs",
         "Mark steps as docs/capturing.md shows, or try --metric time.",
     ),
+    "unprofiled_step_time": RunMetric(
+        "unprofiled_step_ps",
+        "select run, unprofiled_step_ps from job_times",
+        "It takes a job that `profdb record` lets run on after its profiled steps.",
+    ),
     "peak_memory": RunMetric(
         "peak_bytes",
         "select run, peak_bytes from _run_peaks",

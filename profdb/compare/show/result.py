@@ -27,8 +27,14 @@ class Compared(Result):
 
 def causes_of(comparison: Comparison, notes: list[str] | None = None) -> Result:
     columns = ["kind", "name", f"net_{comparison.metric.unit}", "source_line", "is_confirmed", "why"]
+    columns += ["line_text", "line_change"]
     rows = (cause_row(comparison, cause) for cause in comparison.causes)
     presentation = Presentation(
-        notes or [], "No difference.", hidden=["is_confirmed"], hide_unknown=True, beneath="why"
+        notes or [],
+        "No difference.",
+        hidden=["is_confirmed", "line_change"],
+        hide_unknown=True,
+        beneath="why",
+        quoted="source_line line_text",
     )
     return Result(columns, ([row[column] for column in columns] for row in rows), presentation)

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from profdb.compare.causes.cause import MEMORY, Cause
 from profdb.compare.comparison import Comparison
 from profdb.compare.load import metrics
-from profdb.compare.load.calls import IDLE_WAIT, INPUT_WAIT, Call, Kind
+from profdb.compare.load.calls import IDLE_WAIT, INPUT_WAIT, WORK, Call, Kind
 from profdb.compare.show.sentences import why
 from profdb.compare.thresholds import NAMING_PART
 from profdb.compare.work.edits import Edit
+from profdb.compare.work.lines import Line
 from profdb.compare.work.wording import explained, shapes_of
 from profdb.model.aliases import Row
 from profdb.model.errors import ProfdbError
@@ -18,12 +19,15 @@ from profdb.model.layers import levels
 
 # A change of more than this many times the base says only that the base was next to nothing.
 _LARGEST_CHANGE = 100
+_NO_LINE = "(no line)"
+LINE_COLUMNS = ("source_line", "line_text", "line_change")
 _NAMES: dict[str, Callable[[Call], str]] = {
     "op": lambda call: call.name,
     "op_type": lambda call: call.op_type,
     "kernel": lambda call: call.kernel or "(no kernel)",
     "layer": lambda call: call.layer,
     "category": lambda call: call.category or "(no category)",
+    "line": lambda call: call.source_line or _NO_LINE,
     "phase": lambda call: call.phase or "(no phase)",
     "shape": lambda call: " ".join(
         filter(None, (call.op, shapes_of(call), *dict.fromkeys(call.dtypes.split())))
@@ -53,7 +57,7 @@ def cause_row(comparison: Comparison, cause: Cause) -> Row:
         "kind": cause.kind,
         "name": cause.name,
         "why": why(comparison, cause),
-        "source_line": cause.source_line,
+        **line_columns(cause.line),
         "detail": cause.detail,
         "is_confirmed": cause.is_confirmed,
         "net_change": relative(cause.net, cause.base),
@@ -61,12 +65,19 @@ def cause_row(comparison: Comparison, cause: Cause) -> Row:
     }
 
 
+def line_columns(line: Line | None) -> Row:
+    return dict(
+        zip(LINE_COLUMNS, (line.source_line, line.text, line.change) if line else (None,) * 3, strict=True)
+    )
+
+
 def grouped_rows(comparison: Comparison, by: str, depth: int | None) -> list[Row]:
     """What grew comes first, then what shrank, then the rest; each by size."""
     _require_names(comparison, by)
+    has_idle_lines = by == "line" and comparison.idle_lines is not None
 
     def key_of(call: Call) -> tuple[str, str]:
-        if call.kind == Kind.WAIT:
+        if call.kind == Kind.WAIT and not has_idle_lines:
             return call.name, ""
         if by == "layer":
             return "/".join(levels(call.layer)[:depth]), ""
@@ -76,23 +87,52 @@ def grouped_rows(comparison: Comparison, by: str, depth: int | None) -> list[Row
         ), call.layer if by == "op" and call.is_generated and call.name != call.op else ""
 
     sums: dict[tuple[str, str], _Sums] = defaultdict(_Sums)
-    for call, base, new in _amounts(comparison):
+    for call, base, new in _with_idle_by_line(comparison) if has_idle_lines else _amounts(comparison):
         own = sums[key_of(call)]
         own.base, own.new = own.base + base, own.new + new
         own.layers.add(call.layer)
     for at, cause in enumerate(comparison.causes):
         for call, net in cause.shares:
-            sums[key_of(call)].nets[at] += net
+            is_by_cause = has_idle_lines and not _is_an_op(call)
+            sums[
+                key_of(
+                    call._replace(source_line=cause.line.key if cause.line else "") if is_by_cause else call
+                )
+            ].nets[at] += net
         for edit in cause.edits:
             for key in {key_of(form.call) for form in edit.forms}:
                 sums[key].edits.append(edit)
     ranked = [_row(comparison, name, own) for (name, _), own in sums.items() if own.base or own.new]
-    return [row for _, row in sorted(ranked, key=lambda each: each[0])]
+    rows = [row for _, row in sorted(ranked, key=lambda each: each[0])]
+    if by == "line":
+        return [row | line_columns(_line_named(comparison, row["name"])) for row in rows]
+    return rows
+
+
+def _line_named(comparison: Comparison, name: str) -> Line | None:
+    return None if name.startswith("(") else comparison.lines.line(name)
+
+
+def _is_an_op(call: Call) -> bool:
+    return call.kind in (*WORK, Kind.COLLECTIVE)
+
+
+def _with_idle_by_line(comparison: Comparison) -> Iterator[tuple[Call, float, float]]:
+    """A recording knows the line of all time between its ops."""
+    yield from (each for each in _amounts(comparison) if _is_an_op(each[0]))
+    for is_new, idle in enumerate(comparison.idle_lines or ()):
+        for place, by_step in idle.items():
+            time_ps = float(by_step.mean())
+            yield IDLE_WAIT._replace(source_line=place.line), time_ps * (not is_new), time_ps * is_new
 
 
 def _require_names(comparison: Comparison, by: str) -> None:
     if by == "kernel" and not any(part.call.kernel for part in comparison.new.parts):
         raise ProfdbError("These runs have no kernels, which only GPU captures name. Compare them by op.")
+    if by == "line":
+        for side in (comparison.base, comparison.new):
+            if not any(part.call.source_line for part in side.parts):
+                raise ProfdbError(f"Run {side.runs[-1]} has no lines of code. `profdb record` records them.")
     if by == "shape" and comparison.metric != metrics.TIME:
         raise ProfdbError(f"A diff by shape compares time. Compare {comparison.metric.name} by op or layer.")
     if by == "shape" and not comparison.base.has_shapes:

@@ -8,6 +8,7 @@ from profdb.compare.comparison import Comparison
 from profdb.compare.gate.verdict import SAME, SLOWER, UNKNOWN
 from profdb.compare.load.metrics import TIME
 from profdb.compare.load.mix import is_served
+from profdb.compare.show.changed_lines import changed_line_notes
 from profdb.compare.show.tags import setting_notes
 from profdb.compare.thresholds import NOTABLE, RUNS_TO_CONFIRM
 from profdb.model.text import count, listed
@@ -84,10 +85,9 @@ def cause_lines(comparison: Comparison, causes: list[Cause]) -> list[str]:
         said = why(comparison, cause)
         if cause.kind == REST or not said.startswith(cause.name):
             said = cause.name if cause.kind == REST else f"{cause.name}: {said}"
-        lines.append(
-            f"  {signed(comparison, cause.net):>10}  {said}"
-            + f"   {cause.source_line}" * bool(cause.source_line)
-        )
+        if cause.line:
+            said += f"   {cause.line.source_line}  {cause.line.text or ''}".rstrip()
+        lines.append(f"  {signed(comparison, cause.net):>10}  {said}")
     return lines
 
 
@@ -106,6 +106,7 @@ def evidence(comparison: Comparison) -> list[str]:
         notes = [
             f"Compares totals of {what} on the {comparison.side} side, per {owner}: a step count is unknown."
         ]
+    notes = changed_line_notes(comparison) + notes
     if comparison.mix and is_served(base.samples[-1].run):
         coverage = percent_text(comparison.mix.coverage)
         notes.append(

@@ -7,10 +7,20 @@ from profdb.compare.gate.baseline import ACCEPTED
 
 Tags = Mapping[str, str]
 
-_COMMIT, _VERSION = "git.commit", "version."
+_COMMIT, _SUBJECT, _VERSION = "git.commit", "git.subject", "version."
 _LINKS = ("wandb.url", "mlflow.url")
 # These differ between any two runs.
-_OWN = {ACCEPTED, _COMMIT, *_LINKS, "wandb.run", "wandb.name", "mlflow.run", "mlflow.name", "hydra.folder"}
+_OWN = {
+    ACCEPTED,
+    _COMMIT,
+    _SUBJECT,
+    *_LINKS,
+    "wandb.run",
+    "wandb.name",
+    "mlflow.run",
+    "mlflow.name",
+    "hydra.folder",
+}
 _MOST_TAGS = 12
 
 
@@ -20,6 +30,7 @@ def setting_notes(before: Tags, after: Tags) -> list[str]:
     links = (next((tags[key] for key in _LINKS if key in tags), None) for tags in (before, after))
     notes = {
         "Commits": commit_range(before, after),
+        "Last commit": commit_subject(before, after),
         "Versions": _listed(versions, before, after, _VERSION),
         "Tags": _listed([key for key in keys if key not in versions], before, after),
         "Tracked at": " → ".join(filter(None, links)),
@@ -37,6 +48,11 @@ def commit_range(before: Tags, after: Tags) -> str | None:
     """As `git log` takes it."""
     old, new = before.get(_COMMIT), after.get(_COMMIT)
     return f"{old[:10]}..{new[:10]}" if old and new and old != new else None
+
+
+def commit_subject(before: Tags, after: Tags) -> str | None:
+    """That of the last commit in the range."""
+    return after.get(_SUBJECT) if commit_range(before, after) else None
 
 
 def _changed_keys(before: Tags, after: Tags) -> list[str]:
