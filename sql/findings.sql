@@ -20,5 +20,5 @@ left join source_lines using (run, source_line)
 where (saving_ps is null or saving_ps >= 0.03 * duration_ps)
     and (
         kind in ('memory-growth', 'out-of-memory', 'graph-break', 'slowdown', 'periodic-stall')
-        or run not in (from _holes)
+        or run not in (select run from stored.runs where has_holes)
     )

@@ -8,7 +8,7 @@
 --   model_flops_utilization: The known flops of a step, without recomputation, against the devices' peak for that time. NULL if most products have no flops, kernels are lost, or it would be over the peak.
 --   note: Why the samples are unknown, and the tag to set.
 with jobs as (
-    select run, side, framework, step_time_ps, device_steps, ranks, replicas, has_stages
+    select run, side, framework, step_time_ps, device_steps, ranks, replicas, has_stages, has_holes
     from stored.runs
     join _divisors using (run, side)
     join _replicas using (run)
@@ -126,7 +126,7 @@ select
     run, step_time_ps, samples_per_step, tokens_per_step, batch_source,
     samples_per_step * 1e12 / step_time_ps as samples_per_s,
     tokens_per_step * 1e12 / step_time_ps as tokens_per_s,
-    if(run in (from _holes), null, possible_share(step_flops * 1e12 / nullif(peak_flops_per_s * step_time_ps, 0)))
+    if(has_holes, null, possible_share(step_flops * 1e12 / nullif(peak_flops_per_s * step_time_ps, 0)))
         as model_flops_utilization,
     note
 from jobs

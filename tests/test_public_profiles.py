@@ -78,5 +78,5 @@ def test_drift_and_other_ops_do_not_cancel_in_a_diff(shared, db):
 def test_advice_and_budgets_say_what_a_capture_without_gpu_ops_lacks(shared, db):
     db.ingest(shared / "corpus" / "kineto" / "a100-cupti")
     assert "shows none of the GPU's kernels" in " ".join(db.advise("a100-cupti").notes)
-    with pytest.raises(profdb.ProfdbError, match=r"budget cannot be checked\. It needs steps"):
+    with pytest.raises(profdb.ProfdbError, match=r"cannot be judged.*none of the GPU"):
         db.check("a100-cupti", budgets={"mfu": "40%"})

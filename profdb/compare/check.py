@@ -20,6 +20,7 @@ from profdb.compare.thresholds import Thresholds
 from profdb.model.aliases import Row
 from profdb.model.errors import ProfdbError
 from profdb.model.text import count
+from profdb.query.coverage import hole_in
 from profdb.query.session import Session
 from profdb.render.presentation import Presentation
 
@@ -53,6 +54,13 @@ def check(
         raise ProfdbError(
             f"Run {run} is damaged or cut short, so it cannot be judged. `profdb report problems` says how."
         )
+    budgets, sql_rules = list(budgets), list(sql_rules)
+    judged = [name for name, _ in budgets] + [metric or ""] * (len(session.records) > 1)
+    is_on_memory = not sql_rules and all(
+        run_metric_name(name) in (MEMORY.name, "peak_memory") for name in judged
+    )
+    if record.summary.has_holes and not is_on_memory:
+        raise ProfdbError(f"Run {run} cannot be judged. {hole_in(session, run)}")
     if missing := record.summary.missing_ranks:
         warnings = [
             *warnings,

@@ -9,7 +9,7 @@ from profdb.model.errors import ProfdbError
 from profdb.model.graphs import CAPTURE_FOLDER
 from profdb.model.text import count
 from profdb.model.units import percent_text, time_text
-from profdb.query.coverage import coverage_notes
+from profdb.query.coverage import coverage_notes, hole_in
 from profdb.query.results import Result
 from profdb.query.session import Session
 from profdb.render.presentation import Presentation
@@ -55,10 +55,10 @@ def advise(session: Session, run: str) -> Result:
     findings = session.query(_FINDINGS)
     if record.origin.reader_version < 2 and (outdated := coverage_notes(session)):
         raise ProfdbError(outdated[0])
-    holes = session.rows("select message from problems where is_hole(code) order by path limit 1")
+    has_holes = record.summary.has_holes
     is_idle = False
-    if holes:
-        notes = [holes[0][0], *(job_notes(session, run) if "job_steps" in record.files else [])]
+    if has_holes:
+        notes = [hole_in(session, run), *(job_notes(session, run) if "job_steps" in record.files else [])]
     elif "step_breakdown" in record.files:
         (facts,) = session.dicts(_FACTS)
         is_idle = facts["idle_ps"] > _MUCH_IDLE * facts["duration_ps"]
@@ -78,7 +78,7 @@ def advise(session: Session, run: str) -> Result:
         notes.append("Each saving is the most that its fix could bring. They overlap, so they do not add up.")
     findings.presentation = Presentation(
         notes,
-        _UNJUDGED if holes else _without_findings(run, is_idle),
+        _UNJUDGED if has_holes else _without_findings(run, is_idle),
         beneath="evidence advice",
         quoted="source_line line_text",
     )

@@ -1,5 +1,6 @@
 """Notes on the runs that a query could not cover, since they were stored without what it reads."""
 
+from profdb.model.problems import HOLES
 from profdb.model.text import count
 from profdb.query.session import Session
 from profdb.store.manifest import RunRecord
@@ -53,6 +54,12 @@ def coverage_notes(session: Session) -> list[str]:
                 "`idle_steps` and `step_breakdown` have the totals."
             )
     return notes
+
+
+def hole_in(session: Session, run: str) -> str:
+    """For a run that has holes: what its capture lacks, and what to do about it."""
+    problems = session.rows("select code, message from problems where run = $run order by path", run=run)
+    return next(str(message) for code, message in problems if code in HOLES)
 
 
 def layer_notes(session: Session) -> list[str]:

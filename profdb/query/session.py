@@ -36,7 +36,7 @@ _LISTED = {
     "stored.runs": '[{"run": "varchar", "started_at": "timestamp", "ingested_at": "timestamp", '
     '"framework": "varchar", "device_type": "varchar", "side": "varchar", "steps": "bigint", '
     '"step_time_ps": "bigint", "warm_up_steps": "bigint[]", "errors": "bigint", "missing_ranks": "bigint", '
-    '"tags": "map(varchar, varchar)", "paths": "varchar[]"}]',
+    '"has_holes": "boolean", "tags": "map(varchar, varchar)", "paths": "varchar[]"}]',
     "stored.device_peaks": '[{"device_type": "varchar", "peak_flops_per_s": "double", '
     '"peak_bytes_per_s": "double", "is_users": "boolean"}]',
 }

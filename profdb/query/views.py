@@ -4,7 +4,6 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from profdb.model.problems import HOLES
 from profdb.model.schema import COLUMNS
 from profdb.query.sql_files import header_lines, sql_files
 
@@ -63,7 +62,7 @@ def _all_findings(views: dict[str, str]) -> str:
 @cache
 def macros() -> dict[str, str]:
     """Each one's parameters and body."""
-    return _texts("sql/macros") | {"is_hole": f"(code) as code in {HOLES}"}
+    return _texts("sql/macros")
 
 
 def _texts(folder: str) -> dict[str, str]:

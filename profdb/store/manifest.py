@@ -25,6 +25,8 @@ class Summary(msgspec.Struct, omit_defaults=True):
     errors: int = 0
     # How many of a distributed job's ranks the run has no profile of.
     missing_ranks: int = 0
+    # Whether it has one of the problems in `HOLES`, so that its times are not to be judged.
+    has_holes: bool = False
 
 
 class SourceRecord(msgspec.Struct, array_like=True):

@@ -73,7 +73,6 @@ def test_kernels_that_were_still_queued_or_lack_only_their_link_are_not_lost(loa
             "no_kernels",
         ),
         ([span("aten::cudnn_convolution", 10, 9)], "no_kernels"),
-        ([span("aten::mm", 10, 9), memory(11, 512, 1, 512)], "no_kernels"),
         ([span("aten::_mps_convolution", 10, 9)], "mps"),
         ([span("aten::_scaled_dot_product_attention_math_for_mps", 10, 9)], "mps"),
     ],
@@ -116,3 +115,17 @@ def test_kernels_on_two_streams_and_a_graphs_branches_keep_their_time(load, rows
     branches = [kernel("a", 100, 50, 1), kernel("b", 101, 10, 1), kernel("c", 120, 50, 1)]
     load(trace([launch(1, 1, "cudaGraphLaunch"), *branches, *launched("f", "d", 100, 80, 2, stream=8)]))
     assert rows("select sum(self_time_ps) from op_metrics where side = 'device'") == [(190 * US,)]
+
+
+def test_no_verdict_rests_on_a_hole(load, db, cli):
+    peak = [memory(1500, 10**6, 1, 10**6)]
+    for run in ("a", "c"):
+        load(trace(busy_gpu() + peak), run=run)
+    load(trace(busy_gpu(lambda step, at: at % 2) + peak), run="b")
+    for words in (["--baseline", "a"], ["--budget", "step_time=1s"]):
+        refused = cli("check", "b", *words)
+        assert refused.status == 2 and "lacks the kernels of" in refused.err
+    assert cli("check", "b", "--budget", "peak_memory=1GB").status == 0
+    passed = cli("check", "c", "--baseline", "[ab]")
+    assert passed.status == 0 and "Left out of the baseline" in passed.out + passed.err
+    assert "Run b cannot be judged" in " ".join(db.diff("a", "b").notes)

@@ -45,7 +45,9 @@ def choose_baseline(
     since = names.index(sound[0]) if last and len(sound) == last else 0
     if damaged := [name for name in names[since:] if name not in sound]:
         listed = ", ".join(damaged[:_NAMED]) + ", …" * (len(damaged) > _NAMED)
-        notes.append(f"Left out of the baseline, as damaged, cut short or missing ranks: {listed}.")
+        notes.append(
+            f"Left out of the baseline, as damaged, cut short or missing ranks or kernels: {listed}."
+        )
     if not sound:
         raise ProfdbError(f"The baseline is empty. {notes[-1]} `profdb report problems` says how.")
     return sound, notes
@@ -53,4 +55,9 @@ def choose_baseline(
 
 def _is_sound(record: RunRecord, candidate: RunRecord) -> bool:
     """Jobs often profile only some ranks, so missing ones count only beside a run that has them."""
-    return record.is_whole and record.summary.missing_ranks <= candidate.summary.missing_ranks
+    own, candidates = record.summary, candidate.summary
+    return (
+        record.is_whole
+        and own.missing_ranks <= candidates.missing_ranks
+        and own.has_holes <= candidates.has_holes
+    )

@@ -3,12 +3,14 @@
 from collections import Counter
 
 from profdb.compare.load.calls import WORK
+from profdb.compare.load.metrics import MEMORY
 from profdb.compare.load.mix import is_served
 from profdb.compare.load.products import are_of_one_model, products_of
 from profdb.compare.load.runs import Loader
 from profdb.compare.thresholds import MOST
 from profdb.compare.work.sides import Side
 from profdb.model.layers import NO_LAYER
+from profdb.query.coverage import hole_in
 
 
 def why_incomparable(
@@ -16,6 +18,9 @@ def why_incomparable(
 ) -> str | None:
     run, records = new.samples[-1].run, loader.session.records
     own, side = records[run.name].summary, loader.side_of([*baseline, run.name])
+    for name in (run.name, *baseline) if loader.metric != MEMORY else ():
+        if records[name].summary.has_holes:
+            return f"Run {name} cannot be judged. {hole_in(loader.session, name)}"
     for other in loader.runs(baseline, side).values():
         theirs, cannot = records[other.name].summary, f"Run {run.name} cannot be compared with {other.name}"
         if own.missing_ranks > theirs.missing_ranks:

@@ -37,10 +37,12 @@ class UsualStep(NamedTuple):
 
 
 def usual_steps(session: Session, metric: Metric, units: Codes[Unit]) -> dict[str, UsualStep]:
-    """Runs without the metric, and damaged ones, are left out."""
+    """Runs without the metric, damaged ones and those that lack kernels are left out."""
     loader, peaks, found = Loader(session, metric), peaks_of(session), {}
     unit_of, digest_of = np.zeros(0, np.int64), np.zeros(0, np.int64)
-    whole = [run for run, record in session.records.items() if record.is_whole]
+    whole = [
+        run for run, record in session.records.items() if record.is_whole and not record.summary.has_holes
+    ]
     for side in ("device", "host"):
         names = [run for run in whole if loader.side_of([run]) == side]
         for run in (

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from profdb.ingest.read.parts import SUMMARIZED, TracedStep, traced_steps
+from profdb.model.problems import HOLES
 from profdb.model.profile import CPU
 from profdb.model.step_time import StepFigures, step_figures
 from profdb.model.tables import conform
@@ -37,6 +38,7 @@ def summarize(
         step_time_ps=timed.step_time_ps,
         warm_up_steps=timed.warm_up_steps,
         errors=sum(severity == "error" for (severity,) in _rows(tables, "problems", "severity")),
+        has_holes=any(code in HOLES for (code,) in _rows(tables, "problems", "code")),
     )
 
 

@@ -117,6 +117,9 @@ def _lost_share(events: Events, launches: Ints, is_lost: Mask) -> float:
 
 def _report_unseen_device(events: Events, launches: int, allocators: list[Allocator], source: Source) -> None:
     names = {label.name for label in events.labels if label.role == Role.OP}
+    codes = {problem.code for problem in source.problems}
+    # A job on the CPU can hold a GPU's memory too.
+    has_failed_on_gpu = "tracer_error" in codes and any(each.device != CPU for each in allocators)
     unjudged = "Its op times are the host's alone, so its speed is not judged."
     if any(map(_MPS_OP.match, names)) or any(each.name == "mps" for each in allocators):
         message = (
@@ -124,9 +127,9 @@ def _report_unseen_device(events: Events, launches: int, allocators: list[Alloca
             "Xcode's Instruments shows the GPU."
         )
         source.report("warning", MPS, message)
-    elif any(problem.code == NO_KERNELS for problem in source.problems):
+    elif NO_KERNELS in codes:
         return
-    elif launches or any(map(_GPU_OP.match, names)) or any(each.device != CPU for each in allocators):
+    elif launches or any(map(_GPU_OP.match, names)) or has_failed_on_gpu:
         sign = f"launches {count(launches, 'kernel')}" if launches else "is from a job on a GPU"
         message = (
             f"{sign}, but shows none of the GPU's kernels. {unjudged} Profile with the GPU's tracer on, "
