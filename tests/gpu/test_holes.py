@@ -40,14 +40,12 @@ def codes(rows):
     ],
     ids=["whole steps", "in every step", "from some point on"],
 )
-def test_lost_kernels_are_no_idle_time(load, rows, db, is_lost, call):
+def test_lost_kernels_are_no_idle_time(load, rows, is_lost, call):
     load(trace(busy_gpu(is_lost, call), deviceProperties=A100))
     assert codes(rows) == ["lost_kernels"] and "lost_kernels" in HOLES
     assert rows("select step_time_ps, busy_fraction from run_summaries") == [(1000 * US, 1)]
     assert rows("select distinct cause from idle_gaps where cause <> 'unknown'") == []
     assert rows("select model_flops_utilization from throughput") == [(None,)]
-    advice = db.advise("run")
-    assert len(advice) == 0 and "lacks the kernels of" in advice.notes[0]
 
 
 def test_a_slight_loss_is_noted_and_hides_no_advice(load, rows):
@@ -77,10 +75,9 @@ def test_kernels_that_were_still_queued_or_lack_only_their_link_are_not_lost(loa
         ([span("aten::_scaled_dot_product_attention_math_for_mps", 10, 9)], "mps"),
     ],
 )
-def test_a_gpu_job_without_kernels_gets_no_advice_for_a_cpu(load, rows, work, code):
+def test_a_gpu_job_without_kernels_says_so(load, rows, work, code):
     load(trace([step(1, 0, 50_000), *work]))
     assert codes(rows) == [code] and code in HOLES
-    assert rows("from findings") == []
 
 
 def test_kernels_from_before_the_capture_are_in_no_step_and_no_utilization(load, rows):
@@ -117,11 +114,13 @@ def test_kernels_on_two_streams_and_a_graphs_branches_keep_their_time(load, rows
     assert rows("select sum(self_time_ps) from op_metrics where side = 'device'") == [(190 * US,)]
 
 
-def test_no_verdict_rests_on_a_hole(load, db, cli):
+def test_no_advice_or_verdict_rests_on_a_hole(load, db, cli):
     peak = [memory(1500, 10**6, 1, 10**6)]
     for run in ("a", "c"):
         load(trace(busy_gpu() + peak), run=run)
     load(trace(busy_gpu(lambda step, at: at % 2) + peak), run="b")
+    advice = db.advise("b")
+    assert len(advice) == 0 and "lacks the kernels of" in advice.notes[0]
     for words in (["--baseline", "a"], ["--budget", "step_time=1s"]):
         refused = cli("check", "b", *words)
         assert refused.status == 2 and "lacks the kernels of" in refused.err

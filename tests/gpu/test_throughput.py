@@ -66,25 +66,31 @@ def look_up(gpu, rows=1000):
 ACCUMULATING = {"batch_size": 8, "gradient_accumulation_steps": 4}
 
 
-@pytest.mark.parametrize(
-    ("updates", "tags", "samples"),
-    [
-        (range(8), ACCUMULATING, 32),
-        ((0, 1, 3, 4), ACCUMULATING, 32),
-        ((3, 7), ACCUMULATING, 8),
-        ((1, 3, 5, 7), ACCUMULATING, 16),
-        ((5,), ACCUMULATING, 8),
-        ((3, 7), {"global_batch_size": 32}, 8),
-        ((3, 7), {"batch_size": 8}, 8),
-        ((5,), {"global_batch_size": 32}, None),
-        ((), ACCUMULATING, None),
-        ((), ACCUMULATING | {"samples_per_step": 8}, 8),
-    ],
-)
-def test_a_step_can_be_one_micro_batch(load, rows, updates, tags, samples):
-    load(job(updates=updates), tags=tags)
-    [(found, _, note)] = rows(SAMPLES)
-    assert found == samples and (samples or "Set the tag samples_per_step" in note)
+# The steps that update, the tags, and the samples of a step.
+UPDATES = [
+    (range(8), ACCUMULATING, 32),
+    ((0, 1, 3, 4), ACCUMULATING, 32),
+    ((3, 7), ACCUMULATING, 8),
+    ((1, 3, 5, 7), ACCUMULATING, 16),
+    ((5,), ACCUMULATING, 8),
+    ((3, 7), {"global_batch_size": 32}, 8),
+    ((3, 7), {"batch_size": 8}, 8),
+    ((5,), {"global_batch_size": 32}, None),
+    ((), ACCUMULATING, None),
+    ((), ACCUMULATING | {"samples_per_step": 8}, 8),
+]
+
+
+def assert_samples(rows, expected, tag):
+    found = rows(f"{SAMPLES} order by run")
+    assert [samples for samples, _, _ in found] == expected
+    assert all(f"Set the tag {tag}" in note for samples, _, note in found if samples is None)
+
+
+def test_a_step_can_be_one_micro_batch(load, rows):
+    for number, (updates, tags, _) in enumerate(UPDATES):
+        load(job(updates=updates), run=f"r{number:02}", tags=tags, events=False)
+    assert_samples(rows, [samples for _, _, samples in UPDATES], "samples_per_step")
 
 
 def test_shapes_show_that_the_only_step_is_a_micro_batch(load, rows):
@@ -97,25 +103,27 @@ def test_an_op_that_calls_itself_takes_its_input_once(load, rows):
     assert rows(SAMPLES) == [(4, 256, None)]
 
 
-@pytest.mark.parametrize(
-    ("exchange", "tags", "samples"),
-    [
-        (lambda gpu: None, {}, 16),
-        (lambda gpu: reduce(gpu, 1, 4), {}, 16),
-        (lambda gpu: reduce(gpu, 2**20, 4, "allgather"), {}, 16),
-        (lambda gpu: reduce(gpu, 2**20, 2), {}, 8),
-        (lambda gpu: reduce(gpu, 2**20, 4), {"micro_batch_size": 5}, 5),
-        (lambda gpu: None, {"tensor_model_parallel_size": 2}, 8),
-        (lambda gpu: reduce(gpu, 2**20, 2, "reduce_scatter"), {}, None),
-        (lambda gpu: reduce(gpu, 2**20, 2, "reduce_scatter"), {"tp_size": 2}, 8),
-        (lambda gpu: look_up(gpu, 500), {"batch_size": 4}, None),
-        (lambda gpu: look_up(gpu, 500), {"global_batch_size": 4}, 4),
-    ],
-)
-def test_ranks_can_share_their_samples(load, rows, exchange, tags, samples):
-    load(job(lambda gpu: (look_up(gpu), exchange(gpu)), ranks=4, steps=2, updates=(0, 1)), tags=tags)
-    [(found, _, note)] = rows(SAMPLES)
-    assert found == samples and (samples or "Set the tag global_batch_size" in note)
+# What four ranks do in the forward pass, the tags, and the samples of a step.
+EXCHANGES = [
+    (lambda gpu: None, {}, 16),
+    (lambda gpu: reduce(gpu, 1, 4), {}, 16),
+    (lambda gpu: reduce(gpu, 2**20, 4, "allgather"), {}, 16),
+    (lambda gpu: reduce(gpu, 2**20, 2), {}, 8),
+    (lambda gpu: reduce(gpu, 2**20, 4), {"micro_batch_size": 5}, 5),
+    (lambda gpu: None, {"tensor_model_parallel_size": 2}, 8),
+    (lambda gpu: reduce(gpu, 2**20, 2, "reduce_scatter"), {}, None),
+    (lambda gpu: reduce(gpu, 2**20, 2, "reduce_scatter"), {"tp_size": 2}, 8),
+    (lambda gpu: look_up(gpu, 500), {"batch_size": 4}, None),
+    (lambda gpu: look_up(gpu, 500), {"global_batch_size": 4}, 4),
+]
+
+
+def test_ranks_can_share_their_samples(load, rows):
+    for number, (exchange, tags, _) in enumerate(EXCHANGES):
+        files = job(lambda gpu, exchange=exchange: (look_up(gpu), exchange(gpu)), ranks=4, steps=1)
+        # A run that lacks ranks still knows how many its job has.
+        load(files if number == 0 else files["0.json"], run=f"r{number:02}", tags=tags, events=False)
+    assert_samples(rows, [samples for _, _, samples in EXCHANGES], "global_batch_size")
 
 
 @pytest.mark.parametrize(("tags", "samples"), [({}, None), ({"pipeline_parallel_size": 2}, 8)])
