@@ -25,11 +25,13 @@ def name_trend(session: Session, op: str | None, layer: str | None, run: str | N
     series = next((each for each in histories(session) if run in each["runs"]), None)
     own = session.narrowed(series["runs"] if series else [run])
     found = {"series": series and series["title"], "run": run}
-    # A name that takes no time can still ask for memory.
-    for metric in ("time", "memory"):
-        if result := _trend(own, metric, op, layer):
-            return found | table(list(result)) | {"notes": result.notes}
-    return found | table([])
+    if by_step := _trend(own, "time", op, layer):
+        return found | table(list(by_step)) | {"notes": by_step.notes}
+    if totals := report_rows(own, "name-totals", op=op, layer=layer):
+        return found | table(totals) | {"notes": ["It runs in no counted step, so these are totals of each capture."]}
+    if memory := _trend(own, "memory", op, layer):
+        return found | table(list(memory)) | {"notes": memory.notes}
+    raise ProfdbError(f"Run {run} and the others of its series have nothing named {op or layer!r}.")
 
 
 def _trend(session: Session, metric: str, op: str | None, layer: str | None) -> Result | None:

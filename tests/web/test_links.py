@@ -9,7 +9,7 @@ from tests.builders import SAMPLES
 from tests.web.browsing import opened, settle, texts
 
 LINKS = "() => [...document.querySelectorAll('a[href^=\"#\"]')].filter((a) => !a.hidden).map((a) => a.hash)"
-DEAD_ENDS = ("No row matches", "This tree does not hold", "has no trend", "Nothing matches", "No one stretch")
+DEAD_ENDS = ("No row matches", "This tree does not hold", "Nothing matches", "No one stretch")
 # Links that differ only in these lead to the same kind of place.
 NAMES = ("name", "op", "layer", "node", "step", "event", "at")
 

@@ -53,8 +53,7 @@ const TREND = {
   draw(parent, trend) {
     const rows = rowsOf(trend);
     const series = trend.series ? ["Within the series ", link(trend.series, "history", { series: trend.run }), ". "] : [runLink(trend.run), " is the only run of its model on its hardware. "];
-    parent.append(aside(...series, trend.notes?.join(" ")));
-    if (!rows.length) return parent.append(paragraph("It takes no time and no memory in any step. What runs only in warm-up or loading has no trend."));
+    parent.append(aside(...series, trend.notes.join(" ")));
     const body = cards(parent);
     const runs = rows.map((row) => ({ ...row, started_at: runNamed(row.run)?.started_at }));
     drawTrend(body, { shifts: [] }, runs, Object.keys(trend.columns)[2], "Over the runs");
