@@ -101,6 +101,10 @@ class Comparison:
             cause.source_line = cause.line.source_line
         return cause
 
+    def candidates_name_for(self, layer: str) -> str:
+        """Of one of the baseline's layers. Causes use these names for both sides."""
+        return renamed(layer, self._names)
+
     def _pair(self) -> None:
         runs = self.loader.runs([*self.base_runs, *self.new_runs], self.side)
         latest = [runs[self.base_runs[-1]], runs[self.new_runs[-1]]]

@@ -44,18 +44,21 @@ def gather(session: Session, pair: tuple[str, str] | None) -> Row:
         "details": list(details.result().items()),
         "names": index.result(),
         "comparisons": comparisons,
-        "timelines": _timelines(session, detailed),
+        "timelines": _timelines(session, detailed, comparisons),
     }
 
 
-def _timelines(session: Session, runs: list[str]) -> list[Row]:
-    """A typical step of each of the first runs that have one."""
+def _timelines(session: Session, runs: list[str], comparisons: list[Row]) -> list[Row]:
+    """A typical step of each of the first runs that have one, and of both sides of the first comparisons."""
     with_events = [run for run in runs if "events" in session.records[run].files]
+    pairs = [each["latest"] for each in comparisons if each["changed_work"]]
     timelines = []
-    for run in with_events[:_TIMELINES]:
+    for base, run in [*((None, run) for run in with_events[:_TIMELINES]), *pairs[:_TIMELINES]]:
         # The page says that it lacks this one, and the run's own screen names the file.
         with suppress(QueryError):
-            timelines.append({"run": run} | opening(session, Choices(run=run), is_for_file=True))
+            timelines.append(
+                {"run": run, "base": base} | opening(session, Choices(run=run, base=base), is_for_file=True)
+            )
     return timelines
 
 

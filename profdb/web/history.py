@@ -38,7 +38,8 @@ def histories(session: Session) -> list[Row]:
             history["shifts"].append(shift)
     for history in timed:
         history["shifts"].sort(key=lambda shift: (shift["started_at"], shift["run"]))
-    untimed = [history for history in sized if not holding.keys() >= set(history["runs"])]
+    # A model that is followed by its time is not listed a second time.
+    untimed = [history for history in sized if holding.keys().isdisjoint(history["runs"])]
     return sorted(timed + untimed, key=lambda history: -len(history["runs"]))
 
 
@@ -50,7 +51,9 @@ def _histories(cache: HistoryCache, found: list[Series], metric: Metric) -> list
             "title": series.title if metric == TIME else f"{series.title}, by {metric.name}",
             "runs": series.runs,
             "unit": metric.unit,
-            "is_searched": len(series.runs) >= 2 * MIN_RUNS,
+            # A change of speed alone must last, with enough runs before it, to be a shift.
+            "unjudged": series.runs[1 - MIN_RUNS :] if len(series.runs) >= 2 * MIN_RUNS else series.runs,
+            "latest_change": _latest_change(cache.session, series),
             "layers": _layers(series),
             "shifts": [
                 shift | {"diff": _across(cache.session, series, shift)}
@@ -60,6 +63,18 @@ def _histories(cache: HistoryCache, found: list[Series], metric: Metric) -> list
         }
         for series in all_series
     ]
+
+
+def series_of(session: Session, run: str) -> Series | None:
+    """The one that `histories` lists the run in."""
+    metric = TIME if session.records[run].summary.side else MEMORY
+    found = find_series(HistoryCache(session), metric, None)
+    return next((series for series in found if run in series.runs and len(series.runs) > 1), None)
+
+
+def _latest_change(session: Session, series: Series) -> float | None:
+    before, after = (session.records[run].summary.step_time_ps for run in series.runs[-2:])
+    return after / before - 1 if before and after else None
 
 
 def _across(session: Session, series: Series, shift: Row) -> Row:

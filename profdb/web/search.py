@@ -7,7 +7,7 @@ from profdb.model.aliases import Row
 from profdb.model.errors import ProfdbError, QueryError, unknown
 from profdb.query.results import Result
 from profdb.query.session import Session
-from profdb.web.history import histories
+from profdb.web.history import series_of
 from profdb.web.tables import report_rows, table
 
 
@@ -22,13 +22,17 @@ def name_trend(session: Session, op: str | None, layer: str | None, run: str | N
     run = run or next(reversed(session.records), "")
     if run not in session.records:
         raise unknown("run", run, session.records)
-    series = next((each for each in histories(session) if run in each["runs"]), None)
-    own = session.narrowed(series["runs"] if series else [run])
-    found = {"series": series and series["title"], "run": run}
+    series = series_of(session, run)
+    own = session.narrowed(series.runs if series else [run])
+    found = {"series": series and series.title, "run": run}
     if by_step := _trend(own, "time", op, layer):
         return found | table(list(by_step)) | {"notes": by_step.notes}
     if totals := report_rows(own, "name-totals", op=op, layer=layer):
-        return found | table(totals) | {"notes": ["It runs in no counted step, so these are totals of each capture."]}
+        return (
+            found
+            | table(totals)
+            | {"notes": ["It runs in no counted step, so these are totals of each capture."]}
+        )
     if memory := _trend(own, "memory", op, layer):
         return found | table(list(memory)) | {"notes": memory.notes}
     raise ProfdbError(f"Run {run} and the others of its series have nothing named {op or layer!r}.")

@@ -180,7 +180,7 @@ def test_a_thousand_runs_and_their_shifts_stay_readable(browser, even_page):
             const layers = ["first", "second"].map((name) => ({ name, amounts: runs.map((_, at) => 1e6 * at) }));
             const shift = { cause: "first", base_ps: 1, new_ps: 2, delta_ps: 1, change: 1, diff: {} };
             const shifts = runs.filter((_, at) => at % 25 === 1).map((run) => ({ ...shift, run }));
-            DATA.histories = [{ title: "long", unit: "ps", runs, layers, shifts }];
+            DATA.histories = [{ title: "long", unit: "ps", runs, layers, shifts, unjudged: runs.slice(-2) }];
         }""")
         visit(page, "history")
         assert page.evaluate(FLAWS) == []

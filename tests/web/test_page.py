@@ -59,11 +59,10 @@ def test_every_sample_draws_with_readable_labels(browser, samples, sample_page, 
                 assert_readable(run)
                 assert texts(page, "h3")[0] == "Findings"
                 drawn.update(texts(page, "h3"))
-        # No sample is of a server, or of a recorded job.
+        # No sample is of a server, or has a job's log of steps.
         assert set(page.evaluate("SECTIONS.map((each) => each.title)")) - drawn == {
             "Steps by kind",
             "The whole job",
-            "Lines of code",
         }
 
 
@@ -78,7 +77,9 @@ def test_a_shift_opens_its_comparison_with_the_commands_figures(browser, samples
             click(page, by)
             diff = samples.diff("night-08", "night-09", by=by)
             assert_shows(page, f"Changes by {by}", diff)
-            assert texts(page, "#content li") == [note for note in diff.notes[1:] if note[0] != " "]
+        assert texts(page, "h3")[0] == diff.notes[0]
+        assert texts(page, ".notes li") == [note for note in diff.notes[1:] if note[0] != " "]
+        assert texts(page, ".cause b")[: len(diff.causes)] == diff.causes.column("name")
         assert texts(page, ".remark")[0] == diff.column("why")[0]
 
         waterfall = chart(page, "The step's change")
@@ -88,7 +89,7 @@ def test_a_shift_opens_its_comparison_with_the_commands_figures(browser, samples
         )
         *parts, whole = (bar.bounding_box() for bar in waterfall.locator(".series rect").all())
         reached = zero
-        for delta, box in zip(diff.parts.column("delta_ps"), parts, strict=True):
+        for delta, box in zip(diff.causes.column("net_ps"), parts, strict=True):
             assert box["x"] + box["width"] * (delta < 0) == pytest.approx(reached, abs=2.5)
             reached = box["x"] + box["width"] * (delta > 0)
         assert reached == pytest.approx(last, abs=2.5)
@@ -194,7 +195,7 @@ def test_tables_on_a_phone_scroll_sideways_and_keep_their_names(browser, sample_
 
 
 def test_a_file_is_small_and_says_what_needs_a_server(browser, even_page):
-    assert even_page.stat().st_size < 200_000
+    assert even_page.stat().st_size < 300_000
     with opened(browser, even_page, "#run") as page:
         click(page, "SQL of Ops")
         assert "from op_rates" in page.get_by_label("Query").input_value()
@@ -211,7 +212,7 @@ def test_a_shift_in_memory_alone_shows_and_so_does_its_end(browser, db, tmp_path
     with db.serve(port=0) as server, opened(browser, server) as page:
         back, up = texts(page, ".shift")
     assert "peak memory went from 1.00 MB to 2.00 MB" in up and "2222222222..3333333333" in up
-    assert "The next shift is at n6." in up and "No further shift in 2 runs." in back
+    assert "The next shift is at n6." in up and "went from 2.00 MB to 1.00 MB" in back
 
 
 @pytest.mark.slow

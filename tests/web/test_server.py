@@ -24,14 +24,14 @@ def refusal(server, sql):
 
 def test_any_runs_and_groups_can_be_compared(browser, even, server):
     with opened(browser, server, "#comparison") as page:
-        assert texts(page, "h3")[0].startswith("c → d.")
+        assert texts(page, "h3")[0] == even.diff("c", "d").notes[0]
         page.get_by_label("Base").fill("half=1")
         page.get_by_label("New", exact=True).fill("[cd]")
         press(page, "Enter")
         settle(page)
         expect(page.get_by_label("New", exact=True)).to_be_focused()
         assert_shows(page, "Changes by layer", even.diff("half=1", "[cd]", by="layer", group=True))
-        assert texts(page, "code") == ["profdb diff half=1 '[cd]' --group --by layer"]
+        assert texts(page, "code")[-1:] == ["profdb diff half=1 '[cd]' --group --by layer"]
         page.get_by_label("Base").fill("b")
         page.get_by_role("button", name="Swap").click()
         settle(page)

@@ -13,6 +13,7 @@ import profdb
 from profdb.model.units import time_text
 from tests.builders import US, kineto, save
 from tests.builders.gpu_program import training
+from tests.builders.recording import SCRIPT, window
 from tests.web.browsing import (
     FLAWS,
     PHONE,
@@ -172,6 +173,18 @@ def test_ranks_are_stacked_around_a_collective(browser, sample_server):
         page.mouse.click(*middle(page.locator(".bar-labels").get_by_text("nccl").first))
         click(page, "Stack the ranks around it")
         assert len(texts(page, ".titles text")) == 4 and page.locator(".example").count() == 4
+
+
+def test_a_comparison_quotes_its_cause_and_marks_it_in_both_steps(browser, db, load, tmp_path):
+    load(window(), run="before", jobs=1)
+    load(window(clip=400, script=[*SCRIPT[:4], "clip(weights)", *SCRIPT[4:]]), run="after", jobs=1)
+    with opened(browser, db.html(tmp_path / "page.html", diff=("before", "after"))) as page:
+        assert texts(page, ".cause .quoted")[0] == "train.py:5 clip(weights)"
+        both, (cause, *_) = chart(page, "A typical step of each"), db.diff("before", "after").causes
+        assert [title.split()[0] for title in texts(both, ".titles text")] == ["before", "after"]
+        for kernel, remark in (("aten::norm", f"Cause: {cause['name']}"), ("aten::mm", "Launched")):
+            page.mouse.move(*middle(both.locator(".bar-labels").get_by_text(kernel).last))
+            assert tip(both)[-1].startswith(remark)
 
 
 def test_a_phone_pans_and_pinches_in_a_file(browser, starved, tmp_path):

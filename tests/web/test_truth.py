@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from profdb.model.units import time_text
@@ -111,6 +112,9 @@ def test_an_open_screen_follows_its_runs_and_recovers(browser, db, load):
         look_again(page)
         expect(alert.first).to_contain_text("Not shown:")
         assert {"Steps", "Where a step goes"} <= set(texts(page, "h3"))
+        visit(page, "history")
+        assert column(page, "Runs", "run") == ["keep-b", "keep-a"] and alert.count()
+        visit(page, "run", run="keep-a")
         aside.rename(lost)
         look_again(page)
         assert alert.count() == 0
@@ -126,6 +130,31 @@ def test_an_open_screen_follows_its_runs_and_recovers(browser, db, load):
         expect(alert).to_contain_text("No run of the store matches")
         page.reload()
         expect(alert).to_contain_text("No run of the store matches")
+
+
+def test_the_history_hides_no_series_and_its_links_keep_their_model(browser, db, load):
+    def store(model, night, time):
+        content = kineto.training({"first": 900, "second": 700, "last": time}, steps=2, wait=0)
+        load(content, run=f"{model}{night}", tags={"model": model}, date=f"2026-01-0{night}", jobs=1)
+
+    for night in range(1, 7):
+        store("steady", night, 100)
+    store("slowed", 1, 100)
+    store("slowed", 2, 100)
+    store("slowed", 3, 300)
+    with db.serve(port=0) as live, opened(browser, live) as page:
+        assert column(page, "Series", "latest run") == ["slowed3", "steady6"]
+        slowed, steady = texts(card(page, "Series"), ".remark")
+        assert slowed.startswith("Regression at slowed3")
+        assert steady.startswith("No shift up to steady4. steady5 and steady6 are too new")
+        page.get_by_role("link", name="from steady1").click()
+        settle(page)
+        db.remove("steady1")
+        look_again(page)
+        assert column(page, "Runs", "run") == [f"steady{night}" for night in range(6, 1, -1)]
+        db.remove("steady*")
+        look_again(page)
+        expect(page.get_by_role("alert")).to_contain_text("steady6, and there is no such run any more")
 
 
 def test_a_trend_stays_within_its_model(browser, sample_server):
@@ -176,6 +205,7 @@ def test_a_recorded_job_shows_all_its_steps_and_its_windows(browser, db, load):
         assert search(page, "train.py:4") == ["1 line"]
 
 
+@pytest.mark.slow
 def test_a_glob_is_a_group_in_a_file_too(browser, even, tmp_path):
     with opened(browser, even.html(tmp_path / "page.html", diff=("[ab]", "half=2"))) as page:
         assert_shows(page, "Changes by layer", even.diff("[ab]", "half=2", by="layer", group=True))

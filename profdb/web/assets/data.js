@@ -42,8 +42,8 @@ const IN_THE_FILE = {
     unavailable("This file does not hold that comparison. It needs `profdb serve`, or `profdb html --diff BASE NEW`."),
   names: () => DATA.names,
   timeline: ({ run, base }) =>
-    DATA.timelines.find((each) => each.run === run && each.base === base) ??
-    unavailable(runNamed(run)?.has_timeline ? "This file holds a step of only its latest runs. The others need `profdb serve`." : `Run ${run} has no timeline.`),
+    DATA.timelines.find((each) => each.run === run && each.base == base) ??
+    unavailable(runNamed(run)?.has_timeline ? "This file holds the steps of only its latest runs and first comparisons. The others need `profdb serve`." : `Run ${run} has no timeline.`),
   trend: () => unavailable("Following a layer or an op over the runs needs `profdb serve`, or `profdb trend`."),
 };
 
@@ -59,6 +59,9 @@ async function load(part, asked = {}) {
   }
   return answers.get(path);
 }
+
+// For a part that the rest of a screen can do without.
+const loadOrSay = (part, asked) => load(part, asked).catch((error) => (error instanceof Unavailable ? { failed: error.message } : Promise.reject(error)));
 
 // Whether the store has changed. If so, DATA has its new runs.
 async function caughtUp() {

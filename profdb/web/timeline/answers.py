@@ -14,6 +14,7 @@ from profdb.web.timeline.scene import Scene, Span, find_scene
 from profdb.web.timeline.steps import devices, steps_near
 
 # A live page asks again as the reader zooms in. A file cannot, so it holds more.
+# So does a pair of runs, in which one changed kernel must not be joined with its neighbours.
 _LIVE_EVENTS, _IN_A_FILE = 4000, Detail(most_events=12_000, grains=1500)
 _PIXELS_OF_A_GRAIN = 2
 # The part of the visible span that is sent on each side of it, so that a short pan needs no request.
@@ -120,7 +121,11 @@ def _view(session: Session, scene: Scene, is_for_file: bool) -> Row:
         span = choices.since, choices.until
     grains = round((1 + 2 * _SPARE) * choices.pixels / _PIXELS_OF_A_GRAIN)
     span = _spared(span, _SPARE_IN_A_FILE if is_for_file else _SPARE)
-    detail = _IN_A_FILE if is_for_file else Detail(_LIVE_EVENTS, grains)
+    detail = (
+        _IN_A_FILE
+        if is_for_file
+        else Detail(_IN_A_FILE.most_events if choices.base else _LIVE_EVENTS, grains)
+    )
     found = visible(session, scene.panels, span, detail, choices.pattern, bool(choices.tracks))
     return in_lanes(found.bars, span[1] - span[0]) | {
         "span": span,

@@ -46,7 +46,7 @@ _PATH = f"""
 _TRACKS = """
     create table results.tracks as
     with counted as (
-        select panel, device, track, count(*) as events, bool_and(since <= $since and until >= $until) as is_asleep
+        select panel, device, track, count(*) as events, 2 * min(until - since) > $until - $since as is_asleep
         from results.visible
         group by all
     ),

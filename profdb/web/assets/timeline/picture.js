@@ -1,6 +1,7 @@
 // One drawing of a timeline: its lanes within a span of time.
 //
-// `isDimmed(bar)` fades a bar, `colourOf(bar)` may overrule its style, and `choose(bar)` answers a click on it.
+// `isDimmed(bar)` fades a bar, `colourOf(bar)` may overrule its style, `remarkOn(bar)` adds to its tooltip,
+// and `choose(bar)` answers a click on it.
 // The drawing is one for `chart`, and has its `span` and scale `x`, the `axis` above it, and the `styles` for a legend too.
 
 const LANE_HEIGHT = 17;
@@ -12,9 +13,10 @@ const NARROW_WIDTH = 560;
 // More lines than these would hide the bars. Then only the bar under the pointer, and the chosen one, have theirs.
 const MOST_LAUNCH_LINES = 120;
 const THINNEST_BAR = 0.4;
+const THINNEST_MATCH = 1.5;
 const NARROWEST_LABEL = 26;
 
-function timelinePicture(width, { panels, lanes, span, chosenKey, isDimmed, colourOf, choose }) {
+function timelinePicture(width, { panels, lanes, span, chosenKey, isSearch, isDimmed, colourOf, remarkOn, choose }) {
   const left = width < NARROW_WIDTH ? 0 : NAMES_WIDTH;
   const x = scale({}, span, [left, width]);
   const pixel = (time) => clamp(x.pixel(time), left, width);
@@ -31,11 +33,11 @@ function timelinePicture(width, { panels, lanes, span, chosenKey, isDimmed, colo
       const isFaded = Boolean(isDimmed?.(bar));
       const look = `${isFaded} ${colour}`;
       if (!outlines.has(look)) outlines.set(look, { colour, isFaded, isPath: lane.kind === "path", boxes: [] });
-      outlines.get(look).boxes.push(`M${from.toFixed(2)},${y}h${Math.max(filled, isDimmed && !isFaded ? 1.5 : THINNEST_BAR).toFixed(2)}v${barHeight}H${from.toFixed(2)}z`);
+      outlines.get(look).boxes.push(`M${from.toFixed(2)},${y}h${Math.max(filled, isSearch && !isFaded ? THINNEST_MATCH : THINNEST_BAR).toFixed(2)}v${barHeight}H${from.toFixed(2)}z`);
       if (styleName) styles.set(styleName, colour);
       const text = room >= NARROWEST_LABEL && startOf(barLabel(bar), room - 7);
       if (text) labels.push(shape("text", { x: from + 3, y: y + barHeight / 2, dy: "0.35em", class: isFaded ? "faded" : "" }, text));
-      return { x: from, y, width: Math.max(room, 1), height: barHeight, key: bar.key, bar, tip: () => barLines(bar), choose: () => choose(bar) };
+      return { x: from, y, width: Math.max(room, 1), height: barHeight, key: bar.key, bar, tip: () => [...barLines(bar), remarkOn?.(bar)], choose: () => choose(bar) };
     });
   });
 

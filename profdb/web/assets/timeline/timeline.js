@@ -1,7 +1,7 @@
 // A timeline that can be panned, zoomed and searched. The URL keeps `since`, `until`, `find` and `event`.
 //
 // `opening` is the scene with its first bars. A live page then asks for the bars of each span that it comes to,
-// with the choices in `asked`. A file has only those first bars. `isDimmed` and `colourOf` are the picture's.
+// with the choices in `asked`. A file has only those first bars. `isDimmed`, `colourOf` and `remarkOn` are the picture's.
 
 const SHORTEST_SPAN_PS = 10_000;
 const SETTLING_MS = 120;
@@ -11,7 +11,7 @@ const AXIS_HEIGHT = 18;
 const timelinePixels = () => clamp(Math.round(innerWidth / 100) * 100, 300, 4000);
 const chosenPattern = () => (chosen("find") ? searchPattern(chosen("find")) : null);
 
-function timeline(parent, { title, opening, asked, isDimmed, colourOf }) {
+function timeline(parent, { title, opening, asked, isDimmed, colourOf, remarkOn }) {
   const { panels, extent: bounds } = opening;
   const wanted = [Number(chosen("since")), Number(chosen("until"))];
   let span = confined(wanted[0] < wanted[1] ? wanted : opening.span, bounds);
@@ -32,12 +32,14 @@ function timeline(parent, { title, opening, asked, isDimmed, colourOf }) {
   addGestures(picture.frame, { pan, zoom });
   picture.frame.ariaDescription += " W and S zoom, and A and D pan.";
   picture.frame.ondblclick = () => picked && showSpan([picked.since, picked.until]);
+  // Its height is needed at once, to restore the reader's place on the page.
+  picture.redraw();
   drawDetails();
   drawStatus();
 
   function draw(width) {
     const dims = search.isMatch ? (each) => !search.isMatch(each) : isDimmed;
-    drawing = timelinePicture(width, { panels, lanes, span, chosenKey: picked?.key, isDimmed: dims, colourOf, choose: pick });
+    drawing = timelinePicture(width, { panels, lanes, span, chosenKey: picked?.key, isSearch: Boolean(search.isMatch), isDimmed: dims, colourOf, remarkOn, choose: pick });
     axis.replaceChildren(drawing.axis);
     for (const [name, colour] of drawing.styles) addToLegend(key, name, name === "critical path" ? colour : tinted(colour));
     return { ...drawing, drag: (from, to) => moveTo([from, to].map(drawing.x.value)) };

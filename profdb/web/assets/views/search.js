@@ -13,14 +13,15 @@ const NAMED_KINDS = { layer: "layer", op: "op", kernel: "kernel", call: "host ca
 
 const SEARCH = {
   title: "Search",
-  load: async () => (chosen("for") ? load("names", { pattern: searchPattern(chosen("for")) }) : {}),
+  load: async () => ({ byKind: chosen("for") ? await loadOrSay("names", { pattern: searchPattern(chosen("for")) }) : {}, runs: DATA.runs }),
 
-  draw(parent, byKind) {
+  draw(parent, { byKind, runs: all }) {
     const text = chosen("for");
     if (!text) return parent.append(aside("Type a part of a name, or a glob such as block_*/ffn."));
     const matches = matcher(text);
+    if (byKind.failed) parent.append(problem(`Only runs are searched.\n${byKind.failed}`));
     const body = cards(parent);
-    const runs = DATA.runs.filter(({ run, tags }) => matches(run) || tags.some((tag) => matches(tag.join("="))));
+    const runs = all.filter(({ run, tags }) => matches(run) || tags.some((tag) => matches(tag.join("="))));
     if (runs.length) {
       const rows = runs.map((run) => ({ ...run, tags: tagsText(run) })).reverse();
       const links = { run: ({ run }) => urlOf("run", { run }) };
@@ -35,7 +36,7 @@ const SEARCH = {
       const hint = `${kind === "call" ? "Calls, annotations and collectives. " : ""}${kind === "line" ? "Time per step" : "Totals over the capture"}, in the latest run that has the name.`;
       if (rows.length) table(card(body, counted(rows.length, word), hint, "wide"), { id: kind, title: `${word}s`, rows, columns, links });
     }
-    if (!body.children.length) parent.append(paragraph(`Nothing matches “${text}”. A glob must match a whole name, so try * at both ends.`));
+    if (!body.children.length && !byKind.failed) parent.append(paragraph(`Nothing matches “${text}”. A glob must match a whole name, so try * at both ends.`));
     const what = cutKinds.map((kind) => `${NAMED_KINDS[kind]}s`).join(" and ");
     if (what) parent.append(aside(...prose(IS_LIVE ? `More ${what} match than the largest, which are shown.` : `This file knows only the largest ${what}. \`profdb serve\` searches all.`)));
     if (!IS_LIVE && DATA.details.length < DATA.runs.length) parent.append(aside(`Layers, ops and kernels are those of the latest ${DATA.details.length} runs.`));

@@ -7,7 +7,7 @@ const TIMELINE_HINT = matchMedia("(pointer: coarse)").matches
 
 // A file holds one step of a few runs, so it cannot lead to any other place.
 function timelineUrl(run, choices = {}) {
-  const isHeld = IS_LIVE ? runNamed(run)?.has_timeline : !Object.keys(choices).length && DATA.timelines.some((each) => each.run === run);
+  const isHeld = IS_LIVE ? runNamed(run)?.has_timeline : !Object.keys(choices).length && DATA.timelines.some((each) => each.run === run && !each.base);
   return isHeld ? urlOf("timeline", { run, ...choices }) : null;
 }
 
