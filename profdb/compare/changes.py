@@ -109,8 +109,9 @@ def _rows(session: Session, series: Series, edges: list[Edge], min_runs: int) ->
             "status": _status(edge, edges, len(series.runs), min_runs),
             **line_columns(cause.line),
             "subject": commit_subject(before.tags, record.tags),
-            "other_causes": "; ".join(
-                " ".join(line.split()) for line in sentences.cause_lines(comparison, others[:_OTHER_CAUSES])
+            "other_causes": " ".join(
+                f"({' '.join(line.split())})"
+                for line in sentences.cause_lines(comparison, others[:_OTHER_CAUSES])
             )
             or None,
         }

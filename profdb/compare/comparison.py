@@ -141,7 +141,7 @@ class Comparison:
 
     def _time(self) -> None:
         self._unchanged = unchanged = Unchanged(self.base, self.new, self.pairing, self._is_timed)
-        self.has_drift = (
+        has_drift = (
             self._is_timed
             and not self._setups.devices
             and unchanged.share >= UNCHANGED_TO_MEASURE_DRIFT[self.side]
@@ -155,7 +155,7 @@ class Comparison:
             self.base.whole,
             noise,
             self.thresholds,
-            self.has_drift,
+            has_drift,
         )
         self.drift = self._speeds.drift
         levels = (

@@ -18,6 +18,8 @@ LEVEL_MARGIN = {"device": 0.05, "host": 0.15}
 AUTOTUNED_MARGIN = 0.3
 # How far the time that follows from an op's flops or bytes is off, as a part of the change.
 COST_MODEL_ERROR = 0.5
+# Two products are an adapter if the width between them is at most this part of the widths around.
+LOW_RANK = 1 / 8
 # Edits are one cause within the largest layers that hold no more of the model than this.
 PLACE_SHARE = 1 / 3
 # A wait is told by line where each of its lines holds this part of its change.
@@ -25,6 +27,12 @@ OWN_LINE_SHARE = 0.15
 # Layers under other names and without shapes are the same only if their times are within this factor.
 SAME_LAYER_TIME = 1.3
 
+# Strides and padding round a size that follows from the input's, by up to this part of it.
+ROUNDED_SIZE = 0.03
+
+# An earlier run gives its step time if this part of its work or less differs from the latest's,
+# and its ops' times up to the second.
+SAME_WORK, SIMILAR_WORK = 0.01, 0.1
 # Batches that vary by themselves count as the same size within this factor of the baseline's.
 RAGGED_RANGE = 2
 # Calls without exact shapes are other work if their flops differ by more. Few runs show less of what is usual.

@@ -25,7 +25,8 @@ class GpuModel:
     # The kernel of fused attention, or None for products and a softmax.
     attention: str | None = "flash_fwd_kernel"
     dropout: bool = False
-    adapters: bool = False
+    # Their rank.
+    adapters: int = 0
     compiled: bool = False
     graphs: bool = False
     # The tile in the name of the products' kernels, and how long they then take.
@@ -90,7 +91,8 @@ class _Step:
             self.attend(heads)
             if model.adapters:
                 with self.layer("lora"):
-                    self.linear(rows, model.width, 64)
+                    self.linear(rows, model.width, model.adapters)
+                    self.linear(rows, model.adapters, model.width)
         with self.layer("mlp"):
             self.linear(rows, model.width, 2 * model.width)
             self.pointwise(["gelu", "mul", "add"], [model.batch, model.length, 2 * model.width])

@@ -59,7 +59,7 @@ def test_a_change_is_one_cause_and_its_reverse_has_the_opposite_verdict(gpu, cha
         ({"batch": 2}, "slower", "batch size 16 → 2; a sample takes +"),
         (
             {"batch": 8, "accumulation": 2},
-            "slower",
+            "same",
             "batch size 16 → 8, accumulation 1 → 2, for as many samples",
         ),
         ({"accumulation": 4}, "faster", "accumulation 1 → 4; a sample takes -"),
@@ -82,7 +82,8 @@ def test_without_shapes_a_tag_tells_that_the_batch_changed(gpu):
 
 
 def test_adapters_and_blocks_are_counted(gpu):
-    assert "4 new layers" in named(gpu.diff({"adapters": True}))[0]["why"]
+    assert "adapters of rank 64 in 4 places" in named(gpu.diff({"adapters": 64}, has_layers=False))[0]["why"]
+    assert "4 new layers" in named(gpu.diff({"adapters": 65}))[0]["why"]
     assert "2 new layers" in named(gpu.diff({"blocks": 6}))[0]["why"]
 
 
@@ -95,7 +96,7 @@ def test_graphs_are_credited_with_the_waiting_that_they_save(gpu):
 
 
 def test_more_kernels_inside_a_graph_fail(gpu):
-    assert gpu.diff({"adapters": True}, graphs=True).verdict == "slower"
+    assert gpu.diff({"adapters": 64}, graphs=True).verdict == "slower"
 
 
 @pytest.mark.parametrize(

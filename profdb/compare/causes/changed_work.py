@@ -1,7 +1,8 @@
 """The causes of changed work. Each kind takes the edits that it explains, the surest kinds first."""
 
+from profdb.compare.causes.adapters import adapters
 from profdb.compare.causes.attention import attention
-from profdb.compare.causes.cause import KERNEL, LAYERS, WORK, Cause
+from profdb.compare.causes.cause import HARDWARE, Cause
 from profdb.compare.causes.compiling import compiled_code
 from profdb.compare.causes.graphs import opaque_graphs, replayed_kernels
 from profdb.compare.causes.hardware import hardware
@@ -20,6 +21,7 @@ def work_causes(work: ChangedWork, side: str, thresholds: Thresholds, setups: Se
     general = [
         opaque_graphs(work),
         None if setups.devices else attention(work),
+        adapters(work),
         precision(work, has_compiled),
         input_size(work, setups.samples),
         compiled_code(work, setups.compiled_regions),
@@ -33,8 +35,13 @@ def work_causes(work: ChangedWork, side: str, thresholds: Thresholds, setups: Se
     ]
     for cause in causes:
         losses = sum(edit.price_ps for edit in cause.edits if edit.price_ps > 0)
-        cause.is_confirmed &= not are_level(losses, losses - cause.net, side) or cause.samples != 1
-    return [cause for cause in causes if cause.is_confirmed or cause.kind not in (KERNEL, LAYERS, WORK)]
+        # On a CPU, the sizes say which way each edit goes. A device's prices are differences of two measurements.
+        if side == "device" and cause in general:
+            losses = cause.base + cause.net
+        cause.is_confirmed &= (
+            not are_level(losses, losses - cause.net, side) or cause.samples != 1 or cause.kind == HARDWARE
+        )
+    return [cause for cause in causes if cause.is_confirmed or cause in general]
 
 
 def are_level(losses: float, gains: float, side: str) -> bool:

@@ -5,8 +5,9 @@ from profdb.compare.causes.cause import COMPILE, Cause, cause_of
 from profdb.compare.load.calls import Call
 from profdb.compare.thresholds import MOST, NOTABLE
 from profdb.compare.work.changed import ChangedWork, calls_in, old_and_new, time_in
-from profdb.compare.work.edits import Edit, Form
+from profdb.compare.work.edits import Change, Edit, Form
 from profdb.model.categories import COPY
+from profdb.model.compiling import COMPILED
 
 
 def compiled_code(work: ChangedWork, regions: tuple[float, float] | None) -> Cause | None:
@@ -21,20 +22,23 @@ def compiled_code(work: ChangedWork, regions: tuple[float, float] | None) -> Cau
 
     def belongs(edit: Edit) -> bool:
         is_regrouped = _is_fusible(edit.call) or (has_products and edit.call.is_product)
-        return edit.call.is_generated or (is_regrouped and not edit.is_matched)
+        return edit.call.is_generated or (
+            is_regrouped and (not edit.is_matched or edit.change == Change.CALLS)
+        )
 
     noun = "kernels" if any(form.call.kernel for form in work.forms[1]) else "ops"
     said = [
         f"{name} {noun} {before:,.0f} → {after:,.0f}"
         for name, (before, after) in (
             ("eager", work.launches_of(_is_fusible)),
-            ("compiled", work.launches_of(_is_generated)),
+            ("compiled", work.launches_of(lambda call: call.is_generated and call.category != COMPILED)),
         )
         if round(before) != round(after)
     ]
     if regions:
+        breaks = "more" if regions[1] > regions[0] else "fewer"
         said.insert(
-            0, f"compiled regions {regions[0]:g} → {regions[1]:g}, of which each graph break makes one more"
+            0, f"entries into compiled code {regions[0]:g} → {regions[1]:g}, as with {breaks} graph breaks"
         )
     return cause_of(COMPILE, names.COMPILED_CODE, "; ".join(said), work.take(belongs))
 

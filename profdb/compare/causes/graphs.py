@@ -32,13 +32,15 @@ def replayed_kernels(work: ChangedWork) -> Cause | None:
     )
     if not any(replayed) or any(work.launches_of(_is_opaque)):
         return None
-    moved = sum(
-        new.parts[link.new].calls * link.new_share
+    moved = [
+        link
         for link in work.links
         if new.parts[link.new].call.kind in WORK
         and base.parts[link.old].call.is_replayed != new.parts[link.new].call.is_replayed
-    )
-    if all(replayed) and moved < NOTABLE * max(replayed):
+    ]
+    if all(replayed) and sum(new.parts[link.new].calls * link.new_share for link in moved) < NOTABLE * max(
+        replayed
+    ):
         return None
     # A graph often comes with a compiler's other choices, for its own kernels and for products.
     has_own = any(edit.call.is_replayed for edit in work.edits)
@@ -49,7 +51,9 @@ def replayed_kernels(work: ChangedWork) -> Cause | None:
         )
     )
     why = "{:,.0f} → {:,.0f} launches, and {:,.0f} → {:,.0f} kernels in graphs".format(*launched, *replayed)
-    return cause_of(GRAPHS, names.GRAPHS, why, edits)
+    cause = cause_of(GRAPHS, names.GRAPHS, why, edits)
+    cause.base += sum(float(work.levels[0][link.old]) * link.old_share for link in moved)
+    return cause
 
 
 def _is_opaque(call: Call) -> bool:

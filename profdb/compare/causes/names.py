@@ -10,9 +10,9 @@ BATCH, ACCUMULATION, SEQUENCE, IMAGE, SIZES = (
 )
 INPUT, COMPILATION, COMMUNICATION = "input", "compilation", "communication"
 BETWEEN_OPS, OVERLAP = "time between ops", "overlap"
-HARDWARE, EVERYTHING, PEAK = "hardware", "everything alike", "peak memory"
+ADAPTERS, HARDWARE, EVERYTHING, PEAK = "adapters", "hardware", "everything alike", "peak memory"
 
 # These change how the whole model runs, so they are worth telling even where they cost nothing.
 METHODS = (PRECISION, COMPILED_CODE, GRAPHS, ATTENTION, BATCH, ACCUMULATION)
 # These show in nothing but the step's time.
-RUN_WIDE = (*METHODS, SEQUENCE, IMAGE, SIZES, BETWEEN_OPS, OVERLAP, HARDWARE)
+RUN_WIDE = (*METHODS, SEQUENCE, IMAGE, SIZES, BETWEEN_OPS, OVERLAP, ADAPTERS, HARDWARE)

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
-from math import copysign, isclose
+from math import copysign
 
 from profdb.compare.causes.cause import LAYERS, PRECISION, WORK, Cause, cause_of
 from profdb.compare.thresholds import MOST, NOTABLE, PLACE_SHARE
@@ -59,7 +59,7 @@ def _cause(work: ChangedWork, edits: list[Edit], layer: str, places: int) -> Cau
             LAYERS,
             f"most products and the optimizer's work run {growth:.3g} times as often, as with another depth",
         )
-    elif any(map(float_change, edits)) and " float" in why:
+    elif _is_retyped(edits):
         kind = PRECISION
     by_op = Counter[str]()
     for edit in edits:
@@ -67,6 +67,18 @@ def _cause(work: ChangedWork, edits: list[Edit], layer: str, places: int) -> Cau
     cause = cause_of(kind, by_op.most_common(1)[0][0] if layer == NO_LAYER else layer, why, edits)
     cause.detail = None if layer == NO_LAYER else op_name(main.call)
     return cause
+
+
+def _is_retyped(edits: list[Edit]) -> bool:
+    """Whether most of the cost lies in a number type that an op has taken, with the conversions to it."""
+    types = {change[1] for change in map(float_change, edits) if change}
+    own = [
+        edit
+        for edit in edits
+        if not types.isdisjoint(edit.call.dtypes.split())
+        and (float_change(edit) or len(set(edit.call.dtypes.split())) > 1)
+    ]
+    return sum(abs(edit.price_ps) for edit in own) > MOST * sum(abs(edit.price_ps) for edit in edits)
 
 
 def _more_blocks(work: ChangedWork, edits: list[Edit]) -> float | None:
@@ -79,8 +91,13 @@ def _more_blocks(work: ChangedWork, edits: list[Edit]) -> float | None:
     if not (all(products) and all(updates)) or abs(repeated_ps) <= MOST * abs(products[1] - products[0]):
         return None
     growth = (products[0] + repeated_ps) / products[0]
-    has_grown_alike = (updates[1] / updates[0] - 1) / (growth - 1) > MOST * MOST
-    return growth if has_grown_alike and not isclose(growth, 1, rel_tol=NOTABLE * MOST) else None
+    # The embedding's and the head's weights are updated too, and stay.
+    return (
+        growth
+        if (updates[1] / updates[0] - 1) / (growth - 1) > NOTABLE
+        and abs(updates[1] / updates[0] - 1) > NOTABLE
+        else None
+    )
 
 
 def _alike(edits_at: dict[tuple[str, str], list[Edit]], repeats: Counter[str]) -> list[list[list[Edit]]]:

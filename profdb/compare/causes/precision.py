@@ -1,5 +1,6 @@
 """Products in another number type, with the casts that feed them."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 
@@ -9,6 +10,8 @@ from profdb.compare.load.calls import Call
 from profdb.compare.thresholds import MOST, NOTABLE
 from profdb.compare.work.changed import ChangedWork, old_and_new, time_in
 from profdb.compare.work.edits import Change, Edit, Form
+
+_CAST = re.compile(r"(?i)to_?copy|::to$|^convert|cast$")
 
 
 def changed_types(work: ChangedWork) -> tuple[str, str] | None:
@@ -55,6 +58,5 @@ def _type_of_inputs(call: Call) -> str:
 
 
 def _is_cast(call: Call) -> bool:
-    return call.category == "quantization" or (
-        call.category == "data movement" and len(set(call.dtypes.split())) > 1
-    )
+    converts = call.category == "data movement" and len(set(call.dtypes.split())) > 1
+    return converts or call.category == "quantization" or _CAST.search(call.op) is not None

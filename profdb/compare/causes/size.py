@@ -1,191 +1,114 @@
-"""One size of the input that changes everywhere: the batch, its accumulation, the sequence's length or the image's."""
+"""Another size of the input: the batch, its accumulation, the sequence's length or the image's."""
 
 from collections import Counter, defaultdict
-from math import ceil, isclose, prod
+from math import isclose, prod
 from statistics import median
-from typing import NamedTuple
 
 from profdb.compare.causes.cause import SIZE, Cause, cause_of
-from profdb.compare.causes.names import ACCUMULATION, BATCH, IMAGE, SEQUENCE, SIZES
+from profdb.compare.causes.names import ACCUMULATION, BATCH, SIZES
+from profdb.compare.causes.resizings import Resizing, pairs_of, resized_ps, resizings
+from profdb.compare.load.calls import Call
 from profdb.compare.load.products import weights_of
 from profdb.compare.thresholds import MOST, NEARLY_ALL, NOTABLE
 from profdb.compare.work.changed import ChangedWork
-from profdb.compare.work.edits import Change, Edit
-from profdb.model.kernel_families import ATTENTION, CONVOLUTION
+from profdb.compare.work.edits import Change, Edit, Form
 from profdb.model.tensors import parse_shapes
-
-# Strides and padding round a size that follows from the input's.
-_ROUNDING = 0.03
-
-
-class _Resizing(NamedTuple):
-    name: str
-    before: int
-    after: int
 
 
 def input_size(work: ChangedWork, tagged_samples: tuple[float, float] | None) -> Cause | None:
     """`tagged_samples` are those of a step on each side, where tags state them and they differ."""
-    resizing, passes = _by_shapes(work), _passes(work)
-    said, samples = [], passes or 1
-    if resizing:
-        said.append(f"{resizing.name} {resizing.before} → {resizing.after}")
-        samples *= resizing.after / resizing.before if resizing.name == BATCH else 1
-    elif factor := _without_shapes(work):
-        if tagged_samples:
-            said.append(f"samples in a step {tagged_samples[0]:g} → {tagged_samples[1]:g}")
-            samples = tagged_samples[1] / tagged_samples[0]
-        else:
-            said.append(f"most ops work on {factor:.3g} times as much data")
-    if passes:
-        said.append(f"{ACCUMULATION} 1 → {passes:g}" if passes > 1 else f"{ACCUMULATION} {1 / passes:g} → 1")
-    if not said:
-        return None
-    resized = {
-        edit.call.unit
-        for edit in work.all_edits
-        if resizing and any(_follows(*pair, resizing) for pair in _pairs(edit))
-    }
-
-    def belongs(edit: Edit) -> bool:
-        # Libraries and compilers choose other kernels for other sizes, and not all ops record shapes.
-        is_unsized = edit.change in (Change.KERNEL, Change.GRID, Change.COST) or not edit.call.shapes
-        return edit.call.unit in resized or (
-            edit.call.phase != "optimizer" and (is_unsized or bool(passes) or not resizing)
-        )
-
-    name = resizing.name if resizing else BATCH if tagged_samples else SIZES
-    if passes and (isclose(samples, 1) or len(said) == 1):
-        name = ACCUMULATION
-    cause = cause_of(
-        SIZE,
-        name,
-        ", ".join(said) + ", for as many samples in a step" * (bool(passes) and isclose(samples, 1)),
-        work.take(belongs),
+    sizes = resizings(work)
+    name, said = (
+        sizes[0].name if sizes else None,
+        [f"{size.name} {size.before} → {size.after}" for size in sizes],
     )
+    is_training = all(work.launches_of(lambda call: call.phase == "optimizer"))
+    # Without updates, more calls could be more blocks. With another batch they are more passes.
+    passes = _passes(work) if is_training or name == BATCH else None
+    samples = (passes or 1) * (sizes[0].factor if name == BATCH else 1)
+    if 0 < resized_ps(work) < NEARLY_ALL * work.time_of(_may_have_weights)[0] and name == BATCH:
+        # The rest of the model still sees the same samples.
+        said[0], samples = f"{said[0]} in part of the model", 1
+    if not sizes and (factor := _growth_without_shapes(work)):
+        name, said = (
+            SIZES,
+            [
+                f"most ops work on {max(factor, 1 / factor):.3g} times {'as much' if factor > 1 else 'less'} data"
+            ],
+        )
+        if tagged_samples:
+            name, said = BATCH, ["samples in a step {:g} → {:g}".format(*tagged_samples)]
+            samples = tagged_samples[1] / tagged_samples[0]
+    if passes:
+        counts = f"1 → {passes:g}" if passes > 1 else f"{1 / passes:g} → 1"
+        said.append(f"{ACCUMULATION if is_training else 'passes'} {counts}")
+        said += ["for as many samples in a step"] * isclose(samples, 1)
+        name = ACCUMULATION if is_training and (name is None or isclose(samples, 1)) else name
+    if name is None:
+        return None
+    cause = cause_of(SIZE, name, ", ".join(said), _following(work, sizes, bool(passes)))
     cause.samples = 1 if isclose(samples, 1) else samples
     return cause
 
 
+def _following(work: ChangedWork, sizes: list[Resizing], has_other_passes: bool) -> list[Edit]:
+    """The edits that follow from these sizes."""
+    resized = {
+        edit.call.unit
+        for edit in work.all_edits
+        for pair in pairs_of(edit)
+        if len(sizes) > 1 or any(size.explains(*pair) for size in sizes)
+    }
+
+    def follows(edit: Edit) -> bool:
+        # Libraries and compilers choose other kernels for other sizes, and not all ops record shapes.
+        is_unsized = edit.change in (Change.KERNEL, Change.GRID, Change.COST) or not edit.call.shapes
+        return edit.call.unit in resized or (
+            edit.call.phase != "optimizer" and (is_unsized or has_other_passes or not sizes)
+        )
+
+    return work.take(follows)
+
+
 def _passes(work: ChangedWork) -> float | None:
     """The factor by which a step runs the model more often for each update, if it does."""
-    before, after = work.launches_of(lambda call: call.phase == "optimizer")
-    if not before or not isclose(before, after, rel_tol=NOTABLE):
+    if not isclose(*work.launches_of(lambda call: call.phase == "optimizer"), rel_tol=NOTABLE):
         return None
     calls: dict[object, list[float]] = defaultdict(lambda: [0, 0])
     for side, forms in enumerate(work.forms):
         for form in forms:
-            if form.call.is_product:
+            if form.call.is_product and not form.call.is_replayed:
                 calls[form.call.layer, form.call.op, form.call.phase][side] += form.calls
-    ratios = Counter(round(new / old, 2) if old else 0 for old, new in calls.values())
+    ratios = Counter(new / old if old else 0 for old, new in calls.values())
     ratio, agreeing = ratios.most_common(1)[0] if ratios else (0, 0)
-    if ratio in (0, 1) or agreeing < NEARLY_ALL * len(calls):
-        return None
-    return next(new / old for old, new in calls.values() if old and round(new / old, 2) == ratio)
+    return ratio if ratio not in (0, 1) and agreeing >= NEARLY_ALL * len(calls) else None
 
 
-def _by_shapes(work: ChangedWork) -> _Resizing | None:
-    """Most forward products take more rows of input, and the same weights."""
-    products = [edit for edit in work.all_edits if _takes_other_input(edit)]
-    if sum(edit.base_ps for edit in products) <= MOST * work.time_of(weights_of)[0]:
-        return _batch_beside_free_sizes(work)
-    by_factor = Counter[float]()
-    for edit in products:
-        by_factor.update({_factor(pair): ceil(edit.forms[0].calls) for pair in _pairs(edit)})
-    factor = by_factor.most_common(1)[0][0]
-    # Products see the size multiplied by others. It stands alone in the smallest pair that many ops share.
-    pairs = Counter(pair for edit in work.all_edits for pair in _pairs(edit) if _factor(pair) == factor)
-    before, after = min(pair for pair, seen in pairs.items() if seen >= NOTABLE * max(pairs.values()))
-    largest = max(products, key=lambda edit: edit.base_ps)
-    if largest.call.category == CONVOLUTION and len(_pairs(largest)) > 1:
-        # Every later layer sees the image smaller.
-        return _Resizing(
-            IMAGE,
-            *max(pair for edit in products if edit.call.category == CONVOLUTION for pair in _pairs(edit)),
-        )
-    return _Resizing(BATCH if _is_batch(work.all_edits, (before, after)) else SEQUENCE, before, after)
-
-
-def _is_batch(edits: list[Edit], pair: tuple[int, int]) -> bool:
-    """Some models put the sequence first. These ops always take the batch first, so they decide where there are any."""
-    leading: dict[bool, list[bool]] = {True: [], False: []}
-    for edit in edits:
-        shapes = parse_shapes(edit.call.shapes)
-        own = [
-            (tensor, axis)
-            for tensor, axis, *sizes in edit.size_changes()
-            if tuple(sizes) == pair and len(shapes[tensor]) > 1
-        ]
-        # The scores of attention have the sequence's length twice.
-        if any(
-            (tensor, len(shapes[tensor]) - 2) in own and axis == len(shapes[tensor]) - 1 > 1
-            for tensor, axis in own
-        ):
-            return False
-        leading[edit.call.category in (CONVOLUTION, ATTENTION) or edit.call.op == "aten::embedding"] += [
-            axis == 0 for _, axis in own
-        ]
-    votes = leading[True] or leading[False]
-    return sum(votes) >= MOST * len(votes)
-
-
-def _batch_beside_free_sizes(work: ChangedWork) -> _Resizing | None:
-    """Products see the batch times a free length, which is free too. Only the ops that keep both apart show it."""
-    by_pair = Counter[tuple[int, int]]()
-    for edit in work.all_edits:
-        for tensor, axis, before, after in edit.size_changes() if edit.call.is_ragged else ():
-            by_pair[before, after] += round(edit.base_ps) * (tensor == axis == 0)
-    if not by_pair:
-        return None
-    (before, after), changed_ps = by_pair.most_common(1)[0]
-    showing_ps = work.time_of(lambda call: call.is_ragged and call.shapes.startswith(f"[{before},"))[0]
-    return _Resizing(BATCH, before, after) if changed_ps > NEARLY_ALL * showing_ps > 0 else None
-
-
-def _without_shapes(work: ChangedWork) -> float | None:
+def _growth_without_shapes(work: ChangedWork) -> float | None:
     """The factor by which most calls grew, as their grids or their flops show."""
-    factors, calls = [], 0.0
-    for edit in work.all_edits:
-        if (
-            edit.old
-            and edit.new
-            and (
-                edit.change in (Change.GRID, Change.COST)
-                or edit.old.call.is_ragged != edit.new.call.is_ragged
-            )
-        ):
-            before, after = (
-                form.cost or prod(size or 1 for size in _grid(form.call.grid)) for form in edit.forms
-            )
-            factors.append(after / before)
-            calls += edit.old.calls
-    return (
-        median(factors)
-        if calls > MOST * sum(form.calls for form in work.forms[0] if form.cost or form.call.grid)
-        else None
+    grown = [
+        (edit.old, edit.new)
+        for edit in work.all_edits
+        if edit.old
+        and edit.new
+        and (edit.change in (Change.GRID, Change.COST) or edit.old.call.is_ragged != edit.new.call.is_ragged)
+    ]
+    if sum(old.calls for old, _ in grown) <= MOST * sum(
+        form.calls for form in work.forms[0] if form.cost or form.call.grid
+    ):
+        return None
+    return median(
+        new.cost / new.calls / (old.cost / old.calls)
+        if old.cost and new.cost
+        else _blocks(new) / _blocks(old)
+        for old, new in grown
     )
 
 
-def _grid(text: str) -> tuple[int | None, ...]:
-    return parse_shapes(text.partition("]")[0] + "]")[0] if "]" in text else ()
+def _blocks(form: Form) -> int:
+    grid, is_known, _ = form.call.grid.partition("]")
+    return prod(size or 1 for size in parse_shapes(f"{grid}]")[0]) if is_known else 1
 
 
-def _pairs(edit: Edit) -> list[tuple[int, int]]:
-    return [(before, after) for *_, before, after in edit.size_changes()]
-
-
-def _factor(pair: tuple[int, int]) -> float:
-    return round(pair[1] / pair[0], 2)
-
-
-def _follows(old: int, new: int, resizing: _Resizing) -> bool:
-    """Whether a size changed as a multiple of the input's, of its square, or by as much."""
-    factor = resizing.after / resizing.before
-    is_multiple = any(isclose(new, old * factor**power, rel_tol=_ROUNDING, abs_tol=1) for power in (1, 2))
-    return is_multiple or new - old == resizing.after - resizing.before
-
-
-def _takes_other_input(edit: Edit) -> bool:
-    if not (edit.old and edit.new and _pairs(edit)):
-        return False
-    return bool(weights_of(edit.old.call)) and weights_of(edit.old.call) == weights_of(edit.new.call)
+def _may_have_weights(call: Call) -> bool:
+    return bool(weights_of(call)) or (call.is_replayed and not call.shapes and call.is_product)

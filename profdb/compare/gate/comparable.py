@@ -45,16 +45,17 @@ def why_incomparable(
     if is_served(run) and is_served(base.samples[-1].run) and not has_like_steps:
         return f"{cannot}: they have no steps of the same kind and size. Send both servers the same requests."
     products = (products_of(each.samples[-1], loader.calls.items) for each in (new, base))
-    if are_of_one_model(*products) is False and not _share_their_layers(base, new):
+    if are_of_one_model(*products) is False and not _share_their_layers(loader, base, new):
         return f"{cannot}: their products differ in weights, number and flops, as in another model. Narrow --baseline."
     return None
 
 
-def _share_their_layers(base: Side, new: Side) -> bool:
+def _share_their_layers(loader: Loader, base: Side, new: Side) -> bool:
     """Then one is the other, made wider and deeper."""
     times = [Counter[str](), Counter[str]()]
     for own, side in zip(times, (base, new), strict=True):
-        for part, amount in zip(side.parts, side.mean.tolist(), strict=True):
-            own[part.call.layer] += round(amount) * (part.call.kind in WORK)
+        for code, amount in zip(side.samples[-1].call.tolist(), side.samples[-1].mean.tolist(), strict=True):
+            call = loader.calls.items[code]
+            own[call.layer] += round(amount) * (call.kind in WORK)
     shared = (times[0].keys() & times[1].keys()) - {NO_LAYER}
     return all(sum(own[layer] for layer in shared) > MOST * own.total() for own in times)

@@ -47,7 +47,7 @@ def _periodic(spikes: Ints, stalls: Floats) -> Ints | None:
     for period in np.unique(np.diff(spikes)).tolist():
         steps = np.arange(np.bincount(spikes % period).argmax(), len(stalls), period)
         # Two stalls are common on a busy machine. They must be equal, and the other steps calm.
-        is_calm = np.delete(stalls, steps).max(initial=0) < (1 - NEARLY_ALL) * stalls[steps].min()
+        is_calm = np.delete(stalls, steps).max(initial=0) < 2 * NOTABLE * stalls[steps].min()
         is_alike = len(steps) > 2 or (is_calm and stalls[steps].max() < (1 + NOTABLE) * stalls[steps].min())
         if 1 < period <= len(stalls) / 2 and is_alike and np.isin(steps, spikes).mean() > NEARLY_ALL:
             return steps

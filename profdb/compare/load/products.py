@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from profdb.compare.load.calls import Call
 from profdb.compare.load.samples import Sample
-from profdb.compare.thresholds import MOST, NOTABLE
+from profdb.compare.thresholds import MOST, NEARLY_ALL, NOTABLE
 from profdb.model.kernel_families import CONVOLUTION, MATMUL
 from profdb.model.tensors import parse_shapes
 
@@ -29,7 +29,7 @@ def weights_of(call: Call) -> tuple[int | None, ...]:
 
 
 def products_of(sample: Sample, calls: list[Call]) -> Products:
-    count = flops = convolving = whole = 0.0
+    count = flops = convolving = whole = unknown = 0.0
     by_weights: dict[str, float] = defaultdict(float)
     columns = (each.tolist() for each in (sample.call, sample.calls, sample.cost, sample.mean))
     for code, its_calls, cost, amount in zip(*columns, strict=True):
@@ -38,7 +38,10 @@ def products_of(sample: Sample, calls: list[Call]) -> Products:
             convolving += amount * (call.category == CONVOLUTION)
             if amount and (weights := weights_of(call)):
                 by_weights[str(sorted(size or 0 for size in weights))] += amount
-    shares = {weights: amount / sum(by_weights.values()) for weights, amount in by_weights.items()}
+            unknown += amount * (not call.shapes)
+    shares = {
+        weights: amount / (sum(by_weights.values()) + unknown) for weights, amount in by_weights.items()
+    }
     return Products(count, flops, convolving / (whole or 1), shares)
 
 
@@ -55,4 +58,4 @@ def are_of_one_model(one: Products, other: Products) -> bool | None:
         or (one.flops and isclose(one.flops, other.flops, rel_tol=NOTABLE))
     ):
         return True
-    return False if one.by_weights and other.by_weights else None
+    return False if all(sum(each.by_weights.values()) > NEARLY_ALL for each in (one, other)) else None

@@ -16,6 +16,7 @@ from profdb.compare.work.wording import explained, shapes_of
 from profdb.model.aliases import Row
 from profdb.model.errors import ProfdbError
 from profdb.model.layers import levels
+from profdb.model.tensors import MOST_SHOWN
 
 # A change of more than this many times the base says only that the base was next to nothing.
 _LARGEST_CHANGE = 100
@@ -30,7 +31,7 @@ _NAMES: dict[str, Callable[[Call], str]] = {
     "line": lambda call: call.source_line or _NO_LINE,
     "phase": lambda call: call.phase or "(no phase)",
     "shape": lambda call: " ".join(
-        filter(None, (call.op, shapes_of(call), *dict.fromkeys(call.dtypes.split())))
+        filter(None, (call.op, shapes_of(call, MOST_SHOWN), *dict.fromkeys(call.dtypes.split())))
     ),
 }
 GROUPINGS = ("cause", *_NAMES)
@@ -102,7 +103,7 @@ def grouped_rows(comparison: Comparison, by: str, depth: int | None) -> list[Row
         for edit in cause.edits:
             for key in {key_of(form.call) for form in edit.forms}:
                 sums[key].edits.append(edit)
-    ranked = [_row(comparison, name, own) for (name, _), own in sums.items() if own.base or own.new]
+    ranked = [_row(comparison, name, own) for (name, _), own in sums.items() if own.base or own.new or own.nets]
     rows = [row for _, row in sorted(ranked, key=lambda each: each[0])]
     if by == "line":
         return [row | line_columns(_line_named(comparison, row["name"])) for row in rows]
@@ -165,7 +166,7 @@ def _row(comparison: Comparison, name: str, sums: _Sums) -> tuple[tuple[int, boo
     main = comparison.causes[max(sums.nets, key=lambda at: sums.nets[at] * net)] if sums.nets else None
     is_changed = abs(net) > NAMING_PART * comparison.thresholds.min_share * comparison.base.whole
     verdict = (metric.grown if net > 0 else metric.shrunk) if is_changed else "same"
-    if not (base and new) and name != INPUT_WAIT.name:
+    if bool(base) != bool(new) and name != INPUT_WAIT.name:
         verdict = "added" if new else "removed"
     said = None
     if main and verdict != "same":

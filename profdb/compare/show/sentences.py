@@ -74,7 +74,7 @@ def why(comparison: Comparison, cause: Cause) -> str:
     if cause.samples != 1:
         said += f"; a sample takes {change_text(comparison.verdict.change)}"
     if not cause.is_confirmed:
-        said += " (level within the noise)" if cause.edits else " (unconfirmed)"
+        said += " (level within the noise)" if cause.is_of_work else " (unconfirmed)"
     return said
 
 
@@ -121,11 +121,11 @@ def evidence(comparison: Comparison) -> list[str]:
         notes.append(f"Left out, since they did other work than {base.runs[-1]}: {listed(others, 'run')}.")
     if metric != TIME:
         return notes
-    if comparison.has_drift:
+    if comparison.drift != 1:
         notes.append(
             f"Drift: {change_text(comparison.drift - 1)} in the unchanged work. Causes are given without it."
         )
-    if any(not cause.is_confirmed and not cause.edits for cause in comparison.causes):
+    if any(not cause.is_confirmed and not cause.is_of_work for cause in comparison.causes):
         notes.append(
             f"An unconfirmed cause counts in no verdict. {RUNS_TO_CONFIRM} baseline runs, or more steps, can settle it."
         )

@@ -42,13 +42,14 @@ class DriftGauge:
 
     def scatter(self, amounts: Floats) -> float:
         """The standard deviation of the unchanged ops around their drift, in logarithms."""
-        voting = (amounts > 0) & (self._unit_votes > 0)
-        deviations = np.abs(np.log(amounts[voting] / self._reference[voting] / self.of_ops(amounts)))
-        return (
-            MAD_TO_SD * float(_percentiles(deviations, self._unit_votes[voting], [50])[0])
-            if voting.any()
-            else 0
+        voting, drift = (
+            (amounts > 0) & (self._unit_votes > 0),
+            _agreed(amounts, self._reference, self._unit_votes),
         )
+        if drift is None:
+            return 0
+        deviations = np.abs(np.log(amounts[voting] / self._reference[voting] / drift))
+        return MAD_TO_SD * float(_percentiles(deviations, self._unit_votes[voting], [50])[0])
 
     def _by_layer(self, amounts: Floats) -> Floats:
         return np.bincount(self._layer, amounts * self._computes).astype(np.float64)

@@ -96,7 +96,9 @@ def _tree(side: Side) -> _Layer:
             if name not in parent.children:
                 parent.children[name] = _Layer(f"{parent.path}/{name}".removeprefix("/"), name)
             chain.append(parent.children[name])
-        chain[-1].own[call.op, call.shapes] += round(calls)
+        # Freezing a layer's weights changes its backward pass, and leaves it the same layer.
+        if call.phase != "backward":
+            chain[-1].own[call.op, call.shapes] += round(calls)
         for layer in chain:
             layer.time_ps += time_ps
             layer.has_exact_shapes |= bool(call.shapes) and not call.is_ragged

@@ -1,15 +1,16 @@
 """The changed work of a comparison, from which each kind of cause takes what it explains."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import cached_property
 
 from profdb.compare.load.calls import OVERLAP, WORK, Call, Kind, Unit
+from profdb.compare.thresholds import MOST
 from profdb.compare.work.edits import Edit, Form, edits_of, form_key, forms_of
 from profdb.compare.work.pairing import Pairing
 from profdb.compare.work.sides import Side
 from profdb.model.aliases import Floats
-from profdb.model.layers import enclosing
+from profdb.model.layers import NO_LAYER, enclosing
 
 
 class ChangedWork:
@@ -18,10 +19,17 @@ class ChangedWork:
     ) -> None:
         """`levels` has, for each side, the time of each part at the baseline's speed."""
         self.sides, self.links, self.levels = (base, new), pairing.links, levels
-        paired = {
-            (call.unit, form_key(call)) for call in (new.parts[link.new].call for link in pairing.links)
-        }
-        olds, news = map(forms_of, self.sides, pairing.left, levels)
+        # For each side, the layers that only it has, with work that only it does.
+        self.own_layers = [set[str](), set[str]()]
+        self._calls = [
+            [
+                part.call._replace(layer=homes[part.call.layer]) if part.call.layer in homes else part.call
+                for part in side.parts
+            ]
+            for side, homes in zip(self.sides, self._homes(), strict=True)
+        ]
+        paired = {(call.unit, form_key(call)) for call in (self._calls[1][link.new] for link in self.links)}
+        olds, news = map(forms_of, self.sides, self._calls, pairing.left, levels)
         self.all_edits = edits_of(olds, news, paired, scatter)
         # Those that no cause has taken yet.
         self.edits = list(self.all_edits)
@@ -34,10 +42,8 @@ class ChangedWork:
     @cached_property
     def forms(self) -> list[list[Form]]:
         """For each side, all its work, changed or not."""
-        by_side = (
-            forms_of(side, dict.fromkeys(range(len(side.parts)), 1), level)
-            for side, level in zip(self.sides, self.levels, strict=True)
-        )
+        everything = (dict.fromkeys(range(len(side.parts)), 1.0) for side in self.sides)
+        by_side = map(forms_of, self.sides, self._calls, everything, self.levels)
         return [[form for forms in by_unit.values() for form in forms.values()] for by_unit in by_side]
 
     @cached_property
@@ -48,7 +54,7 @@ class ChangedWork:
             -1 if part.call == OVERLAP else part.call.kind in (*WORK, Kind.PYTHON, Kind.WAIT)
             for part in self.sides[0].parts
         ]
-        return min(float(self.levels[0] @ signs), self.sides[0].whole)
+        return float(self.levels[0] @ signs)
 
     @cached_property
     def recomputed(self) -> list[list[Form]]:
@@ -72,19 +78,39 @@ class ChangedWork:
                 own[form.call.unit] += form.calls
         return counts
 
-    @cached_property
-    def own_layers(self) -> tuple[set[str], set[str]]:
-        """For each side, the layers that only it has, and in which no work of the other side's runs."""
-        base, new = self.sides
-        olds, news = (
-            {layer for part in side.parts if part.call.kind in WORK for layer in enclosing(part.call.layer)}
-            for side in self.sides
-        )
-        shared = olds & news
+    def _homes(self) -> list[dict[str, str]]:
+        """For each side's layers: where their edits lie. A mere annotation of one side is no place of its own."""
+        times: list[Counter[str]] = [Counter(), Counter()]
+        moved: list[Counter[str]] = [Counter(), Counter()]
+        for own, side, level in zip(times, self.sides, self.levels, strict=True):
+            for part, time_ps in zip(side.parts, level.tolist(), strict=True):
+                own[part.call.layer] += round(time_ps) * (part.call.kind in WORK)
         for link in self.links:
-            if (call := new.parts[link.new].call).kind in WORK and call.is_product:
-                shared.update(enclosing(call.layer), enclosing(base.parts[link.old].call.layer))
-        return olds - shared, news - shared
+            for which, at, share in ((0, link.old, link.old_share), (1, link.new, link.new_share)):
+                if (call := self.sides[which].parts[at].call).kind in WORK:
+                    moved[which][call.layer] += round(self.levels[which][at] * share)
+        times, moved = (list(map(_with_inner_layers, each)) for each in (times, moved))
+        homes = []
+        for which, (own, theirs) in enumerate((times, times[::-1])):
+            has_layers = any(not layer.startswith("(") for layer in +theirs)
+            alone = {layer for layer in +own if not theirs[layer] and not layer.startswith("(")}
+            self.own_layers[which] = {
+                layer for layer in alone if has_layers and moved[which][layer] < MOST * own[layer]
+            }
+            annotations = alone - self.own_layers[which]
+            places = {
+                layer: [outer for outer in enclosing(layer) if outer not in annotations]
+                for layer in annotations
+            }
+            homes.append({layer: outers[-1] if outers else NO_LAYER for layer, outers in places.items()})
+        return homes
+
+
+def _with_inner_layers(own: Counter[str]) -> Counter[str]:
+    whole = Counter[str]()
+    for layer, amount in own.items():
+        whole.update(dict.fromkeys(enclosing(layer), amount))
+    return whole
 
 
 def old_and_new(edits: list[Edit], belongs: Callable[[Call], object]) -> tuple[list[Form], list[Form]]:

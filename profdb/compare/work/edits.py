@@ -86,11 +86,13 @@ def form_key(call: Call) -> Hashable:
     return call.shapes, call.dtypes, () if call.shapes else call.launch
 
 
-def forms_of(side: Side, shares: dict[int, float], level: Floats) -> dict[Unit, dict[Hashable, Form]]:
+def forms_of(
+    side: Side, calls: list[Call], shares: dict[int, float], level: Floats
+) -> dict[Unit, dict[Hashable, Form]]:
     """Of the given share of some parts. `level` has each part's time at the baseline's speed."""
     members: dict[tuple[Unit, Hashable], list[int]] = defaultdict(list)
     for at in shares:
-        if (call := side.parts[at].call).kind in WORK:
+        if (call := calls[at]).kind in WORK:
             members[call.unit, form_key(call)].append(at)
     forms: dict[Unit, dict[Hashable, Form]] = defaultdict(dict)
     for (unit, key), own in members.items():
@@ -99,7 +101,7 @@ def forms_of(side: Side, shares: dict[int, float], level: Floats) -> dict[Unit, 
         for at in own:
             launches[side.parts[at].call.launch] += side.parts[at].calls * shares[at]
         forms[unit][key] = Form(
-            side.parts[max(times, key=times.__getitem__)].call,
+            calls[max(times, key=times.__getitem__)],
             # One call can launch several kernels. A summary may count no calls.
             max(launches.values()) or 1,
             sum(times.values()),

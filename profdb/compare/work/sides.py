@@ -1,15 +1,17 @@
 """The baseline and the candidate: each the work of its latest run, with the time that it takes in all its runs."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from profdb.compare.load.calls import WORK, Call, Kind
+from profdb.compare.load.outliers import NO_AMOUNT
 from profdb.compare.load.samples import Sample
-from profdb.compare.thresholds import MOST
+from profdb.compare.thresholds import SAME_WORK, SIMILAR_WORK
 from profdb.compare.work.free_sizes import batch_sizes, cost_tolerance, with_free_sizes
-from profdb.model.aliases import Floats, Ints
+from profdb.model.aliases import Floats, Ints, Mask
 from profdb.model.codes import Codes
 from profdb.model.kernel_families import ATTENTION
 
@@ -33,14 +35,12 @@ class Side:
     usual: Floats
     # By part, as measured.
     mean: Floats
+    # The step's time, or the sum of all amounts: the median of the runs with the latest's work.
+    whole: float
 
     @property
     def runs(self) -> list[str]:
         return [sample.run.name for sample in self.samples]
-
-    @property
-    def whole(self) -> float:
-        return float(np.median([sample.whole for sample in self.samples]))
 
     @property
     def has_shapes(self) -> bool:
@@ -74,6 +74,9 @@ def _in_shared_detail(
 
 
 def _side(calls: dict[int, Call], samples: list[Sample], sizes: Floats, tolerance: float) -> Side:
+    differences = _differences(calls, samples)
+    whole = float(np.median([sample.whole for sample in compress(samples, differences <= SAME_WORK)]))
+    samples, sizes = list(compress(samples, differences <= SIMILAR_WORK)), sizes[differences <= SIMILAR_WORK]
     own: Codes[Call] = Codes()
     latest = samples[-1]
     part_of = np.array([own(calls[code]) for code in latest.call.tolist()], np.int64)
@@ -82,20 +85,42 @@ def _side(calls: dict[int, Call], samples: list[Sample], sizes: Floats, toleranc
         for each in (latest.calls, latest.slack, latest.usual, latest.mean)
     )
     counts, costs, usuals, means = _in_each_run(calls, own.items, samples)
-    is_known = ~np.isnan(usuals)
-    is_work = np.array([call.kind in WORK for call in own.items])
-    is_alike = is_known @ (usual * is_work) >= MOST * (usual * is_work).sum()
+    computes = np.array([call.kind == Kind.COMPUTE for call in own.items])
     size = np.where([call.is_ragged for call in own.items], sizes[:, None], 1)
-    usuals, means = _scaled(usual, usuals)[is_alike] / size[is_alike], _scaled(mean, means)[is_alike]
-    costs = (costs / size)[is_alike]
+    usuals, means, costs = (
+        _scaled(usual, usuals, computes) / size,
+        _scaled(mean, means, computes),
+        costs / size,
+    )
     cost = np.nanmedian(costs, axis=0)
     cost_slack = np.nanmax(np.abs(np.log((costs + 1) / (cost + 1))), axis=0)
     # A count that takes more than two values depends on the data.
     depends_on_data = (np.diff(np.sort(counts, axis=0), axis=0) > 0).sum(axis=0) > 1
     slack += depends_on_data * (np.nanmax(counts, axis=0) - np.nanmin(counts, axis=0))
     columns = (each.tolist() for each in (count, slack, cost * count, np.maximum(2 * cost_slack, tolerance)))
-    kept = [sample for sample, alike in zip(samples, is_alike, strict=True) if alike]
-    return Side(kept, list(map(Part, own.items, *columns)), usuals, means.mean(axis=0))
+    return Side(samples, list(map(Part, own.items, *columns)), usuals, means.mean(axis=0), whole)
+
+
+def _differences(calls: dict[int, Call], samples: list[Sample]) -> Floats:
+    """For each run: the part of the work that only it or only the latest does, in whichever layer."""
+    forms: Codes[tuple[bool, str, str, str]] = Codes()
+    form_of = np.zeros(max(calls) + 1, np.int64)
+    # Libraries may pick another kernel for the same call in every run.
+    form_of[list(calls)] = [
+        forms((call.kind in WORK, call.op, call.shapes, call.dtypes)) for call in calls.values()
+    ]
+    weights = np.array([is_work for is_work, *_ in forms.items])
+    counts, slacks, amounts = (
+        np.array(
+            [np.bincount(form_of[sample.call], getattr(sample, name), len(weights)) for sample in samples]
+        )
+        for name in ("calls", "slack", "usual")
+    )
+    shares = amounts * weights / (amounts @ weights).clip(NO_AMOUNT)[:, None]
+    unequal = (np.abs(counts - counts[-1]) - slacks - slacks[-1]).clip(0) / np.maximum(
+        counts, counts[-1]
+    ).clip(NO_AMOUNT)
+    return np.asarray((unequal * np.maximum(shares, shares[-1])).sum(axis=1), np.float64)
 
 
 def _in_each_run(calls: dict[int, Call], own: list[Call], samples: list[Sample]) -> Floats:
@@ -131,10 +156,10 @@ def _per_call(sample: Sample, key_of: Ints, keys: int) -> Floats:
     return np.where(np.bincount(key, minlength=keys) > 0, values, np.nan)
 
 
-def _scaled(latest: Floats, per_call: Floats) -> Floats:
+def _scaled(latest: Floats, per_call: Floats, computes: Mask) -> Floats:
     """What the latest run's calls would take in each run. One that a run lacks goes at that run's general pace."""
     pace = np.where(per_call[-1] != 0, per_call / np.where(per_call[-1] != 0, per_call[-1], 1), 1)
-    weights = np.abs(latest) * ~np.isnan(pace)
+    weights = latest * computes * ~np.isnan(pace)
     general = (np.nan_to_num(pace) * weights).sum(axis=1) / np.where(
         weights.any(axis=1), weights.sum(axis=1), 1
     )

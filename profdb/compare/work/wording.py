@@ -7,7 +7,7 @@ from profdb.compare.load.calls import Call
 from profdb.compare.thresholds import MOST, NOTABLE
 from profdb.compare.work.changed import ChangedWork
 from profdb.compare.work.edits import Change, Edit, price_of
-from profdb.model.kernels import function_name
+from profdb.model.kernels import function_name, qualified_name
 from profdb.model.text import count
 from profdb.model.units import flops_text, size_text
 
@@ -72,7 +72,13 @@ def op_name(call: Call) -> str:
 
 
 def kernel_name(call: Call) -> str:
-    name = function_name(call.launch[0] if call.launch else call.kernel or call.op)
+    whole = call.launch[0] if call.launch else call.kernel or call.op
+    # CUTLASS names all its kernels alike, and says what they are in a template's argument.
+    name = function_name(
+        whole.partition("<")[2].partition(">")[0]
+        if "cutlass::" in qualified_name(whole) and "<" in whole
+        else whole
+    )
     return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
 
 
@@ -84,8 +90,9 @@ def op_names(timed_calls: Iterable[tuple[Call, float]], most: int = _MOST_NAMES)
     return ", ".join(ops[:most]) + (f" and {count(len(ops) - most, 'other op')}" if ops[most:] else "")
 
 
-def shapes_of(call: Call) -> str:
-    return "×".join(call.shapes.split())
+def shapes_of(call: Call, most: int = _MOST_NAMES) -> str:
+    shapes = call.shapes.split()
+    return "×".join(shapes[:most] + ["…"] * bool(shapes[most:]))
 
 
 def _recomputation(edits: list[Edit], work: ChangedWork, places: int) -> list[str]:
@@ -114,7 +121,7 @@ def _other_sizes(edits: list[Edit], work: ChangedWork) -> list[str]:
         for edit in edits
         if shown.isdisjoint((before, after) for *_, before, after in edit.size_changes())
     ]
-    return [_phrase(others, work, 1)] if abs(price_of(others)) > MOST * MOST * abs(price_of(edits)) else []
+    return [_phrase(others, work, 1)] if abs(price_of(others)) > 2 * NOTABLE * abs(price_of(edits)) else []
 
 
 def _phrase(edits: list[Edit], work: ChangedWork, places: int) -> str:
@@ -130,7 +137,8 @@ def _phrase(edits: list[Edit], work: ChangedWork, places: int) -> str:
         return f"{op} {' → '.join(float_change(edit) or (old.call.dtypes, new.call.dtypes))}"
     if edit.change == Change.SHAPES:
         pairs = zip(old.call.shapes.split(), new.call.shapes.split(), strict=True)
-        return f"{op} {shapes_of(old.call)} → {'×'.join(after for before, after in pairs if before != after)}"
+        changed = [after for before, after in pairs if before != after]
+        return f"{op} {shapes_of(old.call)} → {'×'.join(changed[:_MOST_NAMES])}"
     if edit.change == Change.COST:
         text = flops_text if edit.call.is_product else size_text
         called = f"{op} {shapes_of(old.call)}".rstrip()

@@ -1,0 +1,60 @@
+"""Low-rank adapters, with the gradients and updates that they replace."""
+
+from profdb.compare.causes.cause import LAYERS, Cause, cause_of
+from profdb.compare.causes.names import ADAPTERS
+from profdb.compare.load.products import weights_of
+from profdb.compare.thresholds import LOW_RANK, PLACE_SHARE
+from profdb.compare.work.changed import ChangedWork
+from profdb.compare.work.edits import Edit, Form
+from profdb.model.layers import common_layer, lies_in
+from profdb.model.tensors import parse_shapes
+from profdb.model.text import count
+
+
+def adapters(work: ChangedWork) -> Cause | None:
+    ranks = list(map(_ranks, work.forms))
+    if bool(ranks[0]) == bool(ranks[1]):
+        return None
+    side, rank = bool(ranks[1]), min(ranks[0] | ranks[1])
+    downs = [form for form in work.forms[side] if weights_of(form.call)[1:] == (rank,)]
+    layers = {form.call.layer.rpartition("/")[0] for form in downs} - {""}
+    # Adapters usually come with frozen weights, which need no gradients and no updates.
+    updates = work.time_of(lambda call: call.phase == "optimizer")
+    are_frozen = updates[side] < updates[not side]
+
+    def belongs(edit: Edit) -> bool:
+        own = (edit.old, edit.new)[side]
+        if own and (rank in _sizes(own) or own.call.layer in layers):
+            return True
+        return are_frozen and not edit.call.is_forward
+
+    places = round(sum(form.calls for form in downs))
+    why = (
+        f"{'new' if side else 'no more'} adapters of rank {rank} in {count(places, 'place')}"
+        + ", and frozen weights" * are_frozen
+    )
+    # Adapters all over the model have no place worth naming.
+    layer = common_layer(layers)
+    is_local = (
+        layer and work.time_of(lambda call: lies_in(call.layer, layer))[0] <= PLACE_SHARE * work.usual_whole
+    )
+    return cause_of(LAYERS, layer if is_local else ADAPTERS, why, work.take(belongs))
+
+
+def _ranks(forms: list[Form]) -> set[int]:
+    """The widths that one product narrows to, and another widens from."""
+    weights = {weights for form in forms if len(weights := weights_of(form.call)) == 2}
+    narrowed = {outputs for inputs, outputs in weights if inputs and outputs and outputs <= LOW_RANK * inputs}
+    return narrowed & {
+        inputs for inputs, outputs in weights if inputs and outputs and inputs <= LOW_RANK * outputs
+    }
+
+
+def _sizes(form: Form) -> set[int | None]:
+    """A batch can be as large as the rank, so outside products only the last size counts."""
+    shapes = parse_shapes(form.call.shapes)
+    return {
+        size
+        for shape in shapes
+        for size in (shape if form.call.is_product and len(shape) == 2 else shape[-1:])
+    }
