@@ -6,7 +6,7 @@ from profdb.compare.load.products import weights_of
 from profdb.compare.thresholds import LOW_RANK, PLACE_SHARE
 from profdb.compare.work.changed import ChangedWork
 from profdb.compare.work.edits import Edit, Form
-from profdb.model.layers import common_layer, lies_in
+from profdb.model.layers import NO_LAYER, common_layer, enclosing, lies_in
 from profdb.model.tensors import parse_shapes
 from profdb.model.text import count
 
@@ -16,15 +16,16 @@ def adapters(work: ChangedWork) -> Cause | None:
     if bool(ranks[0]) == bool(ranks[1]):
         return None
     side, rank = bool(ranks[1]), min(ranks[0] | ranks[1])
-    downs = [form for form in work.forms[side] if weights_of(form.call)[1:] == (rank,)]
-    layers = {form.call.layer.rpartition("/")[0] for form in downs} - {""}
+    # The ops around a product have its shapes too, but no flops.
+    downs = [form for form in work.forms[side] if weights_of(form.call)[1:] == (rank,) and form.cost]
+    layers = {form.call.layer for form in work.forms[side] if rank in weights_of(form.call)} & work.own_layers[side]
     # Adapters usually come with frozen weights, which need no gradients and no updates.
     updates = work.time_of(lambda call: call.phase == "optimizer")
     are_frozen = updates[side] < updates[not side]
 
     def belongs(edit: Edit) -> bool:
         own = (edit.old, edit.new)[side]
-        if own and (rank in _sizes(own) or own.call.layer in layers):
+        if own and (rank in _sizes(own) or not layers.isdisjoint(enclosing(own.call.layer))):
             return True
         return are_frozen and not edit.call.is_forward
 
@@ -34,7 +35,7 @@ def adapters(work: ChangedWork) -> Cause | None:
         + ", and frozen weights" * are_frozen
     )
     # Adapters all over the model have no place worth naming.
-    layer = common_layer(layers)
+    layer = common_layer(form.call.layer for form in downs).replace(NO_LAYER, "")
     is_local = (
         layer and work.time_of(lambda call: lies_in(call.layer, layer))[0] <= PLACE_SHARE * work.usual_whole
     )

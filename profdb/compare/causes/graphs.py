@@ -58,3 +58,16 @@ def replayed_kernels(work: ChangedWork) -> Cause | None:
 
 def _is_opaque(call: Call) -> bool:
     return call.category == OPAQUE_GRAPH
+
+
+def credit_graphs(causes: list[Cause], idle: Cause, work: ChangedWork) -> bool:
+    """Graphs are there to save idle time. Says whether their cause took over this change in it."""
+    graphs = next((cause for cause in causes if cause.kind == GRAPHS), None)
+    before, after = work.launches_of(lambda call: not call.is_replayed)
+    if not (graphs and idle.is_confirmed and (after > before) == (idle.net > 0)):
+        return False
+    graphs.net += idle.net
+    graphs.base += idle.base
+    graphs.shares += idle.shares
+    graphs.is_confirmed = True
+    return True

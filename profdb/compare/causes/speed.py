@@ -9,18 +9,32 @@ from profdb.compare.load.metrics import TIME, Metric
 from profdb.compare.thresholds import MOST
 from profdb.compare.timing.groups import LAYER
 from profdb.compare.timing.speed import Moved
+from profdb.compare.timing.timed import Timed
+from profdb.compare.timing.waiting import has_enough_runs
+from profdb.compare.work.paired import Paired
 from profdb.compare.work.wording import op_name
 from profdb.model.layers import NO_LAYER
 
 
-def speed_cause(
-    moved: Moved,
-    calls: list[tuple[Call, float, float]],
-    metric: Metric,
-    is_steady: bool,
-    has_enough_runs: bool,
-) -> Cause:
-    """`calls` has the amounts before and after. `is_steady` says that compute repeats within a few percent."""
+def speed_causes(paired: Paired, timed: Timed) -> list[Cause]:
+    has_runs = has_enough_runs(len(paired.base.samples), len(paired.new.samples))
+    # Only a device's compute on fixed sizes repeats within a few percent.
+    is_steady = not paired.is_timed or (paired.side == "device" and not timed.is_ragged)
+    by_unit = timed.unchanged.calls_by_unit(timed.levels) if timed.speeds.moved else {}
+    causes = []
+    for moved in timed.speeds.moved:
+        calls = [call for unit in moved.group.units for call in by_unit[unit]]
+        causes.append(cause := _cause(moved, calls, paired.loader.metric))
+        cause.is_confirmed = has_runs or (is_steady and calls[0][0].kind != Kind.ERRATIC)
+    if timed.speeds.is_everything_real:
+        net = timed.drifting * (timed.speeds.drift - 1)
+        why = f"every layer and op is {'slower' if net > 0 else 'faster'} by about as much"
+        causes.append(Cause(SPEED, EVERYTHING, why, net, timed.drifting, is_steady or has_runs, may_be_machine=True))
+    return causes
+
+
+def _cause(moved: Moved, calls: list[tuple[Call, float, float]], metric: Metric) -> Cause:
+    """`calls` has each one's amounts before and after."""
     group, shares = moved.group, [(call, after - before) for call, before, after in calls]
     net = sum(amount for _, amount in shares)
     by_other = Counter[str]()
@@ -30,22 +44,6 @@ def speed_cause(
     detail = main if main != NO_LAYER and (group.by == LAYER or thousandths > 1000 * MOST) else None
     why = "the same work, " * (metric == TIME) + (metric.grown if net > 0 else metric.shrunk)
     why += f", mostly in {detail}" * bool(detail) + f", in {group.repeats} layers alike" * (group.repeats > 1)
-    is_confirmed = has_enough_runs or (is_steady and calls[0][0].kind != Kind.ERRATIC)
     name = group.name if group.by == LAYER else op_name(calls[0][0])
-    base = sum(before for _, before, _ in calls)
-    return Cause(
-        SPEED if metric == TIME else WORK,
-        name,
-        why,
-        net,
-        base,
-        is_confirmed,
-        limit=moved.limit,
-        detail=detail,
-        shares=shares,
-    )
-
-
-def everything_cause(base: float, drift: float, is_confirmed: bool) -> Cause:
-    why = f"every layer and op is {'slower' if drift > 1 else 'faster'} by about as much"
-    return Cause(SPEED, EVERYTHING, why, base * (drift - 1), base, is_confirmed, may_be_machine=True)
+    kind, base = SPEED if metric == TIME else WORK, sum(before for _, before, _ in calls)
+    return Cause(kind, name, why, net, base, limit=moved.limit, detail=detail, shares=shares)

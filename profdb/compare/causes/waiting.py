@@ -16,6 +16,7 @@ from profdb.compare.timing.speed import least_amount
 from profdb.compare.timing.waiting import Waits, has_enough_runs
 from profdb.compare.work.alignment import renamed
 from profdb.compare.work.changed import ChangedWork
+from profdb.compare.work.paired import Paired
 from profdb.model.aliases import Floats
 from profdb.model.layers import NO_LAYER, enclosing, shared_name, unnumbered
 from profdb.model.schema import OTHER
@@ -24,17 +25,9 @@ _Table = dict[Unit, Floats]
 
 
 class Waiting:
-    def __init__(
-        self,
-        work: ChangedWork,
-        units: list[Unit],
-        layer_names: dict[str, str],
-        drifts: tuple[Floats, Floats],
-        side: str,
-        thresholds: Thresholds,
-    ) -> None:
-        """`layer_names` renames the baseline's layers."""
-        self._work, self._side, self._drifts = work, side, drifts
+    def __init__(self, paired: Paired, work: ChangedWork, drifts: tuple[Floats, Floats], thresholds: Thresholds) -> None:
+        self._work, self._side, self._drifts = work, paired.side, drifts
+        units, layer_names = paired.loader.units.items, paired.layer_names
         self._weight = work.sides[0].samples[-1].main_weight
         self._least_ps = least_amount(work.usual_whole, thresholds)
         # Waits are erratic, so they count by what they add to the step. Compiling is not.

@@ -4,6 +4,7 @@ import numpy as np
 
 from profdb.compare.gate.budgets import amounts_row
 from profdb.compare.load.figures import RUN_METRICS
+from profdb.compare.load.outliers import NO_AMOUNT
 from profdb.compare.thresholds import FALSE_ALARM_RATES, WHOLE_SPREAD, Thresholds
 from profdb.compare.timing.noise import Scale
 from profdb.model.aliases import Row
@@ -22,7 +23,7 @@ def judge_figure(session: Session, run: str, name: str, thresholds: Thresholds) 
     value, usual = by_run.pop(run), np.array(list(by_run.values()), np.float64)
     # A wait counts by what it adds to the step.
     floor = thresholds.min_share * (summary.step_time_ps or 0) if metric.unit == "ps" else 0
-    floor = max(floor, 1e-9 * max(usual.max(), value), 1e-12)
+    floor = max(floor, NO_AMOUNT * max(usual.max(), value, 1))
     scale = Scale(
         floor, thresholds.min_effect, WHOLE_SPREAD[summary.side or "exact"], sum(FALSE_ALARM_RATES.values())
     )

@@ -103,7 +103,9 @@ def grouped_rows(comparison: Comparison, by: str, depth: int | None) -> list[Row
         for edit in cause.edits:
             for key in {key_of(form.call) for form in edit.forms}:
                 sums[key].edits.append(edit)
-    ranked = [_row(comparison, name, own) for (name, _), own in sums.items() if own.base or own.new or own.nets]
+    ranked = [
+        _row(comparison, name, own) for (name, _), own in sums.items() if own.base or own.new or own.nets
+    ]
     rows = [row for _, row in sorted(ranked, key=lambda each: each[0])]
     if by == "line":
         return [row | line_columns(_line_named(comparison, row["name"])) for row in rows]

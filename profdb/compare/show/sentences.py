@@ -9,6 +9,7 @@ from profdb.compare.gate.verdict import SAME, SLOWER, UNKNOWN
 from profdb.compare.load.metrics import TIME
 from profdb.compare.load.mix import is_served
 from profdb.compare.show.changed_lines import changed_line_notes
+from profdb.compare.load.outliers import NO_AMOUNT
 from profdb.compare.show.tags import setting_notes
 from profdb.compare.thresholds import NOTABLE, RUNS_TO_CONFIRM
 from profdb.model.text import count, listed
@@ -53,7 +54,7 @@ def headline(comparison: Comparison) -> str:
 
 def _amount(change: float) -> str:
     """A gain is the part of the time that is saved, or from a half on the factor."""
-    factor = max(1 + change, 1 / max(1 + change, 1e-9))
+    factor = max(1 + change, 1 / max(1 + change, NO_AMOUNT))
     return (
         f"{factor:,.1f} times"
         if factor >= _TIMES

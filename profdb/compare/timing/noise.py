@@ -18,6 +18,8 @@ _ASSUMED_RUNS = {0: 10, 1: 4, 2: 2, 3: 1}
 _POOLED_RUNS = 3
 # No float holds the exponential of much more.
 _LARGEST_LOGARITHM = 50
+# These give Student's t to three digits.
+_SMALLEST_ANGLE, _ANGLES = 1e-9, 10_000
 
 
 class Spread(NamedTuple):
@@ -122,9 +124,7 @@ class Scale(NamedTuple):
 @lru_cache(64)
 def _student_tail(degrees: float) -> tuple[Floats, Floats]:
     """Logarithms of rising tail probabilities, and of their t. With t = √n cot φ, the density is sin(φ)^(n-1)."""
-    angles = np.concatenate(
-        (np.geomspace(1e-9, 0.1, 2000, endpoint=False), np.linspace(0.1, np.pi / 2, 6000))
-    )
+    angles = np.geomspace(_SMALLEST_ANGLE, np.pi / 2, _ANGLES)
     density = (degrees - 1) * np.log(np.sin((angles[1:] + angles[:-1]) / 2))
     tail = np.logaddexp.accumulate(density + np.log(np.diff(angles)))
     return tail - tail[-1] - np.log(2), np.log(np.sqrt(degrees) / np.tan(angles[1:]))

@@ -12,6 +12,7 @@ from profdb.compare.timing.groups import Group, Groups
 from profdb.compare.timing.noise import Scale
 from profdb.model.aliases import Floats
 
+# Keeps a minimum share of zero from having no logarithm.
 _TINY = 1e-6
 
 
