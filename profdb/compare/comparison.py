@@ -1,51 +1,30 @@
 """A candidate beside its baseline, as a list of causes that add up to the change. Every command shows one of these."""
 
-from dataclasses import replace
 from functools import cached_property
 
-import numpy as np
-
-from profdb.compare.causes.cause import DRIFT, GRAPHS, REST, Cause
+from profdb.compare.causes.cause import DRIFT, REST, Cause
 from profdb.compare.causes.changed_work import work_causes
 from profdb.compare.causes.graph_breaks import with_graph_breaks
+from profdb.compare.causes.graphs import credit_graphs
 from profdb.compare.causes.idle_places import explain_idle
 from profdb.compare.causes.memory import Peak, line_of_growth, memory_cause, peaks_of
 from profdb.compare.causes.names import BETWEEN_OPS
 from profdb.compare.causes.speed import speed_causes
 from profdb.compare.causes.wait_lines import at_their_lines
 from profdb.compare.causes.waiting import Waiting
-from profdb.compare.causes.graphs import credit_graphs
-from profdb.compare.timing.timed import Timed
-from profdb.compare.work.paired import Paired
 from profdb.compare.gate.comparable import why_incomparable
 from profdb.compare.gate.verdict import UNKNOWN, Verdict, verdict_of
-from profdb.compare.load.calls import OVERLAP, Call, Kind
 from profdb.compare.load.idle_lines import IdleLines, idle_lines_of
-from profdb.compare.load.metrics import TIME
-from profdb.compare.load.mix import is_served, own_mix, shared_mix
-from profdb.compare.load.outliers import level_of
 from profdb.compare.load.runs import Loader
-from profdb.compare.load.samples import Sample, sample_of
 from profdb.compare.load.setup import setups_of
 from profdb.compare.thresholds import (
     NAMING_PART,
-    NOTABLE,
-    PART_SPREAD,
-    UNCHANGED_TO_MEASURE_DRIFT,
-    WHOLE_SPREAD,
     Thresholds,
 )
-from profdb.compare.timing.drift import slowness
-from profdb.compare.timing.speed import judge_speeds
-from profdb.compare.timing.unchanged import Unchanged
-from profdb.compare.timing.waiting import has_enough_runs
-from profdb.compare.work.alignment import layer_names, renamed
+from profdb.compare.timing.timed import Timed
 from profdb.compare.work.alignment import renamed
 from profdb.compare.work.changed import ChangedWork
-from profdb.compare.work.lines import LinePairs
-from profdb.compare.work.pairing import Pairing
-from profdb.compare.work.sides import Side, sides_of
-from profdb.model.aliases import Floats
+from profdb.compare.work.paired import Paired
 
 
 class Comparison:
@@ -57,7 +36,9 @@ class Comparison:
         self._paired = paired = Paired(loader, base, new)
         self.base, self.new, self.pairing, self.lines = paired.base, paired.new, paired.pairing, paired.lines
         self.side, self.mix, self.is_per_step = paired.side, paired.mix, paired.is_per_step
-        self._is_compiled = [any(part.call.is_generated for part in side.parts) for side in (self.base, self.new)]
+        self._is_compiled = [
+            any(part.call.is_generated for part in side.parts) for side in (self.base, self.new)
+        ]
         self._setups = setups_of(loader.session, base[-1], new[-1], all(self._is_compiled))
         self._timed = timed = Timed(paired, thresholds, is_one_hardware=not self._setups.devices)
         self.drift = timed.speeds.drift
@@ -93,7 +74,9 @@ class Comparison:
     def idle_lines(self) -> tuple[IdleLines, IdleLines] | None:
         """Of each side's latest run, if both are recordings."""
         session, base, new = self.loader.session, self.base_runs[-1], self.new_runs[-1]
-        if not (self._paired.is_timed and all("line_steps" in session.records[run].files for run in (base, new))):
+        if not (
+            self._paired.is_timed and all("line_steps" in session.records[run].files for run in (base, new))
+        ):
             return None
         found = idle_lines_of(session, base, self.lines.key), idle_lines_of(session, new)
         return found if all(found) else None
@@ -130,7 +113,9 @@ class Comparison:
         for cause in causes:
             cause.net = self.metric.number(cause.net)
         causes.sort(key=lambda cause: (not cause.is_confirmed, -abs(cause.net), cause.name))
-        drifted = 0 if self._timed.speeds.is_everything_real else round(self._timed.drifting * (self.drift - 1))
+        drifted = (
+            0 if self._timed.speeds.is_everything_real else round(self._timed.drifting * (self.drift - 1))
+        )
         if abs(drifted) > NAMING_PART * self.thresholds.min_share * self.base.whole:
             causes.append(
                 Cause(DRIFT, DRIFT, "the speed of what did not change, as on another machine", drifted)

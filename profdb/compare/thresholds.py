@@ -24,8 +24,6 @@ LOW_RANK = 1 / 8
 PLACE_SHARE = 1 / 3
 # A wait is told by line where each of its lines holds this part of its change.
 OWN_LINE_SHARE = 0.15
-# Layers under other names and without shapes are the same only if their times are within this factor.
-SAME_LAYER_TIME = 1.3
 
 # Strides and padding round a size that follows from the input's, by up to this part of it.
 ROUNDED_SIZE = 0.03

@@ -34,8 +34,9 @@ def traced(steps, side):
         for layer, op, time, shapes, *kernel in ops:
             with program.inside(layer):
                 if op and side == "device":
-                    program.run(op, time, *kernel, shapes=shapes, dtype="float")
+                    program.run(op, time, *kernel or [op], shapes=shapes, dtype="float")
                 elif op:
+                    program.python(1)
                     with program.inside(op, "cpu_op", Input_Dims=shapes, Input_type=["float"] * len(shapes)):
                         program.python(time)
                 else:
@@ -48,7 +49,7 @@ def traced(steps, side):
 
 @pytest.fixture(scope="module")
 def compare(tmp_path_factory):
-    """Each argument is a run: its ops in every step, or a tuple with the ops of each step. The last is the candidate."""
+    """A run is its ops in every step, or a tuple with each step's. The last run is the candidate."""
     folder, numbers, stored = tmp_path_factory.mktemp("thresholds"), itertools.count(), {}
     db = profdb.open(folder / "store")
 
@@ -57,8 +58,12 @@ def compare(tmp_path_factory):
         for position, run in enumerate(runs):
             if (key := repr((position, run, side))) not in stored:
                 stored[key] = name = f"run-{next(numbers)}"
-                file = save(folder / f"{name}.json", traced(run if isinstance(run, tuple) else (run,) * 4, side))
-                db.ingest(file, run=name, date=datetime(2026, 1, 1) + timedelta(days=position), events=False, jobs=1)
+                file = save(
+                    folder / f"{name}.json", traced(run if isinstance(run, tuple) else (run,) * 4, side)
+                )
+                db.ingest(
+                    file, run=name, date=datetime(2026, 1, 1) + timedelta(days=position), events=False, jobs=1
+                )
             names.append(stored[key])
         return db.diff(names[:-1], names[-1], by="cause")
 
@@ -80,7 +85,10 @@ def test_min_effect(compare):
 
 
 def test_naming_part(compare):
-    assert [causes(compare(MODEL, [*MODEL, ("a", "aten::sort", time, SHAPES)])) for time in (8, 12)] == [[], ["work"]]
+    assert [causes(compare(MODEL, [*MODEL, ("a", "aten::sort", time, SHAPES)])) for time in (8, 12)] == [
+        [],
+        ["work"],
+    ]
 
 
 @pytest.mark.parametrize(("side", "level", "slower"), [("device", 1.04, 1.06), ("host", 1.12, 1.18)])
@@ -100,7 +108,11 @@ def test_autotuned_margin(compare):
 
 def test_cost_model_error(compare):
     """The flops say 500 more, and the noisy time 1,000 more."""
-    diff = compare([*MODEL, product("a", 2000)], [*MODEL[:-1], ("e", "aten::gelu", 2001, SHAPES), product("a", 3000, outputs=80)], side="host")
+    diff = compare(
+        [*MODEL, product("a", 2000)],
+        [*MODEL[:-1], ("e", "aten::gelu", 2001, SHAPES), product("a", 3000, outputs=80)],
+        side="host",
+    )
     assert 600 * US < causes(diff, "net_ps")[0] < 900 * US
 
 
@@ -114,24 +126,28 @@ def test_low_rank(compare):
 def test_place_share(compare):
     def names(time):
         base = [*MODEL, ("net/x", "aten::gelu", time, SHAPES), ("net/y", "aten::gelu", time, SHAPES)]
-        return causes(compare(base, [*base, ("net/x", "aten::sort", 300, SHAPES), ("net/y", "aten::topk", 200, SHAPES)]), "name")
+        return causes(
+            compare(
+                base, [*base, ("net/x", "aten::sort", 300, SHAPES), ("net/y", "aten::topk", 200, SHAPES)]
+            ),
+            "name",
+        )
 
     assert [names(2300), names(2700)] == [["net"], ["net/x", "net/y"]]
 
 
-def test_same_layer_time(compare):
-    def rows(time):
-        base, new = ([*MODEL, (name, "aten::sort", own, []), (name, "aten::topk", own, [])] for name, own in (("old", 1000), ("new", time)))
-        return compare(base, new, side="host").comparison.base.parts
-
-    assert ["old" in {part.call.layer for part in rows(time)} for time in (1300, 1600)] == [False, True]
-
-
 def test_rounded_size(compare):
     def model(rows, other):
-        return [product("a", rows * 50, rows), product("b", rows * 50, rows), ("c", "aten::sort", other * 5, [[other]])]
+        return [
+            product("a", rows * 50, rows),
+            product("b", rows * 50, rows),
+            ("c", "aten::sort", other * 5, [[other]]),
+        ]
 
-    assert [causes(compare(model(64, 200), model(128, other))) for other in (408, 420)] == [["size"], ["size", "work"]]
+    assert [causes(compare(model(64, 200), model(128, other))) for other in (408, 420)] == [
+        ["size"],
+        ["size", "work"],
+    ]
 
 
 def test_same_work_and_similar_work(compare):
@@ -139,14 +155,23 @@ def test_same_work_and_similar_work(compare):
         side = compare([*MODEL, ("a", "aten::sort", time, SHAPES)], MODEL, MODEL).comparison.base
         return len(side.runs), side.whole > side.samples[-1].whole
 
-    assert [baseline(time) for time in (80, 130, 900, 1300)] == [(2, True), (2, False), (2, False), (1, False)]
+    assert [baseline(time) for time in (80, 130, 900, 1300)] == [
+        (2, True),
+        (2, False),
+        (2, False),
+        (1, False),
+    ]
 
 
 def ragged(scale=1, in_a=1):
     """The rows differ from step to step."""
+    scales = {layer: scale * (in_a if layer == "a" else 1) for layer in "abcde"}
     return tuple(
-        [product(layer, 10 * rows * (in_a if layer == "a" else 1), round(rows * (in_a if layer == "a" else 1))) for layer in "abcde"]
-        for rows in (round(scale * each) for each in (90, 100, 110, 101))
+        [
+            product(layer, 10 * rows * own, round(rows * own), outputs=ord(layer))
+            for layer, own in scales.items()
+        ]
+        for rows in (90, 100, 110, 101)
     )
 
 
@@ -156,7 +181,10 @@ def test_ragged_range(compare):
 
 @pytest.mark.parametrize(("runs", "usual", "more"), [(5, 1.04, 1.07), (1, 1.2, 1.3)])
 def test_free_cost_tolerance(compare, runs, usual, more):
-    assert [causes(compare(*[ragged()] * runs, ragged(in_a=factor))) for factor in (usual, more)] == [[], ["work"]]
+    assert [causes(compare(*[ragged()] * runs, ragged(in_a=factor))) for factor in (usual, more)] == [
+        [],
+        ["work"],
+    ]
 
 
 def test_runs_to_confirm(compare):
@@ -178,10 +206,15 @@ def test_clearly_longer(compare):
     assert [diff.verdict for diff in diffs] == ["same", "slower"]
 
 
-@pytest.mark.parametrize(("side", "too_little", "enough"), [("device", 12_000, 8000), ("host", 600_000, 400_000)])
+@pytest.mark.parametrize(
+    ("side", "too_little", "enough"), [("device", 12_000, 8000), ("host", 600_000, 400_000)]
+)
 def test_unchanged_to_measure_drift(compare, side, too_little, enough):
     drifted = [(layer, op, time * 1.04, shapes) for layer, op, time, shapes in MODEL]
-    diffs = [compare(MODEL, [*drifted, ("f", "aten::sort", time, SHAPES)], side=side) for time in (too_little, enough)]
+    diffs = [
+        compare(MODEL, [*drifted, ("f", "aten::sort", time, SHAPES)], side=side)
+        for time in (too_little, enough)
+    ]
     assert [diff.drift for diff in diffs] == [1, pytest.approx(1.04)]
 
 
@@ -189,7 +222,10 @@ def test_most_and_nearly_all(compare):
     """The batch has changed if most products say so, and the samples if nearly all do."""
 
     def doubled(products):
-        return [product(layer, 1000 * (1 + (at < products)), 64 * (1 + (at < products)), inputs=64 + at) for at, layer in enumerate("abcdefghij")]
+        return [
+            product(layer, 1000 * (1 + (at < products)), 64 * (1 + (at < products)), inputs=64 + at)
+            for at, layer in enumerate("abcdefghij")
+        ]
 
     diffs = [compare(doubled(0), doubled(products)) for products in (4, 6, 7, 9)]
     assert [causes(diff)[0] for diff in diffs] == ["work", "size", "size", "size"]
@@ -197,7 +233,10 @@ def test_most_and_nearly_all(compare):
 
 
 def test_notable(compare):
-    diffs = [compare(MODEL, [*MODEL, ("a", "aten::sort", 1000, SHAPES), ("a", "aten::topk", time, SHAPES)]) for time in (80, 120)]
+    diffs = [
+        compare(MODEL, [*MODEL, ("a", "aten::sort", 1000, SHAPES), ("a", "aten::topk", time, SHAPES)])
+        for time in (80, 120)
+    ]
     assert ["topk" in causes(diff, "why")[0] for diff in diffs] == [False, True]
 
 
@@ -229,7 +268,7 @@ def least_found(side, is_changed, runs=1):
     return None
 
 
-@pytest.mark.parametrize(("side", "percents"), [("device", (14, 18, 16)), ("host", (46, 110, 110))])
+@pytest.mark.parametrize(("side", "percents"), [("device", (14, 18, 16)), ("host", (45, 60, 110))])
 def test_part_spread_whole_spread_and_false_alarm_rates(side, percents):
     changes = lambda unit: unit.layer == "a", lambda unit: unit.op == "w", lambda unit: True
     assert tuple(least_found(side, is_changed) for is_changed in changes) == percents
@@ -242,7 +281,10 @@ def test_drift_agreement_and_usual_drift():
 
     # A slightly larger camp wins if it is near, and not if it would take an unusual drift.
     assert [drift([1] * 9 + [ratio] * 11) > 1.1 for ratio in (1.2, 1.5)] == [True, False]
-    assert [drift([0.98] * 11 + [ratio] * 9) for ratio in (1.2, 1.5)] == [pytest.approx(1.04, abs=0.02), pytest.approx(0.98)]
+    assert [drift([0.98] * 11 + [ratio] * 9) for ratio in (1.2, 1.5)] == [
+        pytest.approx(1.04, abs=0.02),
+        pytest.approx(0.98),
+    ]
 
 
 def test_false_shift_rate():
@@ -251,4 +293,4 @@ def test_false_shift_rate():
         amounts[10:, :4] *= 1 + percent / 100
         return time_shifts(UNITS, amounts, np.full(20, np.nan), "host", 3, Thresholds(0, 0))
 
-    assert next(percent / 10 for percent in range(20, 200) if shifts(percent / 10)) == 0
+    assert next(percent / 10 for percent in range(20, 200) if shifts(percent / 10)) == 6.8

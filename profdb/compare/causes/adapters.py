@@ -12,13 +12,19 @@ from profdb.model.text import count
 
 
 def adapters(work: ChangedWork) -> Cause | None:
-    ranks = list(map(_ranks, work.forms))
-    if bool(ranks[0]) == bool(ranks[1]):
+    # A wide feed-forward layer narrows and widens too, but to a width that the other side has as well.
+    widths = [{size for form in forms for size in weights_of(form.call)} for forms in work.forms]
+    ranks = [_ranks(work.forms[side]) - widths[1 - side] for side in (0, 1)]
+    side = bool(ranks[1])
+    # Adapters come on top of the model's own weights.
+    if bool(ranks[0]) == side or not widths[not side] <= widths[side]:
         return None
-    side, rank = bool(ranks[1]), min(ranks[0] | ranks[1])
+    rank = min(ranks[side])
     # The ops around a product have its shapes too, but no flops.
     downs = [form for form in work.forms[side] if weights_of(form.call)[1:] == (rank,) and form.cost]
-    layers = {form.call.layer for form in work.forms[side] if rank in weights_of(form.call)} & work.own_layers[side]
+    layers = {
+        form.call.layer for form in work.forms[side] if rank in weights_of(form.call)
+    } & work.own_layers[side]
     # Adapters usually come with frozen weights, which need no gradients and no updates.
     updates = work.time_of(lambda call: call.phase == "optimizer")
     are_frozen = updates[side] < updates[not side]

@@ -29,7 +29,9 @@ def speed_causes(paired: Paired, timed: Timed) -> list[Cause]:
     if timed.speeds.is_everything_real:
         net = timed.drifting * (timed.speeds.drift - 1)
         why = f"every layer and op is {'slower' if net > 0 else 'faster'} by about as much"
-        causes.append(Cause(SPEED, EVERYTHING, why, net, timed.drifting, is_steady or has_runs, may_be_machine=True))
+        causes.append(
+            Cause(SPEED, EVERYTHING, why, net, timed.drifting, is_steady or has_runs, may_be_machine=True)
+        )
     return causes
 
 

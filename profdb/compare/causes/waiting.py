@@ -25,7 +25,9 @@ _Table = dict[Unit, Floats]
 
 
 class Waiting:
-    def __init__(self, paired: Paired, work: ChangedWork, drifts: tuple[Floats, Floats], thresholds: Thresholds) -> None:
+    def __init__(
+        self, paired: Paired, work: ChangedWork, drifts: tuple[Floats, Floats], thresholds: Thresholds
+    ) -> None:
         self._work, self._side, self._drifts = work, paired.side, drifts
         units, layer_names = paired.loader.units.items, paired.layer_names
         self._weight = work.sides[0].samples[-1].main_weight

@@ -8,8 +8,8 @@ from profdb.compare.comparison import Comparison
 from profdb.compare.gate.verdict import SAME, SLOWER, UNKNOWN
 from profdb.compare.load.metrics import TIME
 from profdb.compare.load.mix import is_served
-from profdb.compare.show.changed_lines import changed_line_notes
 from profdb.compare.load.outliers import NO_AMOUNT
+from profdb.compare.show.changed_lines import changed_line_notes
 from profdb.compare.show.tags import setting_notes
 from profdb.compare.thresholds import NOTABLE, RUNS_TO_CONFIRM
 from profdb.model.text import count, listed

@@ -6,7 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from profdb.compare.load.calls import Unit
-from profdb.compare.thresholds import CLEARLY_LONGER, FALSE_ALARM_RATES, WHOLE_SPREAD, Thresholds
+from profdb.compare.thresholds import (
+    CLEARLY_LONGER,
+    FALSE_ALARM_RATES,
+    RUNS_TO_CONFIRM,
+    WHOLE_SPREAD,
+    Thresholds,
+)
 from profdb.compare.timing.drift import DriftGauge
 from profdb.compare.timing.groups import Group, Groups
 from profdb.compare.timing.noise import Scale
@@ -57,8 +63,9 @@ def judge_speeds(
     groups = Groups(units, np.vstack((base, new)), reference, least_amount(whole, thresholds))
     scale, usual = groups.scale(side, thresholds, scatter), groups.without_drift(base, gauge)
     errors = _standard_error(groups.sums(by_step), by_step.sum(axis=1)) / drift if len(by_step) > 1 else 0
-    # What slows a machine hits some kinds of op harder than others.
-    more_variance = groups.is_op * np.log(np.append(base_drifts, [drift] * (side == "host"))).var()
+    # What slows a CPU hits some kinds of op harder than others, so where a verdict can rest on it, ops get more room.
+    is_at_stake = side == "host" and len(base) >= RUNS_TO_CONFIRM
+    more_variance = groups.is_op * np.log(np.append(base_drifts, [drift] * is_at_stake)).var()
     stall = _longest_stall(usual[:, ~groups.is_op]) if side == "host" else 0
     moved, rest, is_free = [], new.copy(), np.ones(len(units), np.bool_)
     while groups.all:

@@ -4,7 +4,13 @@ import numpy as np
 
 from profdb.compare.load.calls import OVERLAP, WORK, Kind
 from profdb.compare.load.outliers import level_of
-from profdb.compare.thresholds import NOTABLE, PART_SPREAD, UNCHANGED_TO_MEASURE_DRIFT, WHOLE_SPREAD, Thresholds
+from profdb.compare.thresholds import (
+    NOTABLE,
+    PART_SPREAD,
+    UNCHANGED_TO_MEASURE_DRIFT,
+    WHOLE_SPREAD,
+    Thresholds,
+)
 from profdb.compare.timing.drift import slowness
 from profdb.compare.timing.speed import judge_speeds
 from profdb.compare.timing.unchanged import Unchanged
@@ -17,9 +23,13 @@ class Timed:
     def __init__(self, paired: Paired, thresholds: Thresholds, is_one_hardware: bool) -> None:
         self._paired, base, new = paired, paired.base, paired.new
         self.unchanged = same = Unchanged(base, new, paired.pairing, paired.is_timed)
-        has_drift = paired.is_timed and is_one_hardware and same.share >= UNCHANGED_TO_MEASURE_DRIFT[paired.side]
+        has_drift = (
+            paired.is_timed and is_one_hardware and same.share >= UNCHANGED_TO_MEASURE_DRIFT[paired.side]
+        )
         noise, by_step = paired.side if paired.is_timed else "exact", same.by_step(paired.loader.units.items)
-        self.speeds = judge_speeds(same.units, same.base, same.new, by_step, base.whole, noise, thresholds, has_drift)
+        self.speeds = judge_speeds(
+            same.units, same.base, same.new, by_step, base.whole, noise, thresholds, has_drift
+        )
         self.drifts = self.speeds.base_drifts, self.speeds.new_drifts
         # For each side: by part, its usual amount.
         self.levels = self._level(base, self.drifts[0]), self._level(new, self.drifts[1])
@@ -32,7 +42,9 @@ class Timed:
         if self.speeds.drift != 1:
             return max(self.speeds.scatter, PART_SPREAD["host"])
         # Without a drift to take out, all of a run's spread is in each op's time.
-        return max(WHOLE_SPREAD["host"], float(np.log([each.whole for each in self._paired.base.samples]).std()))
+        return max(
+            WHOLE_SPREAD["host"], float(np.log([each.whole for each in self._paired.base.samples]).std())
+        )
 
     @property
     def is_ragged(self) -> bool:

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from profdb.compare.load.calls import WORK
-from profdb.compare.thresholds import MOST, SAME_LAYER_TIME
+from profdb.compare.thresholds import MOST
 from profdb.compare.work.sides import Side
 from profdb.model.layers import enclosing, levels, natural_order, unnumbered
 
@@ -23,9 +23,6 @@ class _Layer:
     children: dict[str, "_Layer"] = field(default_factory=dict)
     # Its own calls, by op and shapes.
     own: Counter[tuple[str, str]] = field(default_factory=Counter)
-    # Of all that it holds.
-    time_ps: float = 0
-    has_exact_shapes: bool = False
 
     @cached_property
     def fingerprint(self) -> int:
@@ -72,7 +69,7 @@ def layer_names(old: Side, new: Side) -> dict[str, str]:
     if {part.call.layer for part in old.parts} == {part.call.layer for part in new.parts}:
         return {}
     old_root, new_root = _tree(old), _tree(new)
-    pairing = _Pairing(new_root.time_ps / (old_root.time_ps or 1))
+    pairing = _Pairing()
     pairing.pair(old_root, new_root)
     taken, names = {layer.path for layer in new_root.descendants()}, {"": ""}
     for layer in old_root.descendants():
@@ -87,27 +84,22 @@ def layer_names(old: Side, new: Side) -> dict[str, str]:
 
 def _tree(side: Side) -> _Layer:
     root = _Layer("", "")
-    for (call, calls, *_), time_ps in zip(side.parts, side.usual[-1].tolist(), strict=True):
+    for call, calls, *_ in side.parts:
         if call.kind not in WORK:
             continue
-        chain = [root]
+        layer = root
         for name in filter(None, levels(call.layer)):
-            parent = chain[-1]
-            if name not in parent.children:
-                parent.children[name] = _Layer(f"{parent.path}/{name}".removeprefix("/"), name)
-            chain.append(parent.children[name])
+            if name not in layer.children:
+                layer.children[name] = _Layer(f"{layer.path}/{name}".removeprefix("/"), name)
+            layer = layer.children[name]
         # Freezing a layer's weights changes its backward pass, and leaves it the same layer.
         if call.phase != "backward":
-            chain[-1].own[call.op, call.shapes] += round(calls)
-        for layer in chain:
-            layer.time_ps += time_ps
-            layer.has_exact_shapes |= bool(call.shapes) and not call.is_ragged
+            layer.own[call.op, call.shapes] += round(calls)
     return root
 
 
 class _Pairing:
-    def __init__(self, drift: float) -> None:
-        self._drift = drift
+    def __init__(self) -> None:
         self.partners: dict[_Layer, _Layer] = {}
         self._taken: set[_Layer] = set()
 
@@ -148,7 +140,7 @@ class _Pairing:
             others = waiting.get(key(old), [])
             while others and not self._free(others[-1:]):
                 others.pop()
-            if others and self._free([old]) and self._could_be(old, others[-1]):
+            if others and self._free([old]):
                 self.pair(old, others.pop())
 
     def _pair_similar(self, olds: list[_Layer], news: list[_Layer]) -> None:
@@ -158,13 +150,6 @@ class _Pairing:
             is_alike = score > MOST and old.children and new.children
             if is_alike and len(self._free([old, new])) == 2:
                 self.pair(old, new)
-
-    def _could_be(self, old: _Layer, new: _Layer) -> bool:
-        """Without shapes, all layers of a kind look alike, so one with another name must take as long."""
-        if _kind(old) == _kind(new) or old.has_exact_shapes:
-            return True
-        expected_ps = old.time_ps * self._drift
-        return expected_ps / SAME_LAYER_TIME <= new.time_ps <= expected_ps * SAME_LAYER_TIME
 
     def _free(self, layers: list[_Layer]) -> list[_Layer]:
         """Those without a partner, for themselves or for a part."""
