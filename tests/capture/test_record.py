@@ -18,13 +18,14 @@ from tests.conftest import COMMAND, command
 from tests.store.test_crashes import wait_for
 
 
-def test_the_tutorial_names_a_changed_layer_in_three_commands(db, tmp_path):
+def test_the_tutorial_names_a_changed_layer_and_its_line_in_three_commands(db, tmp_path):
     (tmp_path / "data_samples").symlink_to(ROOT / "data_samples")
     tutorial = (ROOT / "docs" / "tutorial.md").read_text("utf-8")
     lines = re.findall(r"^\$ profdb (.*)", tutorial, re.MULTILINE)[:3]
     first, second, verdict = (command(db.path, *shlex.split(line)) for line in lines)
     assert (first.status, second.status, verdict.status, first.out[:5]) == (0, 0, 1, "loss ")
     assert re.search(r"^layers\.2/mlp.*\n.*512.*1024", verdict.out, re.MULTILINE), verdict.out
+    assert "train.py:29  return self.down_proj(nn.functional.gelu(self.up_proj(x)))\n" in verdict.out
     products = """select phase, scope, sum(calls) / 5 from op_shapes join (select distinct layer, scope from op_metrics)
         using (layer) where layer = 'layers.2/mlp/up_proj' and op_type like '%mm' group by all order by 1"""
     assert db.query(products, runs="wider").rows == [
