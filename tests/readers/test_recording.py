@@ -3,6 +3,7 @@
 import io
 import json
 import random
+import re
 import tarfile
 
 import pytest
@@ -117,3 +118,12 @@ def test_a_damaged_log_is_named(load, rows, row):
     with pytest.raises(Exception, match=r"rank0\.steps\.csv is damaged"):
         load(window() | {"rank0.steps.csv": f"{log}{row}\n"})
     assert rows("from job_steps") == [] and rows(KERNELS) == LINES
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_no_number_in_a_windows_file_can_cost_the_trace(load, rows, seed):
+    chance, text = random.Random(seed), window()["rank0.window.json"]
+    number = chance.choice(list(re.finditer(r"(?<=[ \[])-?\d+(?=[,\]])", text)))
+    odd = chance.choice([-2, 0, 7, 2**31, 2**62, 2**64])
+    load(window() | {"rank0.window.json": f"{text[: number.start()]}{odd}{text[number.end() :]}"})
+    assert rows("select steps from runs") == [(3,)]

@@ -1,7 +1,6 @@
 """Adding to a recorded trace what its window's file knows: lines of code, graph breaks, and why it was taken."""
 
 import re
-import statistics
 from collections.abc import Callable
 from functools import partial
 from typing import Annotated
@@ -21,8 +20,10 @@ from profdb.model.timeline import LineStamps, Stamps, Timeline
 _LATER_FOLDER = re.compile(rf"(?:^|/){LATER_WINDOWS}/(\d{{1,18}})/[^/]+$")
 # A step's edge is noted this soon after its mark. If they lie further apart, the two clocks differ.
 _MOST_MARK_DELAY_NS = 200_000
+# If most edges are later than this, they are not those of the trace's steps.
+_MOST_STEP_DELAY_NS = 5_000_000
 _MOST_NS = limits.SPAN_PS // PS_PER_NS // 4
-_Natural = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+_Natural = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 
 
 class _File(msgspec.Struct):
@@ -131,13 +132,13 @@ def _origin_ns(profile: Profile, timeline: Timeline, window: _Window) -> int | N
     ]
     if not origins:
         return None
-    by_marks = statistics.median_low(origins)
-    if profile.clock and abs(by_marks - profile.clock[0]) < _MOST_MARK_DELAY_NS:
-        return profile.clock[0]
-    has_the_same_steps = sum(abs(each - by_marks) < _MOST_MARK_DELAY_NS for each in origins) * 2 > len(
-        origins
-    )
-    return by_marks if has_the_same_steps and abs(window.step_edges_ns[0] - by_marks) < _MOST_NS else None
+    # A busy machine can delay any edge, but never bring it forward.
+    origin_ns = min(origins)
+    agreeing = sum(each - origin_ns < _MOST_STEP_DELAY_NS for each in origins)
+    if 2 * agreeing <= len(origins) or abs(window.step_edges_ns[0] - origin_ns) > _MOST_NS:
+        return None
+    is_on_one_clock = profile.clock and abs(origin_ns - profile.clock[0]) < _MOST_MARK_DELAY_NS
+    return profile.clock[0] if profile.clock and is_on_one_clock else origin_ns
 
 
 def _host_markers(timeline: Timeline) -> dict[int, int]:
