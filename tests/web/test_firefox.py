@@ -55,6 +55,12 @@ def test_the_page_works_in_firefox(firefox, even, even_page, server, is_live):
     firefox.refresh()
     assert column("Ops", 2) == times
 
+    firefox.find_element("link text", "Timeline").click()
+    ticks = texts(".x-ticks text")
+    assert "first" in texts(".bar-labels text")
+    firefox.find_element("css selector", ".chart").send_keys("ww")
+    assert texts(".x-ticks text") != ticks
+
     firefox.set_window_size(390, 800)
     firefox.find_element("link text", "Comparison").click()
     assert column("Changes by layer", 1) == even.diff("c", "d", by="layer").column("name")

@@ -264,6 +264,9 @@ def test_names_stay_text(browser, db, tmp_path):
                 press(page, "ArrowDown", "Enter", "ArrowDown")
                 assert (texts(tree, ".node text")[0], tip(tree)[0]) == (bold, op)
                 assert_no_markup()
+                click(page, "Timeline")
+                assert bold in texts(page, ".bar-labels text") or device is PHONE
+                assert_no_markup()
                 click(page, "Comparison")
                 assert column(page, "Changes by layer", "name")[0] == bold
                 assert_no_markup()

@@ -67,7 +67,7 @@ function bottomLabels(along, x, y, width) {
   let taken = -Infinity;
   return along.flatMap(({ value, text }) => {
     const half = textWidth(text) / 2;
-    const middle = clamp(x.pixel(value), half, width - half);
+    const middle = clamp(x.pixel(value), half, width - half - 1);
     if (middle - half < taken + 4) return [];
     taken = middle + half;
     return label(text, middle, y);

@@ -58,7 +58,7 @@ function barLabel({ lane, name, op, count }) {
 function barLines({ lane, name, op, layer, since, until, count, busy, launch }) {
   const time = (value) => amountText(value, "ps");
   const title = { path: "On the critical path", idle: `idle: ${name}` }[lane.kind] ?? name;
-  const length = count ? `With ${counted(count - 1, "shorter one")}, ${time(busy)} in all.` : `${time(until - since)}, from ${time(since)}`;
+  const length = count ? `With ${counted(count - 1, "shorter one")}, ${time(busy)} in all.` : `${time(until - since)}, from ${exactText("start_ps", since)}`;
   const blame = lane.kind === "idle" ? [IDLE_MEANINGS[name], op && `In ${op}`] : [op && `Op: ${op}`];
   return [title, length, ...blame, layer && `Layer: ${layer}`, launch != null && since >= launch && `Launched ${time(since - launch)} earlier`].filter(Boolean);
 }

@@ -36,6 +36,8 @@ function timeline(parent, { title, opening, asked, isDimmed, colourOf, remarkOn 
   picture.redraw();
   drawDetails();
   drawStatus();
+  // The URL's place may lie outside the capture, as after the run was replaced.
+  if (!span.every((time) => isWithin(time, view.span))) moved();
 
   function draw(width) {
     const dims = search.isMatch ? (each) => !search.isMatch(each) : isDimmed;
