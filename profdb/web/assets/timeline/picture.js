@@ -86,7 +86,7 @@ function timelinePicture(width, { panels, lanes, span, chosenKey, isSearch, isDi
 function timelineLayout(panels, lanes, left, width) {
   const [tops, names, extents] = [new Map(), [], []];
   const rule = (y, className) => shape("line", { class: className, x1: 0, x2: width, y1: y, y2: y });
-  const named = (text, y, room, className) => group(className, [label(fitted(text, room), 0, y, "start")]);
+  const named = (text, y, room, className) => group(className, [label(fitted(text, room - 4), 2, y, "start")]);
   let y = 0;
   lanes.forEach((lane, at) => {
     const before = lanes[at - 1];
