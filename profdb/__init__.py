@@ -8,6 +8,7 @@ from profdb.ingest.request import IngestError, Outcome
 from profdb.model.errors import ProfdbError, QueryError, StoreError
 from profdb.model.problems import Problem
 from profdb.query.results import Result
+from profdb.store.store import DEFAULT_PLACE
 
 __all__ = [
     "Capture",
@@ -26,4 +27,4 @@ __all__ = [
 
 def open(path: str | os.PathLike[str] | None = None) -> Database:
     """The store at `path`, else at `PROFDB_STORE`, else at `.profdb`. The first ingest creates it."""
-    return Database(path or os.environ.get("PROFDB_STORE") or ".profdb")
+    return Database(path or os.environ.get("PROFDB_STORE") or DEFAULT_PLACE)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from pathlib import Path
 from time import perf_counter_ns
 
 from .folder.files import CONTEXT_FILE, LATER_WINDOWS, STEPS_SUFFIX, StepLog, rank_file, write_whole
-from .folder.progress import Notes, claim, evaluation_folder, is_claimed, taken
+from .folder.progress import MODULES_NOTE, NOTES, Notes, claim, evaluation_folder, is_claimed, taken
 from .frameworks.profiler import Profiler
+from .lines.own_code import imported_modules
 from .lines.sources import Sources
 from .plan import Plan
 from .steps.counting import StepEnd
+from .steps.turns import Turns
 from .tags.context import training_context
 from .windows.later import WARM_UP_STEPS, LaterWindows, Request
 from .windows.window import Window
@@ -48,11 +51,18 @@ class Job:
         # Unusual steps count for less, so that the best attempt is the one that stays.
         self._saved_worth = 0.0
         self._skipped_steps: set[int] = set()
+        self._turns: Turns | None = None
+        self.is_out_of_turns = False
 
     @property
     def is_done(self) -> bool:
         """Whether the first window is over, or would be if profiling had worked."""
         return self._is_first_over and self.step >= self._plan.skip + self._plan.steps
+
+    @property
+    def has_known_steps(self) -> bool:
+        """Whether an earlier recording has shown that no steps of another kind follow these."""
+        return self.kind.name.lower() == self._plan.step_ends_at
 
     def count_step(self) -> None:
         """Nothing here can fail, so that a job stops where it was told to even if profiling has failed."""
@@ -76,6 +86,10 @@ class Job:
         self._was_profiled = is_held or self.window is not None
         if had_window or self._was_profiled:
             # Starting, stopping and writing are no part of a step.
+            self._step_start_ns = perf_counter_ns()
+        if self._is_turn_over:
+            self._turns = self._turns or Turns(Path(self._plan.folder))
+            self.is_out_of_turns = not self._turns.wait()
             self._step_start_ns = perf_counter_ns()
 
     def on_skipped_update(self) -> None:
@@ -111,6 +125,9 @@ class Job:
         if self.window:
             self._finish_window(None, detach=False)
         self._close_log()
+        if self._plan.notes_modules and self.notes.progress.rank == 0:
+            files = {name: os.path.realpath(path) for name, path in imported_modules()}
+            write_whole(self.notes.folder / NOTES / MODULES_NOTE, files)
         if self._plan.steps and not self.notes.progress.steps_saved:
             self.notes.release_rank()
         self.notes.update(steps_seen=self.step, is_settled=True, is_closed=True)
@@ -138,6 +155,13 @@ class Job:
     @property
     def _is_first_over(self) -> bool:
         return not self._is_profiling or self.notes.progress.is_settled
+
+    @property
+    def _is_turn_over(self) -> bool:
+        if not (self._plan.turn_steps and self._log and self.has_known_steps):
+            return False
+        timed_steps = self.step - self._plan.skip
+        return timed_steps >= 0 and timed_steps % self._plan.turn_steps == 0
 
     def _claim_rank(self) -> bool:
         if self.notes.claim_rank(*self.profiler.rank_and_world_size()):

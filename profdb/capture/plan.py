@@ -30,6 +30,12 @@ class Plan(NamedTuple):
     every: int | None = None
     max_windows: int = MAX_WINDOWS
     lines: bool = True
+    # What ends a step, where an earlier recording has shown it, such as "update".
+    step_ends_at: str | None = None
+    # After the warm-up, the job waits for its turn each time it has taken this many steps.
+    turn_steps: int | None = None
+    # Whether it notes the files of the modules that it has imported.
+    notes_modules: bool = False
 
     def checked(self) -> Plan:
         if self.steps < 0:

@@ -209,8 +209,8 @@ class Session:
 
     def _stop_if_due(self) -> None:
         job, plan = self._job, self._plan
-        if job and ((plan.stop and job.is_done) or job.step == plan.stop_after):
-            if job.kind != StepEnd.FORWARD:
+        if job and ((plan.stop and job.is_done) or job.step == plan.stop_after or job.is_out_of_turns):
+            if job.kind != StepEnd.FORWARD or job.has_known_steps:
                 self.close()
                 raise SystemExit(0)
             say_once(

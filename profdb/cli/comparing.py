@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 import profdb
-from profdb.cli.options import Output, RunFilter, Store, TagFilter, pairs
-from profdb.cli.output import Regression, say, show
+from profdb.cli.options import Expect, MinEffect, MinShare, Output, Reply, RunFilter, Store, TagFilter, pairs
+from profdb.cli.output import Regression, reason_in_markdown, report_rows, say, show
 from profdb.compare.thresholds import MIN_EFFECT, MIN_RUNS, MIN_SHARE
 from profdb.render import Format
 
@@ -17,15 +17,6 @@ _Metric = Annotated[
     typer.Option(
         "--metric", "-m", metavar="NAME", help="time, memory or flops. By default time, if there is any."
     ),
-]
-_MinEffect = Annotated[
-    str,
-    typer.Option(
-        metavar="FRACTION", help="The least change that counts, as a part of the thing itself: 5% or 0.05."
-    ),
-]
-_MinShare = Annotated[
-    str, typer.Option(metavar="FRACTION", help="The least change that counts, as a part of the whole step.")
 ]
 _SHOWN_ROWS = 25
 
@@ -56,8 +47,8 @@ def diff(
             min=0, help=f"Rows to show; 0 for all. By default {_SHOWN_ROWS}, and all in CSV and JSON."
         ),
     ] = None,
-    min_effect: _MinEffect = str(MIN_EFFECT),
-    min_share: _MinShare = str(MIN_SHARE),
+    min_effect: MinEffect = str(MIN_EFFECT),
+    min_share: MinShare = str(MIN_SHARE),
     group: Annotated[bool, typer.Option("--group", "-g", help="A glob stands for all its runs.")] = False,
     tag: TagFilter = None,
     output: Output = Format.table,
@@ -116,8 +107,8 @@ def changes(
         typer.Option(metavar="TAG", help="The tag that tells histories apart. By default `model`."),
     ] = None,
     min_runs: Annotated[int, typer.Option(min=2, help="How many runs a level must last.")] = MIN_RUNS,
-    min_effect: _MinEffect = str(MIN_EFFECT),
-    min_share: _MinShare = str(MIN_SHARE),
+    min_effect: MinEffect = str(MIN_EFFECT),
+    min_share: MinShare = str(MIN_SHARE),
     run: RunFilter = None,
     tag: TagFilter = None,
     output: Output = Format.table,
@@ -162,8 +153,8 @@ def check(
             help="time (default), memory, flops, or a figure of trend, such as tokens_per_s.",
         ),
     ] = None,
-    min_effect: _MinEffect = str(MIN_EFFECT),
-    min_share: _MinShare = str(MIN_SHARE),
+    min_effect: MinEffect = str(MIN_EFFECT),
+    min_share: MinShare = str(MIN_SHARE),
     budget: Annotated[
         list[str] | None,
         typer.Option(
@@ -182,24 +173,27 @@ def check(
             help="Pass, with a note, if the run is the first in the store or in its baseline. Budgets and rules hold.",
         ),
     ] = False,
+    expect: Expect = None,
     output: Output = Format.table,
     store: Store = None,
 ) -> None:
     """Fail with status 1 if a run regressed, and name the cause."""
     from profdb.compare.gate.budgets import parse_budget
 
-    result = profdb.open(store).check(
-        run,
-        [*(baseline or ()), *(more_baseline or ())] or None,
-        tags=pairs(tag),
-        last=last,
-        metric=metric,
-        min_effect=min_effect,
-        min_share=min_share,
-        budgets=[parse_budget(each) for each in budget or ()],
-        rules=rule or (),
-        allow_no_baseline=allow_no_baseline,
-    )
+    with reason_in_markdown(output):
+        result = profdb.open(store).check(
+            run,
+            [*(baseline or ()), *(more_baseline or ())] or None,
+            tags=pairs(tag),
+            last=last,
+            metric=metric,
+            min_effect=min_effect,
+            min_share=min_share,
+            budgets=[parse_budget(each) for each in budget or ()],
+            rules=rule or (),
+            allow_no_baseline=allow_no_baseline,
+            expect=expect,
+        )
     show(result, output)
     if not result.passed:
         raise Regression
@@ -211,8 +205,10 @@ def accept(
     why: Annotated[
         str | None, typer.Option(metavar="TEXT", help="The reason, which `changes` shows.")
     ] = None,
+    reply: Reply = "text",
     store: Store = None,
 ) -> None:
     """Mark a change as intended, so that later baselines start there."""
     name = profdb.open(store).accept(run, why)
+    report_rows(["run"], [[name]])
     say(f"Accepted {name}. A baseline that holds it now starts there.")

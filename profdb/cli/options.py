@@ -1,11 +1,22 @@
 """The options that several commands share."""
 
-from typing import Annotated
+import os
+from typing import Annotated, Literal
 
 import typer
 
+from profdb.cli.output import begin_reply
 from profdb.model.errors import ProfdbError
 from profdb.render import Format
+
+# As the user set it. profdb goes on to limit its own threads through variables, which would slow a training.
+ENVIRONMENT = dict(os.environ)
+
+
+def note_format(form: str | None) -> str | None:
+    begin_reply(form == Format.object)
+    return form
+
 
 Store = Annotated[
     str | None,
@@ -13,7 +24,37 @@ Store = Annotated[
         metavar="PLACE", help="The store: a folder, s3://… or gs://…. By default PROFDB_STORE, else .profdb."
     ),
 ]
-Output = Annotated[Format, typer.Option("--format", "-f", help="CSV and JSON keep exact numbers.")]
+Output = Annotated[
+    Format,
+    typer.Option(
+        "--format",
+        "-f",
+        callback=note_format,
+        help="CSV and JSON keep exact numbers. `object` adds the verdict, notes and errors.",
+    ),
+]
+Reply = Annotated[
+    Literal["text", "object"],
+    typer.Option(
+        "--format", "-f", callback=note_format, help="`object` gives one JSON object, also for an error."
+    ),
+]
+MinEffect = Annotated[
+    str,
+    typer.Option(
+        metavar="FRACTION", help="The least change that counts, as a part of the thing itself: 5% or 0.05."
+    ),
+]
+MinShare = Annotated[
+    str, typer.Option(metavar="FRACTION", help="The least change that counts, as a part of the whole step.")
+]
+Expect = Annotated[str | None, typer.Option(metavar="faster", help="Fail unless there is a real gain.")]
+ProfiledSteps = Annotated[int, typer.Option("--steps", metavar="N", min=1, help="Steps to profile.")]
+SkippedSteps = Annotated[int, typer.Option("--skip", metavar="N", help="Steps of warm-up to let pass first.")]
+StepAt = Annotated[
+    str | None, typer.Option(metavar="FUNCTION", help="A step ends when this returns, as in `Trainer.step`.")
+]
+NewTags = Annotated[list[str] | None, typer.Option("--tag", "-t", metavar="KEY=VALUE", help="Tag the runs.")]
 RunFilter = Annotated[
     list[str] | None, typer.Option("--run", "-r", metavar="GLOB", help="Only these runs. Can be repeated.")
 ]

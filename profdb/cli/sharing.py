@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 import profdb
-from profdb.cli.options import RunFilter, Store, TagFilter, pairs
-from profdb.cli.output import say
-from profdb.model.text import count
+from profdb.cli.options import Reply, RunFilter, Store, TagFilter, note_format, pairs
+from profdb.cli.output import replies_with_object, report_rows, say
+from profdb.model.text import count, storable
 from profdb.model.units import size_text
 
 app = typer.Typer()
@@ -28,10 +28,12 @@ def html(
     ] = None,
     run: RunFilter = None,
     tag: TagFilter = None,
+    reply: Reply = "text",
     store: Store = None,
 ) -> None:
     """Write one page of charts that works offline."""
     page = profdb.open(store).html(output, run, tags=pairs(tag), diff=diff)
+    _report_files([page])
     say(f"Wrote {page} ({size_text(page.stat().st_size)}).")
 
 
@@ -52,7 +54,11 @@ def export(
     form: Annotated[
         str | None,
         typer.Option(
-            "--format", "-f", metavar="FORMAT", help="parquet, csv or trace. By default as PATH ends."
+            "--format",
+            "-f",
+            metavar="FORMAT",
+            callback=note_format,
+            help="parquet, csv or trace. By default, and with `object` for a JSON reply, as PATH ends.",
         ),
     ] = None,
     run: RunFilter = None,
@@ -60,6 +66,13 @@ def export(
     store: Store = None,
 ) -> None:
     """Write views as Parquet or CSV, or a run's timeline as a trace for Perfetto."""
-    files = profdb.open(store).export(output, views, run, tags=pairs(tag), format=form)
+    files = profdb.open(store).export(
+        output, views, run, tags=pairs(tag), format=None if replies_with_object() else form
+    )
+    _report_files(files)
     size = size_text(sum(file.stat().st_size for file in files))
     say(f"Wrote {files[0] if len(files) == 1 else count(len(files), 'file') + f' to {output}'} ({size}).")
+
+
+def _report_files(files: list[Path]) -> None:
+    report_rows(["file", "size_bytes"], ((storable(str(file)), file.stat().st_size) for file in files))

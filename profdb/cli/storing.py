@@ -2,15 +2,15 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
 import profdb
-from profdb.cli.options import Output, RunDate, RunFilter, Store, TagFilter, pairs
-from profdb.cli.output import emit, say, show
+from profdb.cli.options import Output, Reply, RunDate, RunFilter, Store, TagFilter, pairs
+from profdb.cli.output import emit, replies_with_object, report_rows, say, show
 from profdb.ingest.request import INPUT_PATTERN, IngestError, Outcome
 from profdb.model.errors import ProfdbError
 from profdb.model.text import listed
@@ -61,11 +61,12 @@ def ingest(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Read on this Dask cluster.")
     ] = None,
+    reply: Reply = "text",
     store: Store = None,
 ) -> None:
     """Store each PATH as one run, named after it."""
     with _tallied(), _progress_bar() as progress:
-        profdb.open(store).ingest(
+        outcomes = profdb.open(store).ingest(
             paths,
             run=run,
             tags=pairs(tag),
@@ -80,6 +81,7 @@ def ingest(
             progress=progress,
             on_outcome=_announce,
         )
+    report_outcomes(outcomes)
 
 
 @app.command()
@@ -93,6 +95,7 @@ def merge(
     replace: Annotated[
         bool, typer.Option("--replace", help="Overwrite a stored run of the same name.")
     ] = False,
+    reply: Reply = "text",
     store: Store = None,
 ) -> None:
     """Copy the runs of another store. Those whose names clash are listed and left (status 2)."""
@@ -100,6 +103,7 @@ def merge(
         outcomes = profdb.open(store).merge(
             other, run, tags=pairs(tag), prefix=prefix, replace=replace, on_outcome=_announce
         )
+    report_outcomes(outcomes)
     if not outcomes:
         say(f"{other} has no runs.")
 
@@ -118,12 +122,14 @@ def tag(
     ] = None,
     unset: Annotated[list[str] | None, typer.Option(metavar="KEY", help="A tag to take off.")] = None,
     date: RunDate = None,
+    reply: Reply = "text",
     store: Store = None,
 ) -> None:
     """Set or unset the tags of runs, or set their date."""
     if not (tags or unset or date):
         raise ProfdbError("Give KEY=VALUE, --unset KEY or --date DATE. `profdb runs` shows the tags.")
     names = profdb.open(store).tag(run, pairs(tags), unset=unset or (), date=date)
+    report_rows(["run"], zip(names))
     say(f"Changed {listed(names, 'run')}.")
 
 
@@ -134,10 +140,12 @@ def remove(
     events_only: Annotated[
         bool, typer.Option("--events-only", help="Drop only the timelines; the runs still compare.")
     ] = False,
+    reply: Reply = "text",
     store: Store = None,
 ) -> None:
     """Delete runs from the store. Their source files stay."""
     names = profdb.open(store).remove(runs, tags=pairs(tag), events_only=events_only)
+    report_rows(["run"], zip(names))
     say(f"Removed {'the timelines of ' if events_only else ''}{listed(names, 'run')}.")
 
 
@@ -155,11 +163,16 @@ def vacuum(
     raise typer.Exit(2 if len(faults) else 0)
 
 
+def report_outcomes(outcomes: Iterable[Outcome]) -> None:
+    report_rows(["run", "status", "detail"], ((each.run, each.status, each.detail) for each in outcomes))
+
+
 @contextmanager
 def _tallied() -> Iterator[None]:
     try:
         yield
     except IngestError as error:
+        report_outcomes(error.outcomes)
         if len(error.outcomes) > 1:
             statuses = Counter(outcome.status for outcome in error.outcomes)
             tally = ", ".join(f"{number} {status}" for status, number in statuses.items())
@@ -169,7 +182,7 @@ def _tallied() -> Iterator[None]:
 
 def _announce(outcome: Outcome) -> None:
     say(*outcome.messages)
-    if outcome.status != "refused":
+    if outcome.status != "refused" and not replies_with_object():
         emit(
             [printable(f"{outcome.run}: {outcome.status}{f' ({outcome.detail})' if outcome.detail else ''}")]
         )

@@ -3,6 +3,7 @@
 from profdb.compare.comparison import Comparison
 from profdb.compare.load.runs import loader_for
 from profdb.compare.show import sentences
+from profdb.compare.show.judgement import judgement_of
 from profdb.compare.show.result import Compared, causes_of
 from profdb.compare.show.rows import GROUPINGS, LINE_COLUMNS, grouped_rows
 from profdb.compare.thresholds import Thresholds
@@ -45,7 +46,7 @@ def diff(
 def diff_of(comparison: Comparison, by: str, depth: int | None, context: list[str]) -> Diff:
     notes = [*filter(None, [comparison.obstacle]), *context, *sentences.evidence(comparison)]
     if by == "cause":
-        table = causes_of(comparison, [sentences.headline(comparison), *notes])
+        table = causes_of(comparison, comparison.causes, [sentences.headline(comparison), *notes])
         result = Diff(table.columns, table.rows, table.presentation)
     else:
         shown = comparison.causes[:_SHOWN_CAUSES]
@@ -62,7 +63,7 @@ def diff_of(comparison: Comparison, by: str, depth: int | None, context: list[st
         if by == "line":
             presentation.hidden, presentation.quoted = ["source_line"], "line_text"
         result = Diff(columns, ([row[column] for column in columns] for row in rows), presentation)
-    result.describe(comparison)
+    result.describe(judgement_of(comparison))
     return result
 
 

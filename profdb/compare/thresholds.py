@@ -57,6 +57,21 @@ UNCHANGED_TO_MEASURE_DRIFT = {"host": 0.02, "device": 0.5}
 # In logarithms: how far apart the unchanged parts of a run lie, and how far machines tend to drift.
 DRIFT_AGREEMENT, USUAL_DRIFT = 0.1, 0.5
 
+# How long `ab` goes on without a clear answer, in seconds.
+MAX_SECONDS = 120
+# The chance that the true change lies beyond one given end of its interval. It is low, since `ab` looks often.
+TIMING_ERROR_RATE = 0.005
+# In logarithms: how far two processes of the same code differ for good, by their layout in memory and the like.
+PROCESS_SPREAD = {"host": 0.015, "device": 0.005}
+# One pair of processes cannot show that it is unusual.
+ROUNDS_TO_STOP = 2
+# Fewer turns show too little of the noise to end a round early, or to tell a stall.
+TURNS_TO_JUDGE = 20
+# A turn has a stall where its sides differ by this many standard deviations.
+STALL_DEVIATIONS = 5
+# Stalls are the code's where one side has this many standard deviations more of them than chance would give it.
+LOPSIDED_DEVIATIONS = 2
+
 
 class Thresholds(NamedTuple):
     # As a part of the thing's own size.

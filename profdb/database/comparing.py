@@ -1,5 +1,6 @@
 """The methods that compare runs."""
 
+import os
 from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
@@ -92,10 +93,13 @@ class Comparing(Base):
         budgets: Mapping[str, object] | Iterable[tuple[str, object]] | None = None,
         rules: str | Iterable[str] = (),
         allow_no_baseline: bool = False,
+        expect: str | None = None,
     ) -> "Check":
         """The causes of a regression, the worst first; test its `passed`. `tags` and `last` narrow the baseline."""
-        from profdb.compare.check import check
+        from profdb.compare.check import Terms, check
+        from profdb.compare.gate.acceptance import accepted_reason
         from profdb.compare.gate.budgets import is_relative
+        from profdb.compare.show.next_steps import NextSteps
         from profdb.query.session import Session
 
         thresholds = Thresholds.parse(min_effect, min_share)
@@ -115,7 +119,9 @@ class Comparing(Base):
                 ]
                 limits = [(name, allowed) for name, allowed in limits if not is_relative(allowed)]
             session = Session(self._store, select_runs(stored, [*others, run]))
-            return check(session, run, metric, thresholds, limits, rules, notes)
+            accepted = accepted_reason(stored[run], [stored[other] for other in others])
+            terms = Terms(accepted, expect, notes, NextSteps(os.fspath(self.path), stored.keys()))
+            return check(session, run, metric, thresholds, limits, rules, terms)
 
     def accept(self, run: str, why: str | None = None) -> str:
         """Mark a run's change as intended, so that later baselines start there. Returns the run's name."""

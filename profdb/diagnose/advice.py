@@ -56,12 +56,13 @@ def advise(session: Session, run: str) -> Result:
     if record.origin.reader_version < 2 and (outdated := coverage_notes(session)):
         raise ProfdbError(outdated[0])
     has_holes = record.summary.has_holes
-    is_idle = False
+    is_idle, figures = False, {}
     if has_holes:
         notes = [hole_in(session, run), *(job_notes(session, run) if "job_steps" in record.files else [])]
     elif "step_breakdown" in record.files:
         (facts,) = session.dicts(_FACTS)
         is_idle = facts["idle_ps"] > _MUCH_IDLE * facts["duration_ps"]
+        figures = {"step_time_ps": facts["duration_ps"]} | {part: facts[part] for part in _PARTS}
         costs = largest_costs(session, facts["duration_ps"])
         notes = [_overview(run, facts), *filter(None, [costs])]
         notes += job_notes(session, run) if "job_steps" in record.files else []
@@ -81,6 +82,7 @@ def advise(session: Session, run: str) -> Result:
         _UNJUDGED if has_holes else _without_findings(run, is_idle),
         beneath="evidence advice",
         quoted="source_line line_text",
+        figures={"run": run, **figures},
     )
     if not any(findings.column("source_line")):
         findings.presentation.hidden = ["source_line", "line_text"]

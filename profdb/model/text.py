@@ -49,3 +49,8 @@ def listed(names: list[str], noun: str) -> str:
     """Their number, and the first of them."""
     first = f": {', '.join(names[:10])}{', …' if len(names) > 10 else ''}" if names else ""
     return count(len(names), noun) + first
+
+
+def short_hashes(text: str) -> str:
+    """With each commit's hash as git abbreviates it."""
+    return re.sub(r"\b([0-9a-f]{7})(?:[0-9a-f]{33}|[0-9a-f]{57})\b", r"\1", text)

@@ -77,6 +77,14 @@ def parse_amount(amount: object, unit: str) -> float:
     return round(value) if unit in ("ps", "bytes") else value
 
 
+def parse_seconds(amount: float | str) -> float:
+    """`90`, `90s`, `10m` or `1h`."""
+    found = re.fullmatch(r"(\d{1,9}(?:\.\d*)?|\.\d+) ?(s|m|min|h|)", str(amount).strip().lower())
+    if not found or not float(found[1]):
+        raise ProfdbError(f"{amount!r} is no length of time. Write it as 90s, 10m or 1h.")
+    return float(found[1]) * {"m": 60, "min": 60, "h": 3600}.get(found[2], 1)
+
+
 def _scaled(amount: float, units: tuple[str, ...]) -> str:
     if not math.isfinite(amount):
         return str(amount)

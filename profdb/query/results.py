@@ -73,6 +73,11 @@ class Result:
     def __repr__(self) -> str:
         return notebook_text(self)
 
+    def _repr_html_(self) -> str:
+        from profdb.render.notebook import html
+
+        return html(self)
+
 
 class QueryResult(Result):
     """Rows that stay in DuckDB's memory until asked for. They hold nothing in the store."""

@@ -39,8 +39,7 @@ def running(
         try:
             process = subprocess.Popen(command, env=environment, close_fds=False)
         except OSError as error:
-            advice = f" Try `-- python {command[0]}`." * command[0].endswith(".py")
-            raise ProfdbError(f"Cannot run {command[0]}: {os_cause(error)}.{advice}") from error
+            raise ProfdbError(cannot_run(command, error)) from error
         if witness:
             stack.enter_context(_passing_signals_on(process, witness))
             before = signal.signal(ASKS_FOR_A_WINDOW, lambda *_: ask_for_window())
@@ -49,6 +48,11 @@ def running(
             yield process
         finally:
             process.wait()
+
+
+def cannot_run(command: list[str], error: OSError) -> str:
+    advice = f" Try `-- python {command[0]}`." * command[0].endswith(".py")
+    return f"Cannot run {command[0]}: {os_cause(error)}.{advice}"
 
 
 def _started_witness() -> subprocess.Popen[str]:

@@ -76,19 +76,19 @@ def record(
         plan = with_launch_context(plan.checked(), command, {})
     except ValueError as error:
         raise ProfdbError(str(error)) from None
-    folder = _new_folder(keep)
+    folder = new_folder(keep)
     plan = plan._replace(folder=os.fspath(folder))
     keeper = _Keeper(plan, store, say)
     try:
         write_whole(folder / NOTES / progress.PLAN_NOTE, plan._asdict())
-        hooked = _with_hook(os.environ if environment is None else environment, folder)
+        hooked = with_hook(os.environ if environment is None else environment, folder)
         with running(command, hooked, lambda: _ask_for_window(folder)) as process:
             while not _has_ended(process, _LATER_POLL_SECONDS if keeper.is_saved else _POLL_SECONDS):
                 keeper.catch_up()
-            _wait_for_ranks(folder)
+            wait_for_ranks(folder)
             progress.adopt_evaluation(folder)
             keeper.finish(process.returncode)
-        return Recording(process.returncode, keeper.outcome, _step_times_ps(plan))
+        return Recording(process.returncode, keeper.outcome, step_times_ps(plan, _MOST_STEP_TIMES))
     finally:
         if keeper.is_saved and not keeper.is_stored:
             say(f"The profile is kept in {folder}, for `profdb ingest`.")
@@ -122,7 +122,7 @@ class _Keeper:
 
     def _keep(self, processes: list[Progress], status: int | None) -> None:
         if not self.is_saved:
-            self._say_new(_shortfalls(processes, self._plan, status))
+            self._say_new(shortfalls(processes, self._plan, status))
         self.is_saved = any(each.steps_saved for each in processes)
         if self.is_saved:
             self._stored_at = time.monotonic()
@@ -153,7 +153,7 @@ class _Keeper:
                 self._say(message)
 
 
-def _new_folder(keep: str | os.PathLike[str] | None) -> Path:
+def new_folder(keep: str | os.PathLike[str] | None) -> Path:
     folder = Path(tempfile.mkdtemp(prefix="profdb-") if keep is None else keep).absolute()
     if folder.is_dir() and any(folder.iterdir()):
         raise ProfdbError(f"{keep} is not empty, and its files would join the run. Choose a new folder.")
@@ -161,7 +161,7 @@ def _new_folder(keep: str | os.PathLike[str] | None) -> Path:
     return folder
 
 
-def _with_hook(environment: Mapping[str, str], folder: Path) -> dict[str, str]:
+def with_hook(environment: Mapping[str, str], folder: Path) -> dict[str, str]:
     paths = filter(None, (str(files("profdb") / "capture" / "startup"), environment.get("PYTHONPATH")))
     return {**environment, "PYTHONPATH": os.pathsep.join(paths), VARIABLE: os.fspath(folder)}
 
@@ -177,7 +177,7 @@ def _has_ended(process: subprocess.Popen[bytes], seconds: float) -> bool:
     return process.returncode is not None
 
 
-def _wait_for_ranks(folder: Path) -> None:
+def wait_for_ranks(folder: Path) -> None:
     deadline = time.monotonic() + _GRACE_SECONDS
     while time.monotonic() < deadline and any(map(_is_profiling, all_progress(folder))):
         time.sleep(_POLL_SECONDS)
@@ -191,7 +191,7 @@ def _is_profiling(process: Progress) -> bool:
     return False
 
 
-def _shortfalls(processes: list[Progress], plan: Plan, status: int | None) -> list[str]:
+def shortfalls(processes: list[Progress], plan: Plan, status: int | None) -> list[str]:
     if status and not any(each.steps_seen for each in processes):
         return ["Nothing was profiled: the command failed before its first training step."]
     if not progress.is_claimed(Path(plan.folder), progress.PYTHON_NOTE):
@@ -213,10 +213,10 @@ def _shortfalls(processes: list[Progress], plan: Plan, status: int | None) -> li
     ]
 
 
-def _step_times_ps(plan: Plan) -> list[int]:
+def step_times_ps(plan: Plan, most: int | None = None) -> list[int]:
     log = rank_file(Path(plan.folder), 0, STEPS_SUFFIX)
     steps = logged_steps(log) if log.exists() else ()
     plain = (
         each.duration_ns * _PS_PER_NS for each in steps if each.step >= plan.skip and not each.profiler_on
     )
-    return list(deque(plain, _MOST_STEP_TIMES))
+    return list(deque(plain, most))

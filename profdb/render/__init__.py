@@ -1,4 +1,4 @@
-"""Results as text: for terminals, CSV, JSON and Markdown."""
+"""Results as text: for terminals, notebooks, CSV, JSON and Markdown."""
 
 from collections.abc import Iterator
 from enum import StrEnum
@@ -11,6 +11,7 @@ class Format(StrEnum):
     csv = "csv"
     json = "json"
     markdown = "markdown"
+    object = "object"
 
 
 def lines(result: Table, form: Format, width: int) -> Iterator[str]:
@@ -18,6 +19,8 @@ def lines(result: Table, form: Format, width: int) -> Iterator[str]:
 
     if form == Format.table:
         return terminal.table_lines(result, width)
+    if form == Format.object:
+        return data.object_lines(result, 0, None, [])
     return {Format.csv: data.csv_lines, Format.json: data.json_lines, Format.markdown: markdown.lines}[form](
         result
     )

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from profdb.model.text import storable
 from profdb.render.presentation import Table
 
 # A spreadsheet takes a cell that starts like this for a formula. DuckDB's exports use the pattern too.
@@ -24,6 +25,33 @@ def json_lines(result: Table) -> Iterator[str]:
         yield "[" if previous is None else f"  {previous},"
         previous = _JSON.encode(row).decode()
     yield "[]" if previous is None else f"  {previous}\n]"
+
+
+def object_lines(result: Table, status: int, error: str | None, messages: list[str]) -> Iterator[str]:
+    """One JSON object, whose rows come last and one at a time."""
+    presentation = result.presentation
+    fields = {
+        "verdict": presentation.verdict,
+        "status": status,
+        "error": error,
+        **presentation.figures,
+        "notes": [*presentation.notes, *messages],
+        "next": presentation.commands,
+        "columns": result.columns,
+    }
+    yield "{"
+    yield from (f'  "{name}": {_JSON.encode(_storable(value)).decode()},' for name, value in fields.items())
+    rows = json_lines(result)
+    yield f'  "rows": {next(rows)}'
+    yield from rows
+    yield "}"
+
+
+def _storable(value: Any) -> Any:
+    """A message can quote a path that is no UTF-8."""
+    if isinstance(value, list):
+        return list(map(_storable, value))
+    return storable(value) if isinstance(value, str) else value
 
 
 def csv_lines(result: Table) -> Iterator[str]:

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from profdb.model.text import short_hashes
 from profdb.render.cells import cell_formatter, column_title, is_number, printable, shown_columns
-from profdb.render.presentation import Table
+from profdb.render.presentation import Entry, Table
 
 # An underscore inside a word is no emphasis.
 _SPECIAL = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])")
@@ -17,21 +18,46 @@ def escaped(text: str) -> str:
 
 def lines(result: Table) -> Iterator[str]:
     presentation = result.presentation
-    if not presentation.is_verdict:
-        yield from _notes(result.presentation.notes)
+    if presentation.statement is None:
+        yield from _notes(presentation.notes)
         yield from _table(result)
         return
-    yield from (f"### {escaped(printable(result.presentation.notes[0]))}", "")
-    # What it costs comes before the rows, and how it was judged after them.
-    leading = 1 + (len(result) > 0)
-    yield from _notes(result.presentation.notes[1:leading])
-    yield from _table(result)
+    yield from (f"### {escaped(printable(presentation.notes[0]))}", "", *_notes(presentation.lead))
+    if presentation.statement:
+        yield from (*_statement(presentation.statement), "")
+    yield from _notes(presentation.remarks)
     if presentation.commands:
-        # An indented block holds any text, where a fence could be closed by a name.
-        yield from ("", "To look further, or to accept the change:", "")
-        yield from (f"    {printable(command)}" for command in presentation.commands)
-    if rest := result.presentation.notes[leading:]:
-        yield from ("", "<details><summary>How this was judged</summary>", "", *_notes(rest), "</details>")
+        yield from ("Next:", "", *_block(presentation.commands), "")
+    if evidence := presentation.evidence:
+        yield from ("<details><summary>How this was judged</summary>", "", *_notes(evidence), "</details>")
+
+
+def refusal_lines(reason: str) -> Iterator[str]:
+    first, *rest = short_hashes(reason).splitlines() or [""]
+    yield from ("### There is no verdict", "", *_notes([first]), *_block(rest))
+
+
+def _block(texts: list[str]) -> Iterator[str]:
+    """An indented block holds any text, where a fence could be closed by a name."""
+    return (f"    {printable(text)}" for text in texts)
+
+
+def _statement(entries: list[Entry]) -> Iterator[str]:
+    columns = 3 if any(entry.place for entry in entries) else 2
+    yield _row(["Change", "Cause", "Line"][:columns])
+    yield _row(["---:", "---", "---"][:columns])
+    for amount, text, place, code in (map(printable, entry) for entry in entries):
+        line = f"{escaped(place)} {_code(code)}" if code else escaped(place)
+        yield _row([escaped(amount), escaped(text), line][:columns])
+
+
+def _code(text: str) -> str:
+    """In a table, a bar ends the cell even inside a code span, and a backslash before it would undo its escape."""
+    if "\\|" in text:
+        return escaped(text)
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    padding = " " * (len(fence) > 1)
+    return fence + padding + text.replace("|", "\\|") + padding + fence
 
 
 def _notes(notes: list[str]) -> Iterator[str]:

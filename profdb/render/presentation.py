@@ -2,7 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
+
+
+class Entry(NamedTuple):
+    """One cause in a verdict."""
+
+    amount: str
+    text: str
+    # The line of code, as `file:number`, and its text.
+    place: str
+    code: str
 
 
 @dataclass
@@ -27,12 +37,23 @@ class Presentation:
     beneath: str | None = None
     # The columns that name and quote a line of code, which a terminal shows last, on a line of their own.
     quoted: str | None = None
-    # Whether the first note is a verdict, which heads a comment. The others then follow the rows.
-    is_verdict: bool = False
+    # For a verdict, which is the first note: what people are shown in place of the rows.
+    statement: list[Entry] | None = None
+    # The notes that follow a verdict at once, and those that a comment must show after its causes.
+    lead: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
     # What to run next.
     commands: list[str] = field(default_factory=list)
     # Those of the notes that limit what the result means. A command writes them to standard error.
     warnings: list[str] = field(default_factory=list)
+    # For `--format object`: the verdict's word, and the numbers that the notes give in prose.
+    verdict: str = "unknown"
+    figures: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def evidence(self) -> list[str]:
+        """The notes that say how a verdict was reached."""
+        return [note for note in self.notes[1:] if note not in (*self.lead, *self.remarks)]
 
 
 class Table(Protocol):

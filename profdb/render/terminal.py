@@ -10,6 +10,7 @@ from rich.cells import cell_len, set_cell_size
 
 from profdb.render.cells import cell_formatter, column_title, is_number, printable, shown_columns
 from profdb.render.presentation import Table
+from profdb.render.statement import statement_lines
 
 _GAP = "  "
 # Long results are laid out in pages, so that the first lines come at once.
@@ -52,6 +53,16 @@ class _Column:
 
 def table_lines(result: Table, width: int, max_rows: int | None = None) -> Iterator[str]:
     presentation = result.presentation
+    if presentation.statement is None:
+        yield from _notes_and_rows(result, width, max_rows)
+    else:
+        yield from statement_lines(presentation, width)
+    if presentation.commands:
+        yield from ("", "Next:", *(f"  {printable(command)}" for command in presentation.commands))
+
+
+def _notes_and_rows(result: Table, width: int, max_rows: int | None) -> Iterator[str]:
+    presentation = result.presentation
     for note in presentation.notes:
         yield from _paragraph(note, width)
     rows = itertools.islice(result.iter_rows(), max_rows)
@@ -70,8 +81,6 @@ def table_lines(result: Table, width: int, max_rows: int | None = None) -> Itera
             needs_gap = True
     if max_rows and len(result) > max_rows:
         yield f"… and {len(result) - max_rows:,} more rows"
-    if presentation.commands:
-        yield from ("", "Next:", *(f"  {printable(command)}" for command in presentation.commands))
 
 
 def _paragraph(text: str, width: int) -> list[str]:

@@ -16,6 +16,7 @@ from profdb.store.manifest import Manifest
 from profdb.store.state import read_state
 
 T = TypeVar("T")
+DEFAULT_PLACE = ".profdb"
 
 
 def place_of(location: str | os.PathLike[str]) -> Path | str:

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from tests.benchmarks import (
+    ab,
     critical_paths,
     large_files,
     many_runs,
@@ -34,6 +35,7 @@ BENCHMARKS = {
     "timeline": serving.timeline,
     "page-of-ranks": serving.many_ranks,
     "recording": recording.overhead,
+    "ab": lambda _: ab.main(),
     "models": real_models.table,
     "simulation": lambda _: simulation.main(),
 }

@@ -17,6 +17,8 @@ PLAN_NOTE = "plan"
 SIGNAL_NOTE = "signal"
 # That a Python has loaded the hook, and that one has imported a framework.
 PYTHON_NOTE, FRAMEWORK_NOTE = "python", "framework"
+# The file of each imported module, by the module's name.
+MODULES_NOTE = "modules"
 
 
 class Progress(NamedTuple):

@@ -34,6 +34,11 @@ def is_installed(path: str) -> bool:
 
 def own_modules() -> list[str]:
     """The paths of those that are imported."""
+    return [path for name, path in imported_modules() if is_own(path, name)]
+
+
+def imported_modules() -> list[tuple[str, str]]:
+    """The name and path of each."""
     # A lazy module would load itself on any ordinary look.
     names = (
         object.__getattribute__(module, "__dict__")
@@ -41,4 +46,4 @@ def own_modules() -> list[str]:
         if issubclass(type(module), ModuleType)
     )
     places = ((each.get("__file__"), each.get("__name__")) for each in names)
-    return [path for path, name in places if isinstance(path, str) and is_own(path, name)]
+    return [(str(name), path) for path, name in places if isinstance(path, str)]

@@ -31,19 +31,34 @@ _CI_BRANCHES = (
     ("CI_COMMIT_SHA", "CI_COMMIT_REF_NAME"),
 )
 _GIT_SECONDS = 20
+# The tag with the reason that the commit gives for an intended change.
+ACCEPT_TAG = "git.accept"
+# Anywhere in a message, since a squashed merge moves the trailers of its commits.
+_ACCEPT_TRAILER = re.compile(r"^Profdb-Accept:[ \t]*(\S.*)", re.MULTILINE | re.IGNORECASE)
 # A command can list thousands of files, and every command reads all runs' tags.
 _COMMAND_CHARACTERS = 4000
 
 
-def with_launch_context(plan: Plan, command: Sequence[str], tags: Mapping[str, object]) -> Plan:
+def with_launch_context(
+    plan: Plan, command: Sequence[str], tags: Mapping[str, object], cwd: Path = Path()
+) -> Plan:
     """The repository is that of the command's script, else that of the working folder."""
-    scripts = (word for word in command if word.endswith((".py", ".sh")) and os.path.isfile(word))  # noqa: PTH113
-    folders = dict.fromkeys([Path(next(scripts, "")).parent, Path()])
+    scripts = (cwd / word for word in command if word.endswith((".py", ".sh")))
+    folders = dict.fromkeys([next((each.parent for each in scripts if os.path.isfile(each)), cwd), cwd])  # noqa: PTH113
     root = next(filter(None, (_git(folder, "rev-parse", "--show-toplevel") for folder in folders)), None)
     state = _git_state(Path(root)) if root else {}
     context = _without_secrets(state | tag_texts(tags))
-    context.setdefault("command", _shortened(masked_command(command)))
-    return plan._replace(context=context, roots=(*filter(None, [root]), os.fspath(Path.cwd())))
+    context.setdefault("command", command_tag(command))
+    return plan._replace(context=context, roots=(*filter(None, [root]), os.fspath(cwd.absolute())))
+
+
+def command_tag(command: Sequence[str]) -> str:
+    return _shortened(masked_command(command))
+
+
+def accepted_in(messages: str) -> str | None:
+    """The reasons that these commit messages give for an intended change."""
+    return "; ".join(dict.fromkeys(why.strip() for why in _ACCEPT_TRAILER.findall(messages))) or None
 
 
 def training_context(device_context: Callable[[], dict[str, Any]]) -> dict[str, str]:
@@ -115,8 +130,13 @@ def _git_state(folder: Path) -> dict[str, str]:
     if "oid" not in stated:
         return {}
     in_ci = (os.environ.get(name) for commit, name in _CI_BRANCHES if os.environ.get(commit) == stated["oid"])
+    # A merge speaks for the commits that it brings.
+    brought = ["--ignore-missing", "--max-count=1000", "HEAD", "^HEAD^1"]
     return tag_texts(
         {
+            ACCEPT_TAG: accepted_in(
+                _git(folder, "log", "--no-show-signature", "--format=%B", *brought, "--")
+            ),
             "git.commit": stated["oid"],
             "git.subject": _git(folder, "log", "-1", "--no-show-signature", "--format=%s") or None,
             "git.branch": stated.get("head") or next(filter(None, in_ci), None),

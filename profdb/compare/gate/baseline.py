@@ -1,7 +1,9 @@
 """Which runs a run is held against."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 
+from profdb.capture.tags.context import ACCEPT_TAG
 from profdb.model.errors import ProfdbError
 from profdb.model.tags import Tags
 from profdb.query.selection import Runs, select_runs
@@ -9,6 +11,7 @@ from profdb.store.manifest import RunRecord
 
 # The tag that marks an intended change. Its value is the reason.
 ACCEPTED = "profdb.accepted"
+COMMIT = "git.commit"
 _NAMED = 5
 
 
@@ -31,7 +34,10 @@ def choose_baseline(
         name for name, record in chosen.items() if (record.started_at, name) < (stored[run].started_at, run)
     }
     names, notes = [name for name in chosen if name in earlier or not last], []
-    accepted = [name for name in names if ACCEPTED in chosen[name].tags]
+    by_trailer = {
+        name for before, name in pairwise(chosen) if accepting_trailer(chosen[name], chosen[before])
+    }
+    accepted = [name for name in names if ACCEPTED in chosen[name].tags or name in by_trailer]
     if later := [name for name in accepted if name not in earlier]:
         names = names[: names.index(later[0])]
     if before := [name for name in accepted if name in earlier]:
@@ -51,6 +57,12 @@ def choose_baseline(
     if not sound:
         raise ProfdbError(f"The baseline is empty. {notes[-1]} `profdb report problems` says how.")
     return sound, notes
+
+
+def accepting_trailer(run: RunRecord, before: RunRecord) -> str | None:
+    """A trailer speaks of its commit's change, and so not of what differs between two runs of that commit."""
+    is_later_commit = before.tags.get(COMMIT) not in (None, run.tags.get(COMMIT))
+    return run.tags.get(ACCEPT_TAG) if is_later_commit else None
 
 
 def _is_sound(record: RunRecord, candidate: RunRecord) -> bool:

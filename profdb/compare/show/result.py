@@ -1,7 +1,8 @@
 """What the results of `check` and `diff` have besides their rows."""
 
+from profdb.compare.causes.cause import Cause
 from profdb.compare.comparison import Comparison
-from profdb.compare.gate.verdict import UNKNOWN
+from profdb.compare.show.judgement import Judgement
 from profdb.compare.show.rows import cause_row
 from profdb.query.results import Result
 from profdb.render.presentation import Presentation
@@ -13,22 +14,30 @@ class Compared(Result):
     `causes` add up to the change in step time. `drift` is the factor by which the unchanged work differs.
     """
 
-    verdict: str = UNKNOWN
     change: float | None = None
     drift = 1.0
     causes = Result([])
     comparison: Comparison | None = None
 
-    def describe(self, comparison: Comparison) -> None:
-        self.comparison, self.causes, self.drift = comparison, causes_of(comparison), comparison.drift
-        self.verdict = comparison.verdict.word
-        self.change = None if self.verdict == UNKNOWN else comparison.verdict.change
+    def describe(self, judgement: Judgement) -> None:
+        self.comparison = comparison = judgement.comparison
+        self.causes, self.drift = causes_of(comparison, judgement.causes), comparison.drift
+        self.verdict, self.change = judgement.verdict, judgement.change
+        self.presentation.figures |= judgement.figures | {"change": self.change, "causes": list(self.causes)}
+
+    @property
+    def verdict(self) -> str:
+        return self.presentation.verdict
+
+    @verdict.setter
+    def verdict(self, word: str) -> None:
+        self.presentation.verdict = word
 
 
-def causes_of(comparison: Comparison, notes: list[str] | None = None) -> Result:
+def causes_of(comparison: Comparison, causes: list[Cause], notes: list[str] | None = None) -> Result:
     columns = ["kind", "name", f"net_{comparison.metric.unit}", "source_line", "is_confirmed", "why"]
     columns += ["line_text", "line_change"]
-    rows = (cause_row(comparison, cause) for cause in comparison.causes)
+    rows = (cause_row(comparison, cause) for cause in causes)
     presentation = Presentation(
         notes or [],
         "No difference.",

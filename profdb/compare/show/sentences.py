@@ -1,7 +1,6 @@
 """A comparison in sentences: its verdict, its causes, and what the verdict rests on."""
 
 from collections.abc import Callable, Sequence
-from statistics import median
 
 from profdb.compare.causes.cause import DRIFT, REST, Cause
 from profdb.compare.comparison import Comparison
@@ -10,6 +9,7 @@ from profdb.compare.load.metrics import TIME
 from profdb.compare.load.mix import is_served
 from profdb.compare.load.outliers import NO_AMOUNT
 from profdb.compare.show.changed_lines import changed_line_notes
+from profdb.compare.show.figures import run_figures
 from profdb.compare.show.tags import setting_notes
 from profdb.compare.thresholds import NOTABLE, RUNS_TO_CONFIRM
 from profdb.model.text import count, listed
@@ -26,7 +26,7 @@ _SHAPE_ADVICE = {
     "jax": "Profile with the HLO embedded, as jax.profiler does by default.",
 }
 # From this factor on, people say "times" and not "percent".
-_TIMES = 2
+TIMES = 2
 
 
 def headline(comparison: Comparison) -> str:
@@ -56,9 +56,7 @@ def _amount(change: float) -> str:
     """A gain is the part of the time that is saved, or from a half on the factor."""
     factor = max(1 + change, 1 / max(1 + change, NO_AMOUNT))
     return (
-        f"{factor:,.1f} times"
-        if factor >= _TIMES
-        else f"{abs(change):.{0 if abs(change) >= NOTABLE else 1}%}"
+        f"{factor:,.1f} times" if factor >= TIMES else f"{abs(change):.{0 if abs(change) >= NOTABLE else 1}%}"
     )
 
 
@@ -146,9 +144,8 @@ def context(comparison: Comparison) -> list[str]:
     sides, session = (comparison.base_runs, comparison.new_runs), comparison.loader.session
     rows = {row["run"]: row for row in session.dicts("select * from run_summaries")}
     notes = []
-    for column, (name, text) in _FIGURES.items():
-        known = ([rows[run][column] for run in runs if rows[run][column] is not None] for runs in sides)
-        before, after = (median(values) if values else None for values in known)
+    for column, (before, after) in run_figures(comparison).items():
+        name, text = _FIGURES[column]
         if before is not None or after is not None:
             shown = " → ".join("unknown" if value is None else text(value) for value in (before, after))
             change = f" ({change_text(after / before - 1)})" if before and after is not None else ""

@@ -1,0 +1,1 @@
+"""Comparisons that run the user's command themselves: `ab` and `bisect`."""
