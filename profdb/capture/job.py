@@ -64,6 +64,12 @@ class Job:
         """Whether an earlier recording has shown that no steps of another kind follow these."""
         return self.kind.name.lower() == self._plan.step_ends_at
 
+    def complete_turn(self) -> None:
+        """Before `count_step`. Calls return before their work is done, and a turn must hold the work of its steps."""
+        edges = (self._plan.skip, self._plan.stop_after)
+        if self.has_known_steps and (self.step + 1 in edges or self._ends_turn(self.step + 1)):
+            self.profiler.wait_for_devices()
+
     def count_step(self) -> None:
         """Nothing here can fail, so that a job stops where it was told to even if profiling has failed."""
         now_ns = perf_counter_ns()
@@ -87,7 +93,7 @@ class Job:
         if had_window or self._was_profiled:
             # Starting, stopping and writing are no part of a step.
             self._step_start_ns = perf_counter_ns()
-        if self._is_turn_over:
+        if self._log and self.has_known_steps and self._ends_turn(self.step):
             self._turns = self._turns or Turns(Path(self._plan.folder))
             self.is_out_of_turns = not self._turns.wait()
             self._step_start_ns = perf_counter_ns()
@@ -156,12 +162,10 @@ class Job:
     def _is_first_over(self) -> bool:
         return not self._is_profiling or self.notes.progress.is_settled
 
-    @property
-    def _is_turn_over(self) -> bool:
-        if not (self._plan.turn_steps and self._log and self.has_known_steps):
-            return False
-        timed_steps = self.step - self._plan.skip
-        return timed_steps >= 0 and timed_steps % self._plan.turn_steps == 0
+    def _ends_turn(self, steps: int) -> bool:
+        """The warm-up counts as the first turn."""
+        turn_steps, timed_steps = self._plan.turn_steps, steps - self._plan.skip
+        return turn_steps is not None and timed_steps >= 0 and timed_steps % turn_steps == 0
 
     def _claim_rank(self) -> bool:
         if self.notes.claim_rank(*self.profiler.rank_and_world_size()):

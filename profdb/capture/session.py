@@ -91,6 +91,7 @@ class Session:
             job = self._job if self._job and self._job.kind == kind else self._new_job(kind, profiler)
             if not self._pacemaker.ends_step(source):
                 return
+            job.complete_turn()
             job.count_step()
             # A block may well call its model twice, but two updates are a loop.
             if job.step >= min(self._plan.skip, SKIP if kind <= StepEnd.BACKWARD else 2):

@@ -1,4 +1,4 @@
-"""The command that shows a store in the browser."""
+"""The commands that serve a store: to a browser, and to coding agents."""
 
 import gc
 from contextlib import suppress
@@ -10,6 +10,7 @@ import profdb
 from profdb.cli.options import RunFilter, Store, TagFilter, pairs
 from profdb.cli.output import say
 from profdb.database.sharing import HOST, PORT, QUERY_SECONDS
+from profdb.model.errors import ProfdbError
 
 app = typer.Typer()
 
@@ -32,8 +33,7 @@ def serve(
     store: Store = None,
 ) -> None:
     """Show the store in a browser, live: any run, any comparison, and a SQL console."""
-    # Other commands end before garbage matters. Here it would keep each request's database open.
-    gc.set_threshold(2000)
+    _collect_garbage_again()
     db = profdb.open(store)
     server = db.serve(
         run,
@@ -50,3 +50,26 @@ def serve(
         if not server.is_loopback:
             say("There is no login: anyone who can reach this port can read the runs.")
         server.wait()
+
+
+@app.command()
+def mcp(
+    query_seconds: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0.001, help="When a query is stopped.")
+    ] = QUERY_SECONDS,
+    store: Store = None,
+) -> None:
+    """Serve the store to a coding agent, by the Model Context Protocol on standard input and output."""
+    try:
+        from profdb.mcp_server.tools import server_for
+    except ImportError as error:
+        raise ProfdbError(
+            'This needs the mcp extra: run `pip install ".[mcp]"` in the profdb checkout.'
+        ) from error
+    _collect_garbage_again()
+    server_for(profdb.open(store), query_seconds).run()
+
+
+def _collect_garbage_again() -> None:
+    """Other commands end before garbage matters. Here it would keep each request's database open."""
+    gc.set_threshold(2000)

@@ -28,6 +28,11 @@ def work_change(comparison: Comparison) -> float:
     return 0 if verdict.word == SAME else verdict.change
 
 
+def samples_change(comparison: Comparison) -> float:
+    """The factor by which the samples in a step changed."""
+    return 1 if comparison.obstacle else comparison.verdict.samples
+
+
 def timed_judgement(
     comparison: Comparison, timing: Timing, base: str, new: str, is_interleaved: bool
 ) -> Judgement:
@@ -56,7 +61,7 @@ def timed_judgement(
 
 
 def _headline(comparison: Comparison, timing: Timing, word: str, base: str, new: str) -> str:
-    each = " for each sample" * (comparison.verdict.samples != 1)
+    each = " for each sample" * (samples_change(comparison) != 1)
     times = f"{time_text(timing.base_ps)} → {time_text(timing.new_ps)} a step"
     measured = f"{change_text(timing.change)} ± {percent_text(timing.margin)}"
     if word == SAME:
@@ -147,7 +152,7 @@ def _evidence(comparison: Comparison, timing: Timing, word: str, is_interleaved:
             f"That is less than the --min-effect of {percent_text(comparison.thresholds.min_effect)}."
         )
     if comparison.obstacle:
-        notes.append("The two profiles are too unlike to name a cause.")
+        notes.append("The profiles name no cause: they lack kernels, or are of other models or hardware.")
     elif abs(timing.base_ps / comparison.base.whole - 1) > NOTABLE:
         notes.append(
             f"Profiled, the baseline took {time_text(comparison.base.whole)}. Causes are scaled to the timed one."

@@ -1,10 +1,12 @@
 """Timing two sides in rounds, until the answer is clear or the time is spent."""
 
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from math import ceil
 
+from profdb.compare.ab import samples_change
 from profdb.compare.comparison import Comparison
 from profdb.compare.thresholds import NOTABLE, ROUNDS_TO_STOP, TURNS_TO_JUDGE
 from profdb.compare.timing.paired import Timing, Turns, timing_of, turns_of
@@ -19,8 +21,8 @@ _TURN_SECONDS = 0.1
 _LEAST_SECONDS, _SEPARATE_SECONDS = 1, 4
 # Interleaved processes are started anew after this long, or after this many times as long as their start took.
 _RESTART_SECONDS, _RESTART_FACTOR = 30, 5
-# A GPU's queue hides the time of a few steps from the host.
-_LEAST_SEPARATE_STEPS = 20
+# A start takes long, and one or two steps would say little for it.
+_LEAST_SEPARATE_STEPS = 5
 # A start or a turn that takes this many times as long as the whole profile did, and a minute more, hangs.
 _PATIENCE_FACTOR, _PATIENCE_SECONDS = 5, 60
 # For stopping the sides and writing the answer.
@@ -33,8 +35,10 @@ class Race:
         self._laboratory = laboratory
         self._sides = self._side(base), self._side(new)
         self._step_seconds = max(comparison.base.whole, comparison.new.whole) / _PS_PER_SECOND
-        self._side_of_work, self._samples = comparison.side, comparison.verdict.samples
+        self._side_of_work, self._samples = comparison.side, samples_change(comparison)
         self._rounds: list[Turns] = []
+        # Known once a script has ended within its first turn.
+        self._most_steps = sys.maxsize
         self._patience = _PATIENCE_FACTOR * max(base.seconds, new.seconds) + _PATIENCE_SECONDS
         # What a round takes besides its timed steps.
         self._overhead = base.seconds + new.seconds
@@ -59,7 +63,8 @@ class Race:
         )
 
     def _steps_alone(self) -> int:
-        return max(ceil(_SEPARATE_SECONDS / 2 / self._step_seconds), _LEAST_SEPARATE_STEPS)
+        wanted = max(ceil(_SEPARATE_SECONDS / 2 / self._step_seconds), _LEAST_SEPARATE_STEPS)
+        return min(wanted, self._most_steps)
 
     def _round(self, deadline: float, is_clear: Callable[[Timing], bool]) -> Timing:
         started, first = time.monotonic(), len(self._rounds) % 2
@@ -73,6 +78,10 @@ class Race:
             raise DoesNotRun(
                 f"{label} took no step after its warm-up, when it was started again to be timed."
             )
+        taken = min(map(len, done.step_times_ps))
+        if taken < done.turn_steps:
+            self._most_steps = taken
+            return self._round(deadline, is_clear)
         self._overhead = time.monotonic() - started - sum(map(sum, done.step_times_ps)) / _PS_PER_SECOND
         timing = self._timing_with(done)
         self._rounds.append(turns_of(*done))
@@ -84,7 +93,10 @@ class Race:
 
     def _interleaved(self, first: int, deadline: float, is_clear: Callable[[Timing], bool]) -> Round | None:
         """None if the two cannot be alive at once, as when both want one port, one lock or all the memory."""
-        turn_steps, started = max(round(_TURN_SECONDS / self._step_seconds), 1), time.monotonic()
+        turn_steps, started = (
+            min(max(round(_TURN_SECONDS / self._step_seconds), 1), self._most_steps),
+            time.monotonic(),
+        )
 
         def ends_at() -> float:
             now = time.monotonic()

@@ -55,11 +55,11 @@ class Turns(NamedTuple):
 def turns_of(
     step_times_ps: Sequence[Sequence[int]], turn_steps: int, net_ps: Sequence[Sequence[int]] | None = None
 ) -> Turns:
-    """Only the steps that both sides took count, since steps can differ by their number."""
+    """Only the whole turns that both sides took count, since steps can differ by their number."""
     if net_ps:
         turns = min(map(len, net_ps))
         return Turns(np.array([side[:turns] for side in net_ps], np.float64), turns * turn_steps, True)
-    steps = min(map(len, step_times_ps))
+    steps = min(map(len, step_times_ps)) // turn_steps * turn_steps
     by_step = np.array([side[:steps] for side in step_times_ps], np.float64)
     return Turns(np.add.reduceat(by_step, np.arange(0, steps, turn_steps), axis=1), steps, False)
 

@@ -1,0 +1,1 @@
+"""The store for coding agents, by the Model Context Protocol."""
