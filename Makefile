@@ -34,11 +34,12 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-# Needs Java 17 or later for Spark, and micromamba, unless `weed` and `geckodriver` are installed.
+# Needs Java 17 or later for Spark, and micromamba, unless `weed`, `geckodriver` and `actionlint` are installed.
 test-slow: torch .venv/installed-slow .tools/oldest .tools/newest
 	command -v weed || test -x .tools/seaweedfs/bin/weed || micromamba create -y -p $(CURDIR)/.tools/seaweedfs -c conda-forge seaweedfs
 	command -v geckodriver || test -x .tools/firefox/bin/geckodriver || micromamba create -y -p $(CURDIR)/.tools/firefox -c conda-forge firefox geckodriver
-	PATH="$(CURDIR)/.tools/seaweedfs/bin:$$PATH:$(CURDIR)/.tools/firefox/bin" $(BIN)/pytest -q -m slow
+	command -v actionlint || test -x .tools/actionlint/bin/actionlint || micromamba create -y -p $(CURDIR)/.tools/actionlint -c conda-forge actionlint
+	PATH="$(CURDIR)/.tools/seaweedfs/bin:$$PATH:$(CURDIR)/.tools/firefox/bin:$(CURDIR)/.tools/actionlint/bin" $(BIN)/pytest -q -m slow
 
 fuzz: .venv/installed-dev
 	FUZZ_ROUNDS=$${FUZZ_ROUNDS:-300} $(BIN)/pytest -q -n auto tests/readers/test_fuzz.py

@@ -48,8 +48,9 @@ def commands():
 
     yield f"# Commands\n\n{NOTICE}"
     yield (
-        "Results go to standard output, and messages to standard error. `--format` is `table`, `csv`, `json` or\n"
-        "`markdown`. The exit status is 0, 1 when `check` finds a regression, and 2 for bad input or usage.\n"
+        "Results go to standard output, and messages to standard error. `--format` is `table`, `csv`, `json`,\n"
+        "`markdown` or [`object`](../loop.md#for-programs). The exit status is 0, 1 when `check` or `ab` finds a\n"
+        "regression, and 2 for bad input or usage.\n"
         "Every command takes `--store FOLDER`, which defaults to `PROFDB_STORE`, else `.profdb`."
     )
     for name, command in typer.main.get_command(app).commands.items():

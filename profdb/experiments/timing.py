@@ -25,8 +25,8 @@ _RESTART_SECONDS, _RESTART_FACTOR = 30, 5
 _LEAST_SEPARATE_STEPS = 5
 # A start or a turn that takes this many times as long as the whole profile did, and a minute more, hangs.
 _PATIENCE_FACTOR, _PATIENCE_SECONDS = 5, 60
-# For stopping the sides and writing the answer.
-_CLOSING_SECONDS = 3
+# Kept back for stopping the sides and writing the answer: this long, and this part of the profiles' time.
+_CLOSING_SECONDS, _CLOSING_SHARE = 3, 0.2
 _PS_PER_SECOND = 10**12
 
 
@@ -46,7 +46,7 @@ class Race:
 
     def run(self, deadline: float, is_clear: Callable[[Timing], bool]) -> Timing:
         """There is one round even if the time is spent."""
-        deadline -= _CLOSING_SECONDS
+        deadline -= _CLOSING_SECONDS + _CLOSING_SHARE * self._overhead
         while True:
             timing = self._round(deadline, is_clear)
             self._laboratory.say(

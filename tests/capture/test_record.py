@@ -9,7 +9,6 @@ import sys
 import time
 
 import pytest
-import yaml
 
 import profdb
 from tests.builders import ROOT
@@ -24,7 +23,7 @@ def test_the_tutorial_names_a_changed_layer_and_its_line_in_three_commands(db, t
     lines = re.findall(r"^\$ profdb (.*)", tutorial, re.MULTILINE)[:3]
     first, second, verdict = (command(db.path, *shlex.split(line)) for line in lines)
     assert (first.status, second.status, verdict.status, first.out[:5]) == (0, 0, 1, "loss ")
-    assert re.search(r"^layers\.2/mlp.*\n.*512.*1024", verdict.out, re.MULTILINE), verdict.out
+    assert re.search(r"ms  layers\.2/mlp: .*512.*1024", verdict.out, re.MULTILINE), verdict.out
     assert "train.py:29  return self.down_proj(nn.functional.gelu(self.up_proj(x)))\n" in verdict.out
     products = """select phase, scope, sum(calls) / 5 from op_shapes join (select distinct layer, scope from op_metrics)
         using (layer) where layer = 'layers.2/mlp/up_proj' and op_type like '%mm' group by all order by 1"""
@@ -37,49 +36,6 @@ def test_the_tutorial_names_a_changed_layer_and_its_line_in_three_commands(db, t
     assert run["tags"]["command"].endswith("train.py --wide 2") and {"version.torch", "device"} < set(
         run["tags"]
     )
-
-
-@pytest.mark.slow
-def test_the_workflow_runs_from_an_empty_store(tmp_path):
-    workflow = re.search(r"```yaml\n(.*?)```", (ROOT / "docs" / "ci.md").read_text("utf-8"), re.DOTALL)[1]
-    (job,) = yaml.safe_load(workflow)["jobs"].values()
-    (checkout := tmp_path / "checkout").mkdir()
-    summary, script = (
-        tmp_path / "summary.md",
-        (ROOT / "data_samples" / "scripts" / "train.py").read_text("utf-8"),
-    )
-
-    def git(*words):
-        identity = ["-c", "user.name=tests", "-c", "user.email=tests@localhost"]
-        return subprocess.check_output(["git", *identity, *words], cwd=checkout, text=True).strip()
-
-    def commit(text):
-        (checkout / "train.py").write_text(text.replace("128, 64, 8, 500", "128, 16, 8, 500"))
-        git("add", "train.py", "requirements.txt")
-        git("commit", "-m", "Train")
-        return git("rev-parse", "HEAD")
-
-    def status_of(event, head, base=""):
-        variables = {"GITHUB_SHA": head, "BASE_SHA": base, "PROFDB_STORE": tmp_path / "store"}
-        variables |= {"GITHUB_STEP_SUMMARY": summary, "RUNNER_TEMP": tmp_path, "PIP_NO_INDEX": "1"}
-        for step in job["steps"]:
-            if "run" in step and event in step.get("if", event):
-                done = subprocess.run(["bash", "-ec", step["run"]], cwd=checkout, env=os.environ | variables)
-                if done.returncode:
-                    return done.returncode
-        return 0
-
-    git("init", "--initial-branch=main")
-    (checkout / "requirements.txt").touch()
-    base = commit(script)
-    assert status_of("push", base) == 0 and "no baseline yet" in summary.read_text()
-    git("switch", "--create", "wider")
-    head = commit(script.replace("number == options.wide", "number == 1").replace("1024", "2048"))
-    assert status_of("pull_request", head, base) == 1 and "layers.1/mlp" in summary.read_text()
-    db = profdb.open(tmp_path / "store")
-    state = "select tags['git.commit'], tags['git.branch'], tags['git.dirty'] from runs order by started_at"
-    assert db.query(state).rows == [(base, "main", "false"), (base, None, "false"), (head, "wider", "false")]
-    assert f"Commits: {base[:10]}..{head[:10]}" in db.diff(base, head).notes
 
 
 def test_a_script_that_ends_early_keeps_its_whole_steps_and_its_status(record, rows, monkeypatch):

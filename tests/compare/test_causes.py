@@ -125,7 +125,7 @@ def test_only_other_products_make_another_model(gpu):
 
 def test_a_pass_says_what_was_gained_and_what_got_slower_within_it(gpu, cli):
     done = cli("--store", gpu.db.path, "check", gpu(dtype="bfloat16", extra_us=300), "-b", gpu())
-    verdict, gained, lost, *_ = done.out.splitlines()
+    verdict, _, gained, lost, *_ = done.out.splitlines()
     assert done.status == 0 and "faster than" in verdict
     assert "bfloat16" in gained and lost.split()[:2] == ["+300.00", "µs"]
 

@@ -24,7 +24,7 @@ def test_drift_passes_and_a_slower_layer_fails(baseline, add, cli):
     done = cli("check", "regressed", "--baseline", "main-*", "-f", "json")
     assert (done.status, [row["name"] for row in json.loads(done.out)]) == (1, ["block_1"])
     assert cli("check", "regressed", "--baseline", "main-*", "--min-effect", 0.3).status == 0
-    assert "| block_1 | work |" in cli("check", "regressed", "--baseline", "main-*", "-f", "markdown").out
+    assert "µs | block_1: " in cli("check", "regressed", "--baseline", "main-*", "-f", "markdown").out
 
 
 def test_each_kind_of_cause_is_named(baseline, add, db):

@@ -24,7 +24,7 @@ def test_a_cause_quotes_its_line_and_says_which_commits_changed_it(db, load, cli
     load(window(steps=6, clip=400, script=CLIPPING) | commit("b", "Clip the gradients"), run="new")
     assert lines_of(db.check("new", "base")) == [("work", "train.py:6", "clip(weights)", "new")]
     said = cli("check", "new", "--baseline", "base").out
-    assert "\n    train.py:6  clip(weights)\n" in said
+    assert "   train.py:6  clip(weights)\n" in said
     assert "changed in aaaaaaaaaa..bbbbbbbbbb (Clip the gradients): train.py:6 (new)." in said
     assert lines_of(db.diff("new", "base", by="cause"))[0] == (
         "work",

@@ -31,6 +31,8 @@ def _said(row: Row) -> str:
     name, why = row["name"], row["why"]
     if row["kind"] == REST:
         return str(name)
+    if row["kind"] == "rule":
+        return f"the rule {name}: {why}"
     if name != EVERYTHING and not why.removeprefix("more ").removeprefix("less ").startswith(name):
-        return f"{name if row['kind'] == 'rule' else short_name(name)}: {why}"
+        return f"{short_name(name)}: {why}"
     return str(why)

@@ -105,7 +105,7 @@ def _size_within(source: Path, most_bytes: int) -> int | None:
         if not os.access(path, os.R_OK) or not (path.is_dir() or path.is_file()):
             return None
         paths += path.iterdir() if path.is_dir() else []
-        size += path.stat().st_size
+        size += path.stat().st_size if path.is_file() else 0
         if size > most_bytes or len(paths) > _COPIED_FILES:
             return None
     return size
