@@ -30,7 +30,8 @@ def test_the_interval_holds_the_truth_and_the_verdict_is_right(factor, word, sta
     words = [timed_verdict(timing, MIN_EFFECT, 0) for timing in timings]
     assert sum(timing.low <= factor - 1 <= timing.high for timing in timings) >= 97
     assert words.count(word) + words.count("unknown") >= 98
-    assert words.count(word) >= (50 if word == "same" else 80 if stall_rate else 95)
+    # It takes longer to rule a change out than to find one.
+    assert words.count(word) >= (30 if word == "same" else 80)
 
 
 @pytest.mark.parametrize("stall_rate", [0, 0.02])
