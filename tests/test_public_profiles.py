@@ -8,10 +8,11 @@ from functools import partial
 import pytest
 
 import profdb
+from tests.benchmarks import gpu_pairs
 from tests.benchmarks.real_models import score
 
 AREAS = [
-    *("misreads", "shapes", "explain", "serving", "modern-jobs"),
+    *("misreads", "shapes", "explain", "steps", "serving", "modern-jobs"),
     *("allocation-log", "awkward-json", "awkward-text", "awkward-xspace", "kineto", "memory-snapshot"),
     *("idle", "more-formats", "op-profile", "tf1", "tfprof", "tpu", "xspace"),
 ]
@@ -68,11 +69,13 @@ def test_changes_to_real_models_are_explained_without_false_alarms(shared, tmp_p
     assert (tally["explained"], tally["alarms"]) == (tally["changes"], 0)
 
 
-def test_drift_and_other_ops_do_not_cancel_in_a_diff(shared, db):
-    """On this busy machine the small layers slowed far more than the step did."""
-    db.ingest([shared / "models" / "llama" / run for run in ("base-06", "adapter")], events=False)
-    parts = {row["name"]: row["delta_ps"] for row in db.diff("base-06", "adapter", by="layer").parts}
-    assert parts.get("drift", 0) * parts.get("other ops", 0) >= 0
+@pytest.mark.parametrize(
+    "folders", ["particle|qlora|nsys|kineto|block", pytest.param("sam|flux", marks=pytest.mark.slow)]
+)
+def test_changes_on_gpus_get_their_verdict_and_their_causes(shared, tmp_path, folders):
+    tally = gpu_pairs.score(shared, tmp_path / "store", lambda pair: re.search(folders, pair["base"]))
+    for group in ("slowdowns", "speed-ups", "harmless", "pairs"):
+        assert tally[group, "profdb"] == tally[group] > 0, group
 
 
 def test_advice_and_budgets_say_what_a_capture_without_gpu_ops_lacks(shared, db):

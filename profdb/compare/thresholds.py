@@ -33,8 +33,8 @@ ROUNDED_SIZE = 0.03
 SAME_WORK, SIMILAR_WORK = 0.01, 0.1
 # Batches that vary by themselves count as the same size within this factor of the baseline's.
 RAGGED_RANGE = 2
-# Calls without exact shapes are other work if their flops differ by more. Few runs show less of what is usual.
-FREE_COST_TOLERANCE, FREE_COST_TOLERANCE_OF_FEW_RUNS = 0.05, 0.25
+# Against too few runs to show what is usual, calls of free size are other work if their flops differ by this.
+FREE_COST_TOLERANCE = 0.25
 
 # Erratic times, such as a CPU's, fail a check only against this many runs.
 RUNS_TO_CONFIRM = 5

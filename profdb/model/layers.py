@@ -45,6 +45,11 @@ def shared_name(layers: Iterable[str]) -> str:
     return "/".join(names[0] if len(set(names)) == 1 else unnumbered(names[0]) for names in by_level)
 
 
+def is_telling(name: str) -> bool:
+    """False for a name such as `*`, which the numbered children of an unnamed sequence share."""
+    return any(map(str.isalnum, name))
+
+
 def natural_order(name: str) -> list[tuple[int, str]]:
     """Sorts `block_2` before `block_10`."""
     return [(len(part) * part.isdecimal(), part) for part in re.split(r"(\d+)", name)]

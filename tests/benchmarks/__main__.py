@@ -7,6 +7,7 @@ from pathlib import Path
 from tests.benchmarks import (
     ab,
     critical_paths,
+    gpu_pairs,
     large_files,
     many_runs,
     nsight,
@@ -36,6 +37,7 @@ BENCHMARKS = {
     "page-of-ranks": serving.many_ranks,
     "recording": recording.overhead,
     "ab": lambda _: ab.main(),
+    "gpu-pairs": gpu_pairs.table,
     "models": real_models.table,
     "simulation": lambda _: simulation.main(),
 }

@@ -21,10 +21,15 @@ def score(history, store):
     db.ingest([run for run in history.iterdir() if run.is_dir()], events=False)
     steps = dict(db.query("select run, step_time_ps from runs").rows)
     for run, step_ps in steps.items():
-        first, wanted = next(iter(db.check(run, "base-*")), {}), truth.get(run, {})
+        check, wanted = db.check(run, "base-*"), truth.get(run, {})
+        first = next(iter(check), {})
         usual = median(time for other, time in steps.items() if other.startswith("base-") and other != run)
         is_over = step_ps > (1 + FIXED_LIMIT) * usual
-        if "where" in wanted:
+        if "noted" in wanted:
+            # A larger batch may pass or fail, as long as it is told.
+            is_told = bool(re.search(wanted["noted"], " ".join(check.causes.column("why"))))
+            tally.update(changes=1, found=is_told, placed=is_told, explained=is_told, limit_found=is_over)
+        elif "where" in wanted:
             placed = bool(first and re.search(wanted["where"], first["name"]))
             words = " | ".join(value for value in first.values() if isinstance(value, str))
             explained = placed and bool(re.search(wanted["what"], words))

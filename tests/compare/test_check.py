@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.builders import US, allocation_log
-from tests.builders.kineto import training
+from tests.builders.kineto import OPS, training
 from tests.compare.conftest import LAYERS
 
 
@@ -94,3 +94,11 @@ def test_memory_is_checked_where_there_are_no_times(load, db):
     for run, size in (("a", 1000), ("b", 1000), ("c", 1400)):
         load(allocation_log({"x/op": size, "y/op": 500, "z/op": 500}), "outputs.txt", run)
     assert (db.check("b", "a").passed, db.check("c", ["a", "b"]).column("name")) == (True, ["x"])
+
+
+def test_no_cause_is_named_by_a_star_alone(add, db):
+    add("base", dict.fromkeys("012", 1000))
+    add("new", dict.fromkeys("012", 1000), ops=OPS | {"aten::sort": 0.2})
+    assert [(row["name"], row["why"]) for row in db.check("new", "base")] == [
+        ("aten::sort", "new aten::sort [200,10]×[10,10], in 3 layers")
+    ]

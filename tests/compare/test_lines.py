@@ -117,3 +117,10 @@ def test_a_trend_follows_the_unprofiled_step(db, load):
     for run, step_ms in (("a", 10), ("b", 12)):
         load(window() | step_log([500] * 6 + [step_ms] * 20), run=run)
     assert db.trend(metric="unprofiled_step_time").column("unprofiled_step_ps") == [10 * MS, 12 * MS]
+
+
+@pytest.mark.parametrize(("report", "lines"), [(300, ["log(y)"]), (400, ["log(y)", "report()"])])
+def test_own_line_share(db, load, report, lines):
+    load(window(steps=6), run="base")
+    load(window(steps=6, log=2300, report=report, script=[*SCRIPT[:4], "report()", SCRIPT[4]]), run="both")
+    assert db.check("both", "base").column("line_text") == lines

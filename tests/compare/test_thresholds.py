@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 import profdb
+from profdb.compare.causes.memory import peak_scale
 from profdb.compare.history.shifts import time_shifts
 from profdb.compare.load.calls import Kind, Unit
-from profdb.compare.load.outliers import steady
+from profdb.compare.load.outliers import level_of, steady
 from profdb.compare.thresholds import Thresholds
 from profdb.compare.timing.drift import DriftGauge
 from profdb.compare.timing.speed import judge_speeds
@@ -84,6 +85,14 @@ def test_min_effect(compare):
     assert [compare([*MODEL, product("a", 5000)], each).verdict for each in wider] == ["same", "slower"]
 
 
+def test_min_runs(add, db):
+    found = []
+    for day in range(9):
+        add(f"r{day}", slow=lambda _, layer, __, day=day: 2 if day > 5 and layer == "embed" else 1)
+        found += [db.changes().column("run")] if day > 6 else []
+    assert found == [[], ["r6"]]
+
+
 def test_naming_part(compare):
     assert [causes(compare(MODEL, [*MODEL, ("a", "aten::sort", time, SHAPES)])) for time in (8, 12)] == [
         [],
@@ -113,7 +122,7 @@ def test_cost_model_error(compare):
         [*MODEL[:-1], ("e", "aten::gelu", 2001, SHAPES), product("a", 3000, outputs=80)],
         side="host",
     )
-    assert 600 * US < causes(diff, "net_ps")[0] < 900 * US
+    assert 600 * US < causes(diff, "net_ps")[0] < 680 * US
 
 
 def test_low_rank(compare):
@@ -252,6 +261,7 @@ def test_outlier_deviations():
 
 def test_values_to_tell_outliers():
     assert [steady(np.array([[*[100.0] * (steps - 1), 140]])).max() for steps in (4, 5)] == [140, 110]
+    assert [level_of(np.array([*[100.0] * (runs - 1), 400])) > 110 for runs in (4, 5)] == [True, False]
 
 
 UNITS = [Unit(Kind.COMPUTE, layer, op) for layer in "abcdefgh" for op in "wxyz"]
@@ -268,7 +278,9 @@ def least_found(side, is_changed, runs=1):
     return None
 
 
-@pytest.mark.parametrize(("side", "percents"), [("device", (14, 18, 16)), ("host", (45, 60, 110))])
+@pytest.mark.parametrize(
+    ("side", "percents"), [("exact", (7, 9, 11)), ("device", (14, 18, 16)), ("host", (45, 60, 110))]
+)
 def test_part_spread_whole_spread_and_false_alarm_rates(side, percents):
     changes = lambda unit: unit.layer == "a", lambda unit: unit.op == "w", lambda unit: True
     assert tuple(least_found(side, is_changed) for is_changed in changes) == percents
@@ -280,10 +292,18 @@ def test_drift_agreement_and_usual_drift():
         return DriftGauge(units, np.full(len(ratios), 100.0)).of_layers(100 * np.array(ratios))
 
     # A slightly larger camp wins if it is near, and not if it would take an unusual drift.
-    assert [drift([1] * 9 + [ratio] * 11) > 1.1 for ratio in (1.2, 1.5)] == [True, False]
+    assert [drift([1] * 9 + [ratio] * 11) > 1.1 for ratio in (1.22, 1.35)] == [True, False]
     assert [drift([0.98] * 11 + [ratio] * 9) for ratio in (1.2, 1.5)] == [
         pytest.approx(1.04, abs=0.02),
         pytest.approx(0.98),
+    ]
+
+
+def test_false_alarm_rates_of_a_figure():
+    scale = peak_scale(Thresholds())
+    assert [scale.compare(np.array([[1000.0]]), np.array([[peak]])).is_real[0] for peak in (1120, 1129)] == [
+        False,
+        True,
     ]
 
 

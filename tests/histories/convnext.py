@@ -14,7 +14,7 @@ CHANGES = {
     "deeper": {"where": "block_5", "what": "new|added", "about": "one more block"},
     "recompute": {"where": "block_2", "what": "recomput", "about": "one block is rematerialised"},
     "sorted": {"where": "block_0", "what": "sort", "about": "one block subtracts a median"},
-    "batch": {"where": ".", "what": r"\b24\b", "about": "batches of 24, not 16"},
+    "batch": {"noted": r"\b24\b", "about": "batches of 24, not 16"},
     "renamed": {"about": "the blocks are called stages"},
     "shallower": {"about": "one block is removed"},
 }

@@ -19,7 +19,7 @@ CHANGES = {
         "about": "one block has a reentrant checkpoint",
     },
     "resolution": {"where": ".", "what": "80", "about": "images of 80 pixels, not 64"},
-    "batch": {"where": ".", "what": r"\b12\b", "about": "batches of 12, not 8"},
+    "batch": {"noted": r"\b12\b", "about": "batches of 12, not 8"},
     "adam": {"where": "(?i)optimi|adam", "what": ".", "about": "AdamW replaces SGD"},
     "python": {"where": "ResNetStage_2", "what": "(?i)python", "about": "one block spins for 5 ms"},
     "loader": {

@@ -22,7 +22,7 @@ CHANGES = {
     "twice": {"where": "Stack_0", "what": "calls", "about": "the encoder runs again, without gradients"},
     "average": {"where": ".", "what": "lerp", "about": "a moving average of the weights is kept"},
     "finite": {"where": ".", "what": "isfinite|abs|all|ne|eq", "about": "every block's output is checked"},
-    "batch": {"where": ".", "what": r"\b6\b", "about": "batches of 6, not 4"},
+    "batch": {"noted": r"\b6\b", "about": "batches of 6, not 4"},
     "subclassed": {"about": "the blocks of the encoder have another class"},
     "annotated": {"about": "the encoder and the decoder are annotated"},
     "frozen": {"about": "the embedding is frozen"},

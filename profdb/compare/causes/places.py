@@ -5,12 +5,12 @@ from collections.abc import Hashable, Iterable
 from math import copysign
 
 from profdb.compare.causes.cause import LAYERS, PRECISION, WORK, Cause, cause_of
-from profdb.compare.thresholds import MOST, NOTABLE, PLACE_SHARE
+from profdb.compare.thresholds import MOST, NEARLY_ALL, NOTABLE, PLACE_SHARE
 from profdb.compare.work.alignment import overlap
 from profdb.compare.work.changed import ChangedWork
 from profdb.compare.work.edits import Change, Edit, price_of
 from profdb.compare.work.wording import explained, float_change, headline, op_name, shapes_of
-from profdb.model.layers import NO_LAYER, common_layer, enclosing, levels, shared_name, unnumbered
+from profdb.model.layers import NO_LAYER, common_layer, enclosing, is_telling, levels, shared_name, unnumbered
 from profdb.model.text import count
 
 # Two layers can change alike by chance.
@@ -22,11 +22,12 @@ def by_place(work: ChangedWork, least_ps: float) -> list[Cause]:
     inside = Counter[str]()
     for form in work.forms[0]:
         inside.update(dict.fromkeys(enclosing(form.call.layer), round(form.time_ps)))
-    largest_ps = PLACE_SHARE * sum(form.time_ps for form in work.forms[0])
+    whole_ps = sum(form.time_ps for form in work.forms[0])
     edits_at: dict[tuple[str, str], list[Edit]] = defaultdict(list)
     for edit in work.take(lambda edit: True):
         layer = next(
-            (each for each in enclosing(edit.call.layer) if inside[each] <= largest_ps), edit.call.layer
+            (each for each in enclosing(edit.call.layer) if inside[each] <= PLACE_SHARE * whole_ps),
+            edit.call.layer,
         )
         # Outside the model's layers, only the line tells one edit of the code from another.
         edits_at[layer, edit.call.source_line if layer == NO_LAYER and edit.new else ""].append(edit)
@@ -34,7 +35,10 @@ def by_place(work: ChangedWork, least_ps: float) -> list[Cause]:
     for places in _alike(edits_at, Counter(map(unnumbered, inside))):
         edits = [edit for place in places for edit in place]
         if abs(price_of(edits)) >= least_ps:
-            causes.append(_cause(work, edits, _layer_name(edits, len(places)), len(places)))
+            layer = _layer_name(edits, len(places))
+            # The whole model is no place, and its op says more.
+            is_place = is_telling(layer) and inside[layer] < NEARLY_ALL * whole_ps
+            causes.append(_cause(work, edits, layer if is_place else NO_LAYER, len(places)))
         else:
             small += edits
     return causes + ([_cause(work, small, NO_LAYER, 1)] if small else [])

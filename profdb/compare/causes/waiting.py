@@ -18,7 +18,7 @@ from profdb.compare.work.alignment import renamed
 from profdb.compare.work.changed import ChangedWork
 from profdb.compare.work.paired import Paired
 from profdb.model.aliases import Floats
-from profdb.model.layers import NO_LAYER, enclosing, shared_name, unnumbered
+from profdb.model.layers import NO_LAYER, enclosing, is_telling, shared_name, unnumbered
 from profdb.model.schema import OTHER
 
 _Table = dict[Unit, Floats]
@@ -146,7 +146,8 @@ class Waiting:
         alike = defaultdict(list)
         for unit in self._python:
             if unit.layer != NO_LAYER:
-                alike[unnumbered(unit.layer)].append(unit)
+                repeats = unnumbered(unit.layer)
+                alike[repeats if is_telling(repeats) else unit.layer].append(unit)
         for units in alike.values():
             waits = self._waits(units)
             if np.concatenate(waits.base + waits.new).max() < self._least_ps:

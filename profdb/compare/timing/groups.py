@@ -10,7 +10,7 @@ from profdb.compare.thresholds import FALSE_ALARM_RATES, NEARLY_ALL, PART_SPREAD
 from profdb.compare.timing.drift import DriftGauge
 from profdb.compare.timing.noise import Scale
 from profdb.model.aliases import Floats
-from profdb.model.layers import NO_LAYER, enclosing, shared_name, unnumbered
+from profdb.model.layers import NO_LAYER, enclosing, is_telling, shared_name, unnumbered
 
 LAYER, OP = "layer", "op"
 
@@ -73,7 +73,7 @@ def _groups(units: list[Unit], reference: Floats) -> list[Group]:
     repeated = [
         Group(LAYER, shared_name(layers), [at for layer in layers for at in by_layer[layer]], len(layers))
         for layers in alike.values()
-        if len(layers) > 1
+        if len(layers) > 1 and is_telling(shared_name(layers))
     ]
     return [
         *(Group(LAYER, layer, by_layer[layer]) for layer in innermost.values()),

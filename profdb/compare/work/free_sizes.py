@@ -9,7 +9,7 @@ from profdb.compare.load.calls import Call
 from profdb.compare.load.samples import Sample
 from profdb.compare.thresholds import (
     FREE_COST_TOLERANCE,
-    FREE_COST_TOLERANCE_OF_FEW_RUNS,
+    MIN_EFFECT,
     MOST,
     RAGGED_RANGE,
     RUNS_TO_CONFIRM,
@@ -71,7 +71,7 @@ def batch_sizes(calls: dict[int, Call], base: list[Sample], new: list[Sample]) -
 
 def cost_tolerance(baseline_runs: int, sizes: Floats) -> float:
     """In logarithms. The cost of attention follows the size's square, and that of an update does not follow it."""
-    by_chance = FREE_COST_TOLERANCE if baseline_runs >= RUNS_TO_CONFIRM else FREE_COST_TOLERANCE_OF_FEW_RUNS
+    by_chance = MIN_EFFECT if baseline_runs >= RUNS_TO_CONFIRM else FREE_COST_TOLERANCE
     return float(np.log1p(by_chance) + 2 * abs(np.log(sizes[-1])))
 
 
