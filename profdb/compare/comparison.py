@@ -8,7 +8,7 @@ from profdb.compare.causes.graph_breaks import with_graph_breaks
 from profdb.compare.causes.graphs import credit_graphs
 from profdb.compare.causes.idle_places import explain_idle
 from profdb.compare.causes.memory import Peak, line_of_growth, memory_cause, peaks_of
-from profdb.compare.causes.names import BETWEEN_OPS
+from profdb.compare.causes.names import BETWEEN_OPS, EVERYTHING
 from profdb.compare.causes.speed import speed_causes
 from profdb.compare.causes.wait_lines import at_their_lines
 from profdb.compare.causes.waiting import Waiting
@@ -54,6 +54,9 @@ class Comparison:
     @cached_property
     def verdict(self) -> Verdict:
         verdict = verdict_of(self.causes, self.work.usual_whole, self.side, self.thresholds)
+        if verdict.samples == 1:
+            # It is judged against a step without stalls, and told against the step as measured.
+            verdict = verdict._replace(change=verdict.net / max(self.base.whole, self.work.usual_whole))
         return verdict._replace(word=UNKNOWN) if self.obstacle else verdict
 
     @cached_property
@@ -109,10 +112,12 @@ class Comparison:
         return with_graph_breaks(causes + waits, session, base, new, self.lines, is_switched)
 
     def _with_the_rest(self, causes: list[Cause]) -> list[Cause]:
-        """The confirmed causes come first, and each sort by size."""
+        """The confirmed causes come first, and each sort by size. What has a place comes before everything alike."""
         for cause in causes:
             cause.net = self.metric.number(cause.net)
-        causes.sort(key=lambda cause: (not cause.is_confirmed, -abs(cause.net), cause.name))
+        causes.sort(
+            key=lambda cause: (not cause.is_confirmed, cause.name == EVERYTHING, -abs(cause.net), cause.name)
+        )
         drifted = (
             0 if self._timed.speeds.is_everything_real else round(self._timed.drifting * (self.drift - 1))
         )
@@ -125,4 +130,6 @@ class Comparison:
             - self.metric.number(self.base.whole)
             - sum(cause.net for cause in causes)
         )
-        return causes + [Cause(REST, "the rest", "too small or too noisy to name", left)] * bool(left)
+        return causes + [Cause(REST, "the rest", "too small or too noisy to name", left)] * bool(
+            round(left) if self.metric.unit != "share" else left
+        )

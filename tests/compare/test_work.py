@@ -145,6 +145,7 @@ def test_ragged_batches_are_free(db, tmp_path):
     store(db, tmp_path, usual(model=ragged) | {"same": ragged(), "wider": ragged().changed(3, width=320)})
     store(db, tmp_path, {"larger": ragged(batch=12)})
     assert db.check("same", "base-*").passed
+    assert db.check("larger", "base-*").verdict == "same"
     assert db.check("larger", "base-*").causes.column("why")[0].startswith("batch size 8 → 12")
     assert "[*,64]×[64,256] → [64,320]" in next(iter(db.check("wider", "base-*")))["why"]
 

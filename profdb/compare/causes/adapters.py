@@ -3,10 +3,10 @@
 from profdb.compare.causes.cause import LAYERS, Cause, cause_of
 from profdb.compare.causes.names import ADAPTERS
 from profdb.compare.load.products import weights_of
-from profdb.compare.thresholds import LOW_RANK, PLACE_SHARE
+from profdb.compare.thresholds import LOW_RANK
 from profdb.compare.work.changed import ChangedWork
 from profdb.compare.work.edits import Edit, Form
-from profdb.model.layers import NO_LAYER, common_layer, enclosing, lies_in
+from profdb.model.layers import enclosing
 from profdb.model.tensors import parse_shapes
 from profdb.model.text import count
 
@@ -40,12 +40,9 @@ def adapters(work: ChangedWork) -> Cause | None:
         f"{'new' if side else 'no more'} adapters of rank {rank} in {count(places, 'place')}"
         + ", and frozen weights" * are_frozen
     )
-    # Adapters all over the model have no place worth naming.
-    layer = common_layer(form.call.layer for form in downs).replace(NO_LAYER, "")
-    is_local = (
-        layer and work.time_of(lambda call: lies_in(call.layer, layer))[0] <= PLACE_SHARE * work.usual_whole
+    return cause_of(
+        LAYERS, work.local_layer(form.call for form in downs) or ADAPTERS, why, work.take(belongs)
     )
-    return cause_of(LAYERS, layer if is_local else ADAPTERS, why, work.take(belongs))
 
 
 def _ranks(forms: list[Form]) -> set[int]:

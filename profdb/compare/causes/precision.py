@@ -39,7 +39,12 @@ def precision(work: ChangedWork, is_compiled_too: bool) -> Cause | None:
         # Without recorded types, every kernel that has changed may have done so for this.
         return not edit.call.dtypes and not is_compiled_too
 
-    return cause_of(PRECISION, names.PRECISION, f"products {types[0]} → {types[1]}", work.take(follows))
+    layer = work.local_layer(
+        edit.call for edit in work.edits if edit.call.is_product and edit.change != Change.COST
+    )
+    return cause_of(
+        PRECISION, layer or names.PRECISION, f"products {types[0]} → {types[1]}", work.take(follows)
+    )
 
 
 def _main_type(forms: list[Form], type_of: Callable[[Call], str]) -> str:

@@ -18,24 +18,23 @@ from profdb.model.tensors import parse_shapes
 def input_size(work: ChangedWork, tagged_samples: tuple[float, float] | None) -> Cause | None:
     """`tagged_samples` are those of a step on each side, where tags state them and they differ."""
     sizes = resizings(work)
-    name, said = (
-        sizes[0].name if sizes else None,
-        [f"{size.name} {size.before} → {size.after}" for size in sizes],
-    )
+    name = sizes[0].name if sizes else None
+    said = [f"{size.name} {size.before} → {size.after}" for size in sizes]
     is_training = all(work.launches_of(lambda call: call.phase == "optimizer"))
     # Without updates, more calls could be more blocks. With another batch they are more passes.
     passes = _passes(work) if is_training or name == BATCH else None
     samples = (passes or 1) * (sizes[0].factor if name == BATCH else 1)
-    if 0 < resized_ps(work) < NEARLY_ALL * work.time_of(_may_have_weights)[0] and name == BATCH:
+    has_free_rows = bool(work.time_of(lambda call: weights_of(call) and call.is_ragged)[0])
+    if (
+        name == BATCH
+        and not has_free_rows
+        and resized_ps(work) < NEARLY_ALL * work.time_of(_may_have_weights)[0]
+    ):
         # The rest of the model still sees the same samples.
         said[0], samples = f"{said[0]} in part of the model", 1
     if not sizes and (factor := _growth_without_shapes(work)):
-        name, said = (
-            SIZES,
-            [
-                f"most ops work on {max(factor, 1 / factor):.3g} times {'as much' if factor > 1 else 'less'} data"
-            ],
-        )
+        amount = f"{factor:.3g} times as much" if factor > 1 else f"{1 / factor:.3g} times less"
+        name, said = SIZES, [f"most ops work on {amount} data"]
         if tagged_samples:
             name, said = BATCH, ["samples in a step {:g} → {:g}".format(*tagged_samples)]
             samples = tagged_samples[1] / tagged_samples[0]
@@ -47,8 +46,19 @@ def input_size(work: ChangedWork, tagged_samples: tuple[float, float] | None) ->
     if name is None:
         return None
     cause = cause_of(SIZE, name, ", ".join(said), _following(work, sizes, bool(passes)))
+    if sizes and sizes[0].name == BATCH and has_free_rows:
+        _add_free_sizes(cause, work, sizes[0].factor)
     cause.samples = 1 if isclose(samples, 1) else samples
     return cause
+
+
+def _add_free_sizes(cause: Cause, work: ChangedWork, factor: float) -> None:
+    """Calls of free size pair as equal work, though they have grown with the batch."""
+    for link in work.links:
+        if (call := work.sides[1].parts[link.new].call).is_ragged:
+            time_ps = float(work.levels[0][link.old]) * link.old_share
+            cause.shares.append((call, time_ps * (factor - 1)))
+            cause.base, cause.net = cause.base + time_ps, cause.net + time_ps * (factor - 1)
 
 
 def _following(work: ChangedWork, sizes: list[Resizing], has_other_passes: bool) -> list[Edit]:

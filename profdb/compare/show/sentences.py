@@ -46,10 +46,11 @@ def headline(comparison: Comparison) -> str:
     unjudged = after - before - verdict.net
     if abs(unjudged) <= max(NOTABLE * abs(verdict.net), comparison.thresholds.min_share * before):
         return f"{said}: {measured}."
+    unnamed = "drift or unconfirmed" if metric == TIME else "in small changes"
     if verdict.word == SAME:
-        return f"{said}: {measured}, a difference that is drift or unconfirmed."
+        return f"{said}: {measured}, a difference that is {unnamed}."
     judged, rest = signed(comparison, verdict.net), signed(comparison, unjudged)
-    return f"{said}: {judged} {per}. With {rest} that is drift or unconfirmed, it measured {measured}."
+    return f"{said}: {judged} {per}. With {rest} that is {unnamed}, it measured {measured}."
 
 
 def _amount(change: float) -> str:

@@ -1,16 +1,16 @@
 """The changed work of a comparison, from which each kind of cause takes what it explains."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from profdb.compare.load.calls import OVERLAP, WORK, Call, Kind, Unit
-from profdb.compare.thresholds import MOST
+from profdb.compare.thresholds import MOST, PLACE_SHARE
 from profdb.compare.work.edits import Edit, Form, edits_of, form_key, forms_of
 from profdb.compare.work.pairing import Pairing
 from profdb.compare.work.sides import Side
 from profdb.model.aliases import Floats
-from profdb.model.layers import NO_LAYER, enclosing
+from profdb.model.layers import NO_LAYER, common_layer, enclosing, lies_in
 
 
 class ChangedWork:
@@ -59,6 +59,12 @@ class ChangedWork:
     @cached_property
     def recomputed(self) -> list[list[Form]]:
         return [[form for form in forms if form.recomputed_ps] for forms in self.forms]
+
+    def local_layer(self, calls: Iterable[Call]) -> str | None:
+        """The deepest layer that holds them all, if that is a small part of the model."""
+        layer = common_layer(call.layer for call in calls)
+        inside, whole = self.time_of(lambda call: lies_in(call.layer, layer)), self.time_of(lambda call: True)
+        return layer if layer not in ("", NO_LAYER) and inside[0] <= PLACE_SHARE * whole[0] else None
 
     def time_of(self, belongs: Callable[[Call], object]) -> list[float]:
         """On each side, changed or not."""

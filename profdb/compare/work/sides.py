@@ -9,7 +9,7 @@ import numpy as np
 from profdb.compare.load.calls import WORK, Call, Kind
 from profdb.compare.load.outliers import NO_AMOUNT
 from profdb.compare.load.samples import Sample
-from profdb.compare.thresholds import SAME_WORK, SIMILAR_WORK
+from profdb.compare.thresholds import OUTLIER_DEVIATIONS, SAME_WORK, SIMILAR_WORK
 from profdb.compare.work.free_sizes import batch_sizes, cost_tolerance, with_free_sizes
 from profdb.model.aliases import Floats, Ints, Mask
 from profdb.model.codes import Codes
@@ -97,7 +97,10 @@ def _side(calls: dict[int, Call], samples: list[Sample], sizes: Floats, toleranc
     # A count that takes more than two values depends on the data.
     depends_on_data = (np.diff(np.sort(counts, axis=0), axis=0) > 0).sum(axis=0) > 1
     slack += depends_on_data * (np.nanmax(counts, axis=0) - np.nanmin(counts, axis=0))
-    columns = (each.tolist() for each in (count, slack, cost * count, np.maximum(2 * cost_slack, tolerance)))
+    columns = (
+        each.tolist()
+        for each in (count, slack, cost * count, np.maximum(OUTLIER_DEVIATIONS * cost_slack, tolerance))
+    )
     return Side(samples, list(map(Part, own.items, *columns)), usuals, means.mean(axis=0), whole)
 
 

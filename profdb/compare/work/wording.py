@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from profdb.compare.load.calls import Call
-from profdb.compare.thresholds import MOST, NOTABLE
+from profdb.compare.thresholds import NOTABLE
 from profdb.compare.work.changed import ChangedWork
 from profdb.compare.work.edits import Change, Edit, price_of
 from profdb.model.kernels import function_name, qualified_name
@@ -101,7 +101,7 @@ def _recomputation(edits: list[Edit], work: ChangedWork, places: int) -> list[st
     for sign, forms in zip((-1, 1), work.recomputed, strict=True):
         for form in forms:
             added[form.call.op] += sign * round(form.recomputed_ps) * (form.call.unit in units)
-    if not added.total() > MOST * price_of(edits) > 0:
+    if not added.total() > NOTABLE * price_of(edits) > 0:
         return []
     return [f"{_calls(added.most_common(1)[0][0], edits, work, places)} (recomputed)"]
 
