@@ -80,8 +80,9 @@ def python():
     yield f"# Python\n\n{NOTICE} `db = profdb.open(path)` gives these methods. {Database.__doc__}"
     yield (
         "Rows come as a `Result`, which iterates as dicts and has `columns`, `rows`, `notes`, `column(name)`,\n"
-        "`head(n)`, `to_arrow()` and `to_pandas()`. The result of `check` also has `passed`, and that of `diff`\n"
-        "has `drift`. Bad input raises `ProfdbError`; an `IngestError` has every run's `outcomes`."
+        "`head(n)`, `to_arrow()` and `to_pandas()`. The results of `diff` and `check` also have `verdict`,\n"
+        "`change`, `causes` and `drift`, and that of `check` has `passed`.\n"
+        "Bad input raises `ProfdbError`; an `IngestError` has every run's `outcomes`."
     )
     for name, method in (each for part in Database.__mro__ for each in vars(part).items()):
         if not name.startswith("_"):
