@@ -20,6 +20,8 @@ BLOCK = 2**16
 _MOST_LARGE_BLOCKS = 24
 # Python is done with this many rows before numpy has started, which counts in a run of many small ranks.
 _FEW = 64
+# In plain steps up a chain: what `nearest` costs for each item, and what it costs to start a round of steps.
+_STEPS_PER_ITEM, _STEPS_PER_ROUND = 8, 500
 
 
 def blocks(length: int, times: int = 1) -> Iterator[slice]:
@@ -243,23 +245,21 @@ def _leap(pointer: Ints, is_settled: Mask, moving: Ints) -> Ints:
 
 
 def nearest_from(starts: Ints, up: Ints, wanted: Mask) -> Ints:
-    """`nearest` for some items only. Most chains are short, so a few plain steps usually settle all."""
+    """`nearest` for some items only. Plain steps settle them sooner, unless they are many and lie deep."""
     if not len(starts) or not wanted.any():
         return np.full_like(starts, -1)
-    reached, deep = starts.copy(), []
+    reached, steps_left = starts.copy(), _STEPS_PER_ITEM * (len(up) + _STEPS_PER_ROUND)
     for part in blocks(len(starts)):
         own = reached[part]
         moving = (own >= 0).nonzero()[0]
-        for _ in range(8):
+        while len(moving):
+            if steps_left <= 0:
+                reached[:] = follow(nearest(up, wanted), reached)
+                return reached
+            steps_left -= len(moving) + _STEPS_PER_ROUND
             moving = moving[~wanted[own[moving]]]
             own[moving] = above = up[own[moving]]
-            if not len(moving := moving[above >= 0]):
-                break
-        else:
-            deep.append(own)
-    settled = nearest(up, wanted) if deep else up
-    for own in deep:
-        own[:] = follow(settled, own)
+            moving = moving[above >= 0]
     return reached
 
 

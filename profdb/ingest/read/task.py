@@ -16,7 +16,7 @@ from profdb.ingest.find.files import File, failure
 from profdb.ingest.read.parts import FileResult, Part, Staged, traced_steps
 from profdb.ingest.read.staging import keep
 from profdb.ingest.request import ReadOptions
-from profdb.ingest.rollup import Rollup
+from profdb.ingest.rollup import Rollup, Tables
 from profdb.io.source import Source
 from profdb.model.arrays import look_up
 from profdb.model.errors import ReadError
@@ -145,16 +145,17 @@ class _Reading:
         rollup = Rollup(profile, self._source, re.compile(task.options.input_pattern), step_pattern)
         self._advance(_NESTED)
 
-        def totals() -> Iterator[tuple[str, pa.Table]]:
-            telling_steps: dict[str, pa.Table] = {}
-            for name, table in rollup.tables():
+        telling_steps: dict[str, pa.Table] = {}
+
+        def totals(tables: Tables) -> Tables:
+            for name, table in tables:
                 table = conform(name, table, defaults)
-                telling_steps |= {name: table} if name in ("steps", "allocations") else {}
+                if name in ("steps", "allocations"):
+                    telling_steps[name] = table
                 if task.keeps_events or name not in TIMELINE_TABLES:
                     yield name, table
-            part.traced_steps = traced_steps(telling_steps)
 
-        def kept(batches: Iterable[tuple[str, pa.Table]]) -> tuple[dict[str, pa.Table], list[Staged]]:
+        def kept(batches: Tables) -> tuple[dict[str, pa.Table], list[Staged]]:
             return keep(batches, task.staging, task.is_split)
 
         writing = [
@@ -166,7 +167,11 @@ class _Reading:
             for shard in writing:
                 shard.result()
             self._advance(_LISTED)
-        results = [kept(totals()), *(shard.result() for shard in writing)]
+        longest, *others = map(totals, rollup.table_groups())
+        beside = helpers(0) if rollup.is_huge else self._threads
+        writing += [beside.submit(kept, tables) for tables in others]
+        results = [kept(longest), *(each.result() for each in writing)]
+        part.traced_steps = traced_steps(telling_steps)
         self._advance(_ROLLED_UP)
         for tables, staged in results:
             for name, table in tables.items():

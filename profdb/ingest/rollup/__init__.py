@@ -1,7 +1,7 @@
 """Turning a reader's profile into stored tables: the same steps for every format."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 
@@ -36,10 +36,12 @@ from profdb.model.profile import Profile
 from profdb.model.schema import LATER_TABLES
 from profdb.model.serving import kind_in_name
 
+Tables = Iterable[tuple[str, pa.Table]]
+
 
 @dataclass
 class Rollup:
-    """Work that is split in two, so that events can be written while the totals are computed."""
+    """Relates the events at once. The tables that follow from that are lazy, so that threads can share them."""
 
     profile: Profile
     source: Source
@@ -77,38 +79,51 @@ class Rollup:
     def is_huge(self) -> bool:
         return self._events is not None and self._events.is_huge
 
-    def tables(self) -> Iterator[tuple[str, pa.Table]]:
-        """A table can come in several batches."""
+    def table_groups(self) -> list[Tables]:
+        """Groups that can be made side by side, the longest work first. A table can come in several batches."""
         if not self.profile.is_later:
-            return self._all_tables()
+            return self._all_groups()
         self.profile.memory = None
         # No figure of the run rests on a later window, so a hole in it hinders no verdict.
         self.source.problems = [
             each._replace(code=f"later_{each.code}") if each.code in HOLES else each
             for each in self.source.problems
         ]
-        return ((LATER_TABLES[name], table) for name, table in self._all_tables() if name in LATER_TABLES)
+        return [
+            ((LATER_TABLES[name], table) for name, table in tables if name in LATER_TABLES)
+            for tables in self._all_groups()
+        ]
 
-    def _all_tables(self) -> Iterator[tuple[str, pa.Table]]:
+    def _all_groups(self) -> list[Tables]:
         stated = {name: with_names(name, table) for name, table in self.profile.tables.items()}
         if "job_steps" in stated:
             stated |= job_tables(stated["job_steps"])
         if "device_time" in stated:
             stated["device_time"] = with_time_split(stated["device_time"], stated["op_metrics"])
+        waiting, ops = (
+            ((name, table) for name, table in tables if name not in stated) for tables in self._from_timeline()
+        )
+        groups = waiting, self._checked(chain(ops, self._with_memory(stated)))
+        return [((name, table) for name, table in tables if len(table)) for tables in groups]
+
+    def _checked(self, tables: Tables) -> Tables:
         checked: dict[str, pa.Table] = {}
-        derived = ((name, table) for name, table in self._from_timeline() if name not in stated)
-        for name, table in chain(derived, self._with_memory(stated)):
-            if len(table):
-                checked |= {name: table} if name in ("op_metrics", "devices") else {}
-                yield name, table
+        for name, table in tables:
+            if name in ("op_metrics", "devices") and len(table):
+                checked[name] = table
+            yield name, table
         check_against_peaks(checked, self.source)
 
-    def _from_timeline(self) -> Iterator[tuple[str, pa.Table]]:
+    def _from_timeline(self) -> tuple[Tables, Tables]:
+        """What the devices waited for, and what ran."""
         if (events := self._events) is None:
-            return
-        context = events, self._places, self._steps
+            return (), ()
         events.release_memory()
         step_rows = step_table(events, self._steps, kind_in_name(self.source.name))
+        return waiting_tables(events, self._places, self._steps, step_rows), self._work(events, step_rows)
+
+    def _work(self, events: Events, step_rows: pa.Table) -> Tables:
+        context = events, self._places, self._steps
         yield "steps", step_rows
         events.release_memory()
         yield from op_tables(*context)
@@ -118,10 +133,9 @@ class Rollup:
         yield "collectives", collective_table(events, self._steps)
         events.release_memory()
         yield "host_op_step_diffs", step_diff_table(events, self._steps, step_rows)
-        yield from waiting_tables(*context, step_rows)
         events.release_memory()
 
-    def _with_memory(self, stated: dict[str, pa.Table]) -> Iterator[tuple[str, pa.Table]]:
+    def _with_memory(self, stated: dict[str, pa.Table]) -> Tables:
         tables = dict(stated)
         if self.profile.memory is not None:
             context = None if self._events is None else (self._events, self._places, self._steps)

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -110,14 +111,14 @@ def _calls(events: Events) -> tuple[Ints | None, Ints | None, Ints]:
     kernels = where(look_up(events.role, ops) == Role.KERNEL.value)
     if not len(kernels):
         return None, None, label
-    names = np.unique([f"{each.program}/{each.op or ''}" for each in events.labels], return_inverse=True)[1]
+    names = _codes(f"{each.program}/{each.op or ''}" for each in events.labels)
     track = events.timeline.track[ops[kernels]]
     kernels = kernels[np.lexsort((events.start_ps[ops[kernels]], track))]
     launcher, own = events.launching_op(ops[kernels]), label[kernels]
     is_unnamed = np.array([each.op is None for each in events.labels])[own]
     is_launched = (launcher >= 0) & (is_unnamed | (names[follow(events.label, launcher)] == names[own]))
     # A compiled instruction has no op on the host. Its kernels follow each other, until the first comes again.
-    kernel_name = np.unique([each.name for each in events.labels], return_inverse=True)[1][own]
+    kernel_name = _codes(each.name for each in events.labels)[own]
     opens = np.append(True, (np.diff(names[own]) != 0) | (np.diff(np.sort(track)) != 0)) | is_unnamed
     opens |= kernel_name == kernel_name[opens][np.cumsum(opens) - 1]
     # The capture of a graph has shown which of its kernels are one call.
@@ -130,6 +131,11 @@ def _calls(events: Events) -> tuple[Ints | None, Ints | None, Ints]:
     listed = np.argsort(kernels)
     call, main = _with_kernels_joined(events, kernels[listed], key[listed])
     return call, main, look_up(label, main)
+
+
+def _codes(names: Iterable[str]) -> Ints:
+    """`np.unique` would pad every name to the longest, and a kernel's can have thousands of letters."""
+    return np.fromiter(map(Codes[str](), names), np.int64)
 
 
 def _with_kernels_joined(events: Events, kernels: Ints, key: Ints) -> tuple[Ints, Ints]:
