@@ -42,10 +42,10 @@ def workers_for(
         for each in waiting
         for size in _sizes(each) * (_FILES_PER_ARCHIVE if isinstance(each, Packed) else 1)
     ]
-    if jobs is None:
-        jobs = cores() if sum(sizes) - max(sizes, default=0) > _POOL_PAYS_FROM_BYTES else 1
-    jobs = min(jobs, len(sizes))
-    return executors.local_pool(jobs) if jobs > 1 else executors.in_process()
+    allowed = jobs or cores()
+    pool_pays = jobs is not None or sum(sizes) - max(sizes, default=0) > _POOL_PAYS_FROM_BYTES
+    at_once = min(allowed, len(sizes)) if pool_pays else 1
+    return executors.local_pool(at_once) if at_once > 1 else executors.in_process(allowed)
 
 
 def read_runs(

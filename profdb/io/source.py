@@ -3,10 +3,11 @@
 import gzip
 import io
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import webencodings
 from xopen import xopen
@@ -22,6 +23,15 @@ BLOCK_BYTES = 2**22
 _PIECE_BYTES = 2**20
 # The suffixes of compressed files, and how such files start.
 _PACKINGS = {".gz": b"\x1f\x8b", ".bz2": b"BZh", ".xz": b"\xfd7zXZ", ".zst": b"\x28\xb5\x2f\xfd"}
+# What gzip makes of profiles in JSON is about this many times smaller.
+_USUAL_PACKING = 15
+
+
+class SpareWorkers(NamedTuple):
+    """Processes that no other file needs."""
+
+    most: int
+    start: Callable[[int], AbstractContextManager[Executor]]
 
 
 class Source:
@@ -43,6 +53,7 @@ class Source:
         self._open_raw, self._local = open_raw, local
         # Readers of large formats call it with the part that they have done.
         self.on_progress: Callable[[float], None] = lambda fraction: None
+        self.workers: SpareWorkers | None = None
         self._packing_is_cut = False
 
     @cached_property
@@ -55,6 +66,10 @@ class Source:
     def is_small(self) -> bool:
         """Then threads cost more than they save."""
         return self.size_bytes < 2**18
+
+    @property
+    def likely_unpacked_bytes(self) -> int:
+        return self.size_bytes * (_USUAL_PACKING if self._is_packed() else 1)
 
     @cached_property
     def head(self) -> bytes:
@@ -73,8 +88,11 @@ class Source:
         """Where the content lies on this machine as it is, for a library that opens files by itself."""
         if self.size_bytes > limits.UNPACKED_BYTES:
             raise too_large(limits.UNPACKED_BYTES)
+        return None if self._is_packed() else self._local
+
+    def _is_packed(self) -> bool:
         with self._open_raw() as raw:
-            return None if raw.read(6).startswith(tuple(_PACKINGS.values())) else self._local
+            return raw.read(6).startswith(tuple(_PACKINGS.values()))
 
     def report(self, severity: Severity, code: str, message: str, line: int | None = None) -> None:
         """The message continues a sentence that starts with the file's path."""

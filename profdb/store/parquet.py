@@ -15,6 +15,8 @@ from profdb.store.layout import new_file_name
 # Most integers rise from row to row. These do not, and compress better as they are.
 _JUMPING = ("duration_ps", "self_time_ps")
 _JOINED_ROWS = 2**16
+# Fewer rows say little about the batches that follow them.
+_TELLING_ROWS = 1000
 _ENTRY_KEY, _NOTE_KEY = b"profdb.entry", b"profdb.note"
 UNREADABLE = (OSError, ValueError, pa.ArrowException)
 
@@ -41,7 +43,7 @@ def writer(
     repeating = [
         f"{field.name}.list.element" if pa.types.is_list(field.type) else field.name
         for field in first.schema
-        if field.name not in integers
+        if field.name not in integers and not _lists_distinct_texts(first[field.name])
     ]
     # Arrow would take a path that looks like a URL for one, and hides the system's error numbers.
     with (
@@ -66,6 +68,13 @@ def writer(
         if footer:
             out.add_key_value_metadata(footer)
     sync(path)
+
+
+def _lists_distinct_texts(column: pa.ChunkedArray) -> bool:
+    """As the arguments of a trace's events do. Without a dictionary, they take half the time and room."""
+    if column.type != pa.list_(pa.dictionary(pa.int32(), pa.string())) or len(column) < _TELLING_ROWS:
+        return False
+    return all(len(chunk.values.dictionary) >= len(chunk.values) > 0 for chunk in column.chunks)
 
 
 def join(folder: Path, names: list[str]) -> str:

@@ -8,8 +8,9 @@ import pytest
 
 import profdb
 from profdb.io import paging
+from profdb.io.source import Source
 from profdb.model import arrays
-from profdb.readers.chrome import trace
+from profdb.readers.chrome import blocks, trace
 from profdb.readers.xspace import batches, events
 from tests.builders import SAMPLES, kineto, save
 from tests.builders.xspace import Space
@@ -33,6 +34,42 @@ def test_a_huge_timelines_way_gives_the_same_rows(db, samples, monkeypatch, path
     (outcome,) = db.ingest(SAMPLES.parent / path, jobs=1)
     for sql in TOTALS:
         assert db.query(sql).rows == samples.query(sql, runs=outcome.run).rows != []
+
+
+def awkward_traces(chance):
+    """Two traces in one file, with arguments that look like events, spans in two halves, damage and a cut."""
+    whole = json.loads(kineto.training({"a": 100, "b": 50}, steps=6, gpu="H100"))
+    for event in whole["traceEvents"]:
+        if event["ph"] == "X" and chance.random() < 0.2:
+            event["args"] = event.get("args", {}) | {"inner": [{"name": "x"}, {"name": "y"}, {"name": "z"}]}
+    first = next(event for event in whole["traceEvents"] if event["ph"] == "X")
+    half = {"name": "halves", "pid": first["pid"], "tid": "other"}
+    whole["traceEvents"].insert(9, half | {"ph": "B", "ts": first["ts"]})
+    whole["traceEvents"].append(half | {"ph": "E", "ts": first["ts"] + 7})
+    text = json.dumps(whole, indent=1)
+    return text.replace('"aten::mm"', '"aten::"mm""', 1) + text[: len(text) * 2 // 3]
+
+
+@pytest.mark.parametrize(("seed", "jobs"), [(0, 1), (1, 1), (2, 1), (3, 2)])
+def test_a_trace_in_many_blocks_and_processes_gives_the_same_rows(load, db, monkeypatch, seed, jobs):
+    chance = random.Random(seed)
+    text = awkward_traces(chance)
+
+    def stored():
+        load(text, "w.json", replace=True, jobs=jobs)
+        return [db.query(sql).rows for sql in (*TOTALS, "from problems order by all")]
+
+    def small_blocks(source):
+        rest = text
+        while rest:
+            length = chance.randrange(50, 2000)
+            yield rest[:length]
+            rest = rest[length:]
+
+    in_one_block = stored()
+    monkeypatch.setattr(Source, "text_blocks", small_blocks)
+    monkeypatch.setattr(blocks, "_PROCESSES_PAY_FROM_BYTES", 0)
+    assert stored() == in_one_block and all(in_one_block)
 
 
 def threads_with_marks(seed):

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, CancelledError, Future
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +13,9 @@ from typing import Any, NamedTuple
 from profdb.ingest.read.parts import FileResult
 from profdb.ingest.read.startup import do_without_pandas
 from profdb.ingest.read.task import Task, fail, run_task
+from profdb.io.source import SpareWorkers
 from profdb.model.errors import ProfdbError, ReadError
+from profdb.model.threads import helpers
 
 
 class Workers(NamedTuple):
@@ -51,31 +53,50 @@ def _result(task: Task, future: "Future[FileResult]", workers: Workers) -> FileR
 
 
 @contextmanager
-def in_process() -> Iterator[Workers]:
+def in_process(spare_jobs: int) -> Iterator[Workers]:
+    """One file after another. A reader may share out the parts of a large one among `spare_jobs` processes."""
+    spare = SpareWorkers(spare_jobs, _pool_for_parts) if spare_jobs > 1 else None
+
     def submit(task: Task) -> "Future[FileResult]":
         future: Future[FileResult] = Future()
-        future.set_result(run_task(task))
+        future.set_result(run_task(task, spare))
         return future
 
     yield Workers(submit, 1, is_here=True)
 
 
 @contextmanager
-def local_pool(jobs: int) -> Iterator[Workers]:
+def _pool_for_parts(jobs: int) -> Iterator[Executor]:
+    import multiprocessing
+
+    # A caller that is itself a pool's worker may start no process.
+    if multiprocessing.current_process().daemon:
+        yield helpers(0)
+        return
+    pool = _new_pool(jobs)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _new_pool(jobs: int) -> Any:
     # Unlike the standard pool, loky neither forks a threaded process nor imports the caller's script again.
     from loky import ProcessPoolExecutor
 
-    def start() -> Any:
-        return ProcessPoolExecutor(jobs, initializer=_prepare_worker, initargs=(os.getpid(),))
+    return ProcessPoolExecutor(jobs, initializer=_prepare_worker, initargs=(os.getpid(),))
 
-    pool = start()
+
+@contextmanager
+def local_pool(jobs: int) -> Iterator[Workers]:
+    pool = _new_pool(jobs)
 
     def submit(task: Task) -> "Future[FileResult]":
         nonlocal pool
         try:
             future: Future[FileResult] = pool.submit(run_task, task)
         except BrokenExecutor:
-            pool = start()
+            pool = _new_pool(jobs)
             future = pool.submit(run_task, task)
         return future
 

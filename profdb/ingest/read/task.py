@@ -3,8 +3,8 @@
 import os
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, Executor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from profdb.ingest.read.parts import FileResult, Part, Staged, traced_steps
 from profdb.ingest.read.staging import keep
 from profdb.ingest.request import ReadOptions
 from profdb.ingest.rollup import Rollup, Tables
-from profdb.io.source import Source
+from profdb.io.source import Source, SpareWorkers
 from profdb.model.arrays import look_up
 from profdb.model.errors import ReadError
 from profdb.model.profile import Profile, digest
@@ -53,7 +53,7 @@ class Task(NamedTuple):
         return FileResult(self.file, " + ".join(self.formats) or (None if self.file.fault else DERIVED))
 
 
-def run_task(task: Task) -> FileResult:
+def run_task(task: Task, workers: SpareWorkers | None = None) -> FileResult:
     """Faults of the file become problems. Only a fault of the store raises, as OSError."""
     result = task.result()
     try:
@@ -65,6 +65,7 @@ def run_task(task: Task) -> FileResult:
             hashing = threads.submit(file.sha256, is_too_large.is_set)
             try:
                 source = file.source(task.ordinal)
+                source.workers = workers
                 source.companions = {each.name: each for each in map(File.source, task.companions)}
                 _Reading(task, source, threads).fill(result)
             except ReadError as error:
@@ -188,6 +189,9 @@ def _as_read_errors(format: str) -> Iterator[None]:
         yield
     except MemoryError:
         raise ReadError("needs more memory than there is. Profile fewer steps.", "too_large") from None
+    except BrokenExecutor:
+        message = "ended a worker that read it, probably for lack of memory. Try --jobs 1."
+        raise ReadError(message, "worker_died") from None
     except (ReadError, OSError):
         raise
     except Exception as error:

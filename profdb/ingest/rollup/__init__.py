@@ -101,7 +101,8 @@ class Rollup:
         if "device_time" in stated:
             stated["device_time"] = with_time_split(stated["device_time"], stated["op_metrics"])
         waiting, ops = (
-            ((name, table) for name, table in tables if name not in stated) for tables in self._from_timeline()
+            ((name, table) for name, table in tables if name not in stated)
+            for tables in self._from_timeline()
         )
         groups = waiting, self._checked(chain(ops, self._with_memory(stated)))
         return [((name, table) for name, table in tables if len(table)) for tables in groups]

@@ -3,24 +3,21 @@
 import json
 import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
-
-import msgspec
+from concurrent.futures import Future
 
 from profdb.io.source import Source
 from profdb.model import limits
 from profdb.model.errors import ReadError
 from profdb.model.text import count
+from profdb.readers.chrome.batches import Batch, batch_of, parse
+from profdb.readers.chrome.blocks import Block
+from profdb.readers.chrome.events import BETWEEN, Decoded, decoded, joined, next_event
 from profdb.readers.chrome.repair import repairs
 
 _ARRAY_START = re.compile(r'"traceEvents"\s*:\s*\[')
 # A list of events, and not a list of whole traces.
 _BARE_ARRAY_START = re.compile(r'[\s\ufeff]*\[(?=\s*[{\]])(?!\s*\{\s*"(schemaVersion|traceEvents)")')
-# Arguments can hold this too. Only a parse shows that it lies between two events.
-_BETWEEN = re.compile(r'\}(?=\s*+,\s*+\{\s*+"(?:ph|name|cat|pid|tid|ts|dur|args|id)")')
 _LAST_EVENT_END = re.compile(r"\}(?=\s*+,?\s*+\])")
-_SEPARATORS = re.compile(r"[\s,]*+")
 # PyTorch leaves quotes unescaped, so a text ends with its line at the latest.
 _TEXT_OR_BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|([{\[])|([}\]])')
 # The end of a longer trace, as against the lines of a log.
@@ -29,35 +26,13 @@ _KEPT_OUTSIDE = 2**20
 _MOST_LOST_EVENTS = 1000
 _UNFINISHED = -1
 
-Name = int | float | str | None
-
-
-class Event(msgspec.Struct, gc=False):
-    ph: str | None = None
-    cat: str | None = None
-    name: Name = None
-    pid: Name = None
-    tid: Name = None
-    id: Name = None
-    ts: float | None = None
-    dur: float | None = None
-    args: msgspec.Raw = msgspec.Raw(b"{}")
-
-
-class Batch(NamedTuple):
-    events: list[Event]
-    # The events as a JSON array.
-    text: str
-
-
-_DECODER = msgspec.json.Decoder(list[Event], strict=False)
-
 
 class Scanner:
-    def __init__(self, source: Source) -> None:
-        self._source = source
-        self._blocks = source.text_blocks() if source.is_small else _read_ahead(source.text_blocks())
+    def __init__(self, source: Source, blocks: Iterator[Block]) -> None:
+        self._source, self._blocks = source, blocks
         self._text = ""
+        # Another process's work on exactly that text.
+        self._parsing: Future[Batch | None] | None = None
         self._at_end = self._in_array = self._is_bare = False
         # The text around the current trace's events.
         self.outside = ""
@@ -109,13 +84,15 @@ class Scanner:
     def _read_more(self) -> None:
         block = next(self._blocks, None)
         self._at_end = block is None
-        if block and "\ufffd" in block:
+        text, parsing = block or Block("")
+        if "\ufffd" in text:
             self._source.report("warning", "repaired", "has bytes that are not UTF-8. Each is now \ufffd.")
-        self._text += block or ""
+        self._parsing = None if self._text else parsing
+        self._text += text
 
     def _consume(self, length: int) -> None:
         self._consumed += length
-        self._text = self._text[length:]
+        self._text, self._parsing = self._text[length:], None
 
     def _find_array(self, may_be_bare: bool) -> bool:
         if len(self._text) < 100 and not self._at_end:
@@ -134,21 +111,15 @@ class Scanner:
         self._consume(length)
 
     def _whole_events(self) -> Batch | None:
-        ends = [found.end() for found in _BETWEEN.finditer(self._text, max(len(self._text) - 2**14, 0))]
-        if not ends or self._at_end:
-            return None
-        batch = _decoded(self._text[self._next_event(0) : ends[-1]])
+        batch = self._parsing.result() if self._parsing else parse(self._text)
         if batch is not None:
-            self._consume(ends[-1])
+            self._consume(len(self._text))
         return batch
 
-    def _next_event(self, at: int) -> int:
-        return _SEPARATORS.match(self._text, at).end()  # type: ignore[union-attr]
-
     def _event_by_event(self) -> Batch:
-        pieces, at = [], self._next_event(0)
+        pieces, at = [], next_event(self._text, 0)
         while at < len(self._text) and self._text[at] != "]":
-            between = _BETWEEN.search(self._text, at)
+            between = BETWEEN.search(self._text, at)
             if (found := self._event_at(at, between.end() if between else None)) is None:
                 break
             piece, end = found
@@ -156,31 +127,31 @@ class Scanner:
                 self._lose(at)
             else:
                 pieces.append(piece)
-            at = self._next_event(end)
+            at = next_event(self._text, end)
         if self._text[at : at + 1] == "]":
             self._in_array = False
         self._consume(at)
-        return Batch([event for piece in pieces for event in piece.events], _joined(pieces))
+        return batch_of(joined(pieces))
 
-    def _event_at(self, at: int, likely_end: int | None) -> tuple[Batch | None, int] | None:
+    def _event_at(self, at: int, likely_end: int | None) -> tuple[Decoded | None, int] | None:
         """The event, unless it is beyond repair, and where it ends. None if the text ends first."""
         text = self._text
-        if likely_end and (batch := _decoded(text[at:likely_end])):
-            return batch, likely_end
+        if likely_end and (piece := decoded(text[at:likely_end])):
+            return piece, likely_end
         # A window first, since a failure costs the library time in proportion to the text.
         length = _value_length(text[at : (likely_end or len(text)) + 2**12])
         if length == _UNFINISHED:
             length = _value_length(text[at:])
         if length == _UNFINISHED:
             return None
-        if length > 0 and (batch := _decoded(text[at : at + length])):
-            return batch, at + length
+        if length > 0 and (piece := decoded(text[at : at + length])):
+            return piece, at + length
         last = _LAST_EVENT_END.search(text, at, likely_end or len(text))
         ends = [at + length] if length > 0 else [end for end in (last and last.end(), likely_end) if end]
         for end in ends:
-            if batch := next(filter(None, map(_decoded, repairs(text[at:end]))), None):
+            if piece := next(filter(None, map(decoded, repairs(text[at:end]))), None):
                 self._repaired.append(self._consumed + at)
-                return batch, end
+                return piece, end
         return (None, ends[-1]) if likely_end or length > 0 or (ends and self._at_end) else None
 
     def _lose(self, at: int) -> None:
@@ -222,27 +193,6 @@ def _object_end(rest: str) -> int | None:
         if not (depth := depth + bool(token[1]) - bool(token[2])):
             return token.end()
     return None
-
-
-def _read_ahead(blocks: Iterator[str]) -> Iterator[str]:
-    """Unpacking needs no interpreter lock, so the next block is read while this one is parsed."""
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, blocks, None)
-        while (block := coming.result()) is not None:
-            coming = thread.submit(next, blocks, None)
-            yield block
-
-
-def _decoded(events: str) -> Batch | None:
-    text = f"[{events}]"
-    try:
-        return Batch(_DECODER.decode(text), text)
-    except (msgspec.MsgspecError, RecursionError):
-        return None
-
-
-def _joined(batches: list[Batch]) -> str:
-    return f"[{','.join(batch.text[1:-1] for batch in batches)}]"
 
 
 def _value_length(text: str) -> int:

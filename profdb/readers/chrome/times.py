@@ -11,7 +11,7 @@ import numpy as np
 from profdb.model import limits
 from profdb.model.profile import PS_PER_US
 from profdb.model.tables import MISSING, Floats, Ints
-from profdb.readers.chrome.scan import Batch
+from profdb.readers.chrome.events import Decoded
 
 # Below these, a float still holds six, three and no decimals.
 _EXACT_TO_PS, _EXACT_TO_NS, _EXACT_TO_US = 2**33, 2**43, 2**53
@@ -34,26 +34,26 @@ class Stamps(NamedTuple):
         return np.clip(self.us - origin_us, -most, most) * PS_PER_US + self.fraction_ps
 
 
-def stamps(batch: Batch) -> Stamps:
-    times = _floats(batch, "ts")
+def stamps(run: Decoded) -> Stamps:
+    times = _floats(run, "ts")
     us, fraction_ps = _split(np.nan_to_num(times).clip(-_MOST_US, _MOST_US))
     inexact = np.flatnonzero((us >= _EXACT_TO_NS) & (us < _MOST_US))
-    if len(inexact) and (us[inexact].max() >= _EXACT_TO_US or _NOT_WHOLE.search(batch.text)):
-        written = msgspec.json.decode(batch.text, type=list[_Stamp])
+    if len(inexact) and (us[inexact].max() >= _EXACT_TO_US or _NOT_WHOLE.search(run.text)):
+        written = msgspec.json.decode(run.text, type=list[_Stamp])
         exact = [divmod(int((written[at].ts or 0) * PS_PER_US), PS_PER_US) for at in inexact.tolist()]
         us[inexact], fraction_ps[inexact] = np.array(exact, np.int64).T
     us[np.isnan(times)] = MISSING
     return Stamps(us, fraction_ps)
 
 
-def durations_ps(batch: Batch) -> Ints:
+def durations_ps(run: Decoded) -> Ints:
     most = limits.SPAN_PS // PS_PER_US - 1
-    us, fraction_ps = _split(np.nan_to_num(_floats(batch, "dur")).clip(-most, most))
+    us, fraction_ps = _split(np.nan_to_num(_floats(run, "dur")).clip(-most, most))
     return us * PS_PER_US + fraction_ps
 
 
-def _floats(batch: Batch, field: str) -> Floats:
-    return np.fromiter(map(attrgetter(field), batch.events), np.float64, len(batch.events))
+def _floats(run: Decoded, field: str) -> Floats:
+    return np.fromiter(map(attrgetter(field), run.events), np.float64, len(run.events))
 
 
 def _split(microseconds: Floats) -> tuple[Ints, Ints]:

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -25,16 +26,15 @@ from profdb.model.text import count
 from profdb.model.threads import helpers
 from profdb.model.timeline import Label, PackedArgs, Timeline, Track
 from profdb.readers.chrome import arguments
-from profdb.readers.chrome.scan import Batch, Event, Name, Scanner
-from profdb.readers.chrome.times import Stamps, durations_ps, stamps
+from profdb.readers.chrome.batches import Batch, Half
+from profdb.readers.chrome.blocks import blocks_of
+from profdb.readers.chrome.events import Name
+from profdb.readers.chrome.scan import Scanner
+from profdb.readers.chrome.times import Stamps
 
-_ENDS = {"E": "B", "e": "b", "F": "S"}
-# By the first byte of an event's phase.
-_IS_FLOW, _IS_UNLISTED, _IS_HALF = (
-    np.array([chr(byte) in phases for byte in range(256)])
-    for phases in ("stf", [*_ENDS, "M"], [*_ENDS, *_ENDS.values()])
-)
 _BATCHES_IN_MEMORY = 32
+# Several processes can parse faster than one thread packs their arguments.
+_MOST_WAITING_BATCHES = 4
 _HOUR_US = 3600 * 10**6
 
 
@@ -170,15 +170,17 @@ class Trace:
 
 
 def read_traces(source: Source) -> Iterator[Trace]:
-    scanner, number, empty = Scanner(source), 0, 0
-    while scanner.has_more:
-        trace = _next_trace(scanner, source)
-        number += bool(number or scanner.has_more)
-        if trace is None:
-            empty += 1
-        else:
-            trace.number = number
-            yield trace
+    number = empty = 0
+    with closing(blocks_of(source)) as blocks:
+        scanner = Scanner(source, blocks)
+        while scanner.has_more:
+            trace = _next_trace(scanner, source)
+            number += bool(number or scanner.has_more)
+            if trace is None:
+                empty += 1
+            else:
+                trace.number = number
+                yield trace
     if empty >= max(number, 1):
         if damage := next((each for each in source.problems if each.code != "repaired"), None):
             raise ReadError(f"has no whole event: it is {damage.code}. Capture it again.", line=damage.line)
@@ -191,67 +193,52 @@ def _next_trace(scanner: Scanner, source: Source) -> Trace | None:
     with helpers(0 if source.is_small else 1) as thread:
         columns = _Columns(thread)
         for batch in scanner.batches():
-            if batch.events:
-                columns.add(batch)
+            columns.add(batch)
         return columns.trace(scanner.outside, source)
 
 
 class _Columns:
     def __init__(self, thread: Executor) -> None:
         self._thread, self._spill = thread, Spill()
-        self._codes: dict[tuple[Name, ...], int] = defaultdict(itertools.count().__next__)
+        self._codes: dict[tuple[Name, ...], int] = {}
         self._ids: dict[Name, int] = defaultdict(itertools.count().__next__)
         self._kinds: list[Kind] = []
-        self._phases = bytearray()
         self._names: dict[tuple[str, ...], str] = {}
         self._events = [Column(each) for each in (np.int32, np.int64, np.int32, np.int64)]
         self._flows: list[tuple[Ints, ...]] = []
         self._args: list[Future[PackedArgs]] = []
-        # Starts and ends that come apart: what pairs them, the time, and a start's event.
-        self._halves: list[tuple[tuple[Name, ...], int, int | None]] = []
+        self._halves: list[Half] = []
         self._length = 0
 
     def add(self, batch: Batch) -> None:
-        events = batch.events
-        kind = self._kind_codes(events)
-        phase = np.frombuffer(bytes(self._phases), np.uint8).take(kind)
-        us, fraction_ps = stamps(batch)
-        for at in np.flatnonzero(phase == ord("M")).tolist():
-            self._name(self._kinds[kind[at]], events[at].args)
-        timed = us != MISSING
-        is_flow = _IS_FLOW.take(phase)
-        flows = np.flatnonzero(is_flow & timed)
-        ids = np.array([self._ids[events[at].id] for at in flows.tolist()], np.int64)
-        self._flows.append((kind[flows], ids, us[flows], fraction_ps[flows]))
-        duration_ps = durations_ps(batch)
-        kept = (timed | (duration_ps != 0)) & ~is_flow & ~_IS_UNLISTED.take(phase)
-        position = self._length + np.cumsum(kept) - 1
-        for at in np.flatnonzero(_IS_HALF.take(phase) & timed).tolist():
-            time_ps = int(us[at]) * PS_PER_US + int(fraction_ps[at])
-            self._halves.append((_pairing(events[at]), time_ps, int(position[at]) if kept[at] else None))
-        if kept.any():
-            for column, values in zip(self._events, (kind, us, fraction_ps, duration_ps), strict=True):
-                column.append(values[kept])
-            self._length += int(kept.sum())
-            args = list(map(attrgetter("args"), itertools.compress(events, kept.tolist())))
-            lengths = np.fromiter(map(len, args), np.int64, len(args))
-            spill = self._spill if len(self._args) >= _BATCHES_IN_MEMORY else None
-            self._args.append(
-                self._thread.submit(arguments.packed, msgspec.json.encode(args), lengths, spill)
-            )
+        code = np.array(list(map(self._code, batch.kinds)), np.int32)
+        for kind, args in batch.metadata:
+            self._name(self._kinds[code[kind]], args)
+        ids = np.array([self._ids[each] for each in batch.flow_ids], np.int64)
+        self._flows.append((code[batch.flow_kind], ids, *batch.flow_time))
+        self._halves += [
+            Half(pairing, time_ps, None if event is None else self._length + event)
+            for pairing, time_ps, event in batch.halves
+        ]
+        if not len(batch.kind):
+            return
+        listed = code[batch.kind], *batch.start, batch.duration_ps
+        for column, values in zip(self._events, listed, strict=True):
+            column.append(values)
+        self._length += len(batch.kind)
+        spill = self._spill if len(self._args) >= _BATCHES_IN_MEMORY else None
+        self._args.append(self._thread.submit(arguments.packed, batch.args, batch.arg_lengths, spill))
+        if len(self._args) > _MOST_WAITING_BATCHES:
+            self._args[-_MOST_WAITING_BATCHES].result()
 
-    def _kind_codes(self, events: list[Event]) -> Ints:
-        keys = map(attrgetter(*Kind._fields), events)
-        codes = np.fromiter(map(self._codes.__getitem__, keys), np.int32, len(events))
-        for key in reversed(
-            list(itertools.islice(reversed(self._codes), len(self._codes) - len(self._kinds)))
-        ):
-            kind = Kind(*("" if part is None else str(part) for part in key))
-            self._kinds.append(kind._replace(ph=kind.ph or "X"))
-            self._phases += self._kinds[-1].ph.encode()[:1]
-        return codes
+    def _code(self, key: tuple[Name, ...]) -> int:
+        if (code := self._codes.get(key)) is None:
+            code = self._codes[key] = len(self._kinds)
+            ph, *others = ("" if part is None else str(part) for part in key)
+            self._kinds.append(Kind(ph or "X", *others))
+        return code
 
-    def _name(self, kind: Kind, raw: msgspec.Raw) -> None:
+    def _name(self, kind: Kind, raw: bytes) -> None:
         args = msgspec.json.Decoder(float_hook=float).decode(raw)
         if isinstance(args, dict) and (name := arguments.text(args.get("name") or args.get("labels"))):
             owner = (kind.pid, kind.tid) if kind.name.startswith("thread") else (kind.pid,)
@@ -281,7 +268,7 @@ class _Columns:
     def _close_halves(self, start_ps: Ints, duration_ps: Ints, origin_us: int, source: Source) -> None:
         stacks: dict[tuple[Name, ...], list[int]] = defaultdict(list)
         last_ps = int(start_ps.max())
-        for key, time_ps, event in sorted(self._halves, key=lambda half: half[1]):
+        for key, time_ps, event in sorted(self._halves, key=lambda half: half.time_ps):
             time_ps = min(max(time_ps - origin_us * PS_PER_US, 0), limits.SPAN_PS)
             last_ps = max(last_ps, time_ps)
             if event is not None:
@@ -293,11 +280,6 @@ class _Columns:
             duration_ps[unended] = last_ps - start_ps[unended]
             message = f"has {count(len(unended), 'event')} without an end. Each now ends with the trace."
             source.report("warning", "repaired", message)
-
-
-def _pairing(event: Event) -> tuple[Name, ...]:
-    opening = _ENDS.get(event.ph or "", event.ph)
-    return (event.pid, event.tid) if opening == "B" else (event.pid, event.cat, event.id, opening)
 
 
 def _strays(us: Ints) -> Ints:
