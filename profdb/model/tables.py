@@ -16,6 +16,9 @@ from profdb.model.aliases import Row as Row
 # Stands for NULL in numpy columns of integers.
 MISSING = np.iinfo(np.int64).min
 
+# Stored tables by name. One can come in several batches.
+Tables = Iterable[tuple[str, pa.Table]]
+
 _FEW = 2**12
 
 # Text is dictionary-encoded: names repeat, and what depends on a name is worked out once for each.

@@ -16,13 +16,13 @@ from profdb.ingest.find.files import File, failure
 from profdb.ingest.read.parts import FileResult, Part, Staged, traced_steps
 from profdb.ingest.read.staging import keep
 from profdb.ingest.request import ReadOptions
-from profdb.ingest.rollup import Rollup, Tables
+from profdb.ingest.rollup import Rollup
 from profdb.io.source import Source, SpareWorkers
 from profdb.model.arrays import look_up
 from profdb.model.errors import ReadError
 from profdb.model.profile import Profile, digest
 from profdb.model.schema import TIMELINE_TABLES
-from profdb.model.tables import conform
+from profdb.model.tables import Tables, conform
 from profdb.model.threads import cores, helpers
 from profdb.model.timeline import Role, Timeline
 from profdb.readers import registry
@@ -168,10 +168,9 @@ class _Reading:
             for shard in writing:
                 shard.result()
             self._advance(_LISTED)
-        longest, *others = map(totals, rollup.table_groups())
-        beside = helpers(0) if rollup.is_huge else self._threads
-        writing += [beside.submit(kept, tables) for tables in others]
-        results = [kept(longest), *(each.result() for each in writing)]
+        threads = helpers(0) if rollup.is_huge else self._threads
+        writing += [threads.submit(kept, totals(tables)) for tables in rollup.table_groups()]
+        results = [each.result() for each in writing]
         part.traced_steps = traced_steps(telling_steps)
         self._advance(_ROLLED_UP)
         for tables, staged in results:

@@ -1,7 +1,7 @@
 """Turning a reader's profile into stored tables: the same steps for every format."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
@@ -29,14 +29,13 @@ from profdb.ingest.rollup.waiting.device_time import with_time_split
 from profdb.ingest.rollup.waiting.line_rows import line_table
 from profdb.ingest.rollup.waiting.step_diffs import step_diff_table
 from profdb.ingest.rollup.waiting.step_rows import step_table
-from profdb.ingest.rollup.waiting.tables import waiting_tables
+from profdb.ingest.rollup.waiting.tables import waiting_groups
 from profdb.io.source import Source
 from profdb.model.problems import HOLES
 from profdb.model.profile import Profile
 from profdb.model.schema import LATER_TABLES
 from profdb.model.serving import kind_in_name
-
-Tables = Iterable[tuple[str, pa.Table]]
+from profdb.model.tables import Tables
 
 
 @dataclass
@@ -79,8 +78,8 @@ class Rollup:
     def is_huge(self) -> bool:
         return self._events is not None and self._events.is_huge
 
-    def table_groups(self) -> list[Tables]:
-        """Groups that can be made side by side, the longest work first. A table can come in several batches."""
+    def table_groups(self) -> Iterator[Tables]:
+        """Groups of the other tables, which can be made side by side. No table is in two of them."""
         if not self.profile.is_later:
             return self._all_groups()
         self.profile.memory = None
@@ -89,23 +88,22 @@ class Rollup:
             each._replace(code=f"later_{each.code}") if each.code in HOLES else each
             for each in self.source.problems
         ]
-        return [
+        return (
             ((LATER_TABLES[name], table) for name, table in tables if name in LATER_TABLES)
             for tables in self._all_groups()
-        ]
+        )
 
-    def _all_groups(self) -> list[Tables]:
+    def _all_groups(self) -> Iterator[Tables]:
         stated = {name: with_names(name, table) for name, table in self.profile.tables.items()}
         if "job_steps" in stated:
             stated |= job_tables(stated["job_steps"])
         if "device_time" in stated:
             stated["device_time"] = with_time_split(stated["device_time"], stated["op_metrics"])
-        waiting, ops = (
-            ((name, table) for name, table in tables if name not in stated)
-            for tables in self._from_timeline()
-        )
-        groups = waiting, self._checked(chain(ops, self._with_memory(stated)))
-        return [((name, table) for name, table in tables if len(table)) for tables in groups]
+        derived = (_without(stated, tables) for tables in self._from_timeline())
+        # The first group has the ops, which are checked against the stated devices.
+        first = self._checked(chain(next(derived, ()), self._with_memory(stated)))
+        for tables in chain([first], derived):
+            yield ((name, table) for name, table in tables if len(table))
 
     def _checked(self, tables: Tables) -> Tables:
         checked: dict[str, pa.Table] = {}
@@ -115,13 +113,13 @@ class Rollup:
             yield name, table
         check_against_peaks(checked, self.source)
 
-    def _from_timeline(self) -> tuple[Tables, Tables]:
-        """What the devices waited for, and what ran."""
+    def _from_timeline(self) -> Iterator[Tables]:
         if (events := self._events) is None:
-            return (), ()
+            return
         events.release_memory()
         step_rows = step_table(events, self._steps, kind_in_name(self.source.name))
-        return waiting_tables(events, self._places, self._steps, step_rows), self._work(events, step_rows)
+        yield self._work(events, step_rows)
+        yield from waiting_groups(events, self._places, self._steps, step_rows)
 
     def _work(self, events: Events, step_rows: pa.Table) -> Tables:
         context = events, self._places, self._steps
@@ -145,3 +143,7 @@ class Rollup:
                 planned = [tables[name]] if name in tables else []
                 tables[name] = pa.concat_tables([table, *planned], promote_options="default")
         yield from tables.items()
+
+
+def _without(stated: dict[str, pa.Table], tables: Tables) -> Tables:
+    return ((name, table) for name, table in tables if name not in stated)

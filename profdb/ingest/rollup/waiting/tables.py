@@ -1,7 +1,8 @@
 """The tables that say what each device waited for."""
 
-from collections.abc import Iterator
-from itertools import chain, repeat
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
@@ -20,35 +21,37 @@ from profdb.ingest.rollup.waiting.step_totals import WholeSteps
 from profdb.model.activities import STALL_PS
 from profdb.model.arrays import Cover, group, large_blocks, look_up, sum_by, where
 from profdb.model.step_time import is_last_whole
-from profdb.model.tables import Ints, coded, from_columns, with_columns
+from profdb.model.tables import Ints, Tables, coded, from_columns, with_columns
 from profdb.model.timeline import Role
 
 
-def waiting_tables(
+def waiting_groups(
     events: Events, places: Attribution, steps: Steps, step_rows: pa.Table
-) -> Iterator[tuple[str, pa.Table]]:
-    """A table can come in several batches."""
+) -> Iterator[Tables]:
+    """Groups of tables that can be made side by side."""
     events.release_memory()
     if not (works := device_works(events, places, step_rows)):
         return
     events.release_memory()
-    if works[0].side == "device":
-        yield "device_time", device_time_table(events, works)
+    has_accelerator = works[0].side == "device"
+    if has_accelerator:
+        yield [("device_time", device_time_table(events, works))]
     host = Host(events, places, steps, works)
+    yield _by_device(events, works, partial(_path_tables, events, places, host))
+    yield _by_device(events, works, partial(_idle_tables, events, steps, host))
+    del works, host
+    if has_accelerator:
+        yield zip(repeat("launches"), _launches(events, places, steps))
+
+
+def _by_device(events: Events, works: list[DeviceWork], tables_of: Callable[[DeviceWork], Tables]) -> Tables:
     for work in works:
-        for name, table in chain(
-            _idle_tables(events, steps, work, host), _path_tables(events, places, work, host)
-        ):
+        for name, table in tables_of(work):
             yield name, with_columns(table, {"device": work.device})
             events.release_memory()
-    if works[0].side == "device":
-        del works, work, host
-        yield from zip(repeat("launches"), _launches(events, places, steps))
 
 
-def _idle_tables(
-    events: Events, steps: Steps, work: DeviceWork, host: Host
-) -> Iterator[tuple[str, pa.Table]]:
+def _idle_tables(events: Events, steps: Steps, host: Host, work: DeviceWork) -> Tables:
     times, by_step, starved = time_by_work(work, work.steps), WholeSteps(), []
     side = {"side": work.side}
     for holes in host.blocks_until(np.append(work.busy.starts, LATEST)):
@@ -66,9 +69,7 @@ def _idle_tables(
         yield "host_syncs", _syncs(work, host, Cover(*map(np.concatenate, zip(*starved, strict=True))))
 
 
-def _path_tables(
-    events: Events, places: Attribution, work: DeviceWork, host: Host
-) -> Iterator[tuple[str, pa.Table]]:
+def _path_tables(events: Events, places: Attribution, host: Host, work: DeviceWork) -> Tables:
     by_step = WholeSteps()
     for rows, spans in critical_path_rows(events, places, work, host):
         yield "path_spans", spans
