@@ -109,7 +109,8 @@ def _causes(comparison: Comparison, timing: Timing, word: str) -> list[Cause]:
         cause.is_confirmed and (cause.net * direction > 0 or cause.samples != 1) for cause in causes
     )
     is_beyond_noise = left * direction > max(timing.margin * timing.base_ps, MOST * abs(whole))
-    if direction and (is_beyond_noise or not has_a_cause):
+    # A cause of time may well hold more than its one profile showed.
+    if direction and ((is_beyond_noise and not of_time) or not has_a_cause):
         hints = [cause for cause in found if not (cause.is_of_work or cause.is_confirmed)]
         causes.append(_unexplained(comparison, left, timing.base_ps, word, hints))
         left = 0

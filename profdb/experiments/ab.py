@@ -16,7 +16,7 @@ from profdb.model.errors import ProfdbError
 from profdb.model.text import short_hashes
 from profdb.record.checkouts.repository import Repository
 
-_WAY_TO_ACCEPT = "If this is intended, add the line `Profdb-Accept: WHY` to the message of a commit."
+_WAY_TO_ACCEPT = 'If this is intended, add the line "Profdb-Accept: WHY" to the message of a commit.'
 
 
 def ab(

@@ -9,6 +9,7 @@ from profdb.capture.tags.context import command_tag
 from profdb.compare.ab import work_change
 from profdb.compare.check import Terms, checked
 from profdb.compare.gate.verdict import SLOWER, UNKNOWN
+from profdb.compare.show import sentences
 from profdb.compare.show.judgement import Judgement, judgement_of
 from profdb.compare.show.next_steps import NextSteps
 from profdb.compare.show.result import Compared
@@ -21,6 +22,7 @@ from profdb.model.text import count, listed
 from profdb.model.units import change_text
 from profdb.record.checkouts.repository import Commit, Repository
 from profdb.record.launch import DoesNotRun
+from profdb.store.manifest import RunRecord
 
 
 class Bisection(Compared):
@@ -73,12 +75,11 @@ class _Search:
             before, culprit = self._narrowed(lambda commit: self._work_change(commit) > 0)
             with self._laboratory.comparison(self._run_of(before), self._run_of(culprit)) as comparison:
                 judgement = judgement_of(comparison)
-                for run, commit in ((comparison.base_runs[0], before), (comparison.new_runs[0], culprit)):
-                    judgement.headline = judgement.headline.replace(f"{run} ", f"{commit.short} ", 1).replace(
-                        f" {run}:", f" {commit.short}:", 1
-                    )
+                judgement.headline = sentences.headline(comparison, (before.short, culprit.short))
                 return self._result(before, culprit, judgement, total, next_steps)
         with self._timed(good, bad) as whole:
+            if whole.verdict == UNKNOWN:
+                raise ProfdbError(f"{whole.headline} A longer --max-time can settle it.")
             if whole.verdict != SLOWER:
                 raise ProfdbError(f"There is no slowdown to look for: {whole.headline}")
             total = whole.change or 0
@@ -113,35 +114,36 @@ class _Search:
     def _work_change(self, commit: Commit) -> float:
         good = self._commits[0]
         with self._laboratory.comparison(self._run_of(good), self._run_of(commit)) as comparison:
-            if not comparison.obstacle:
-                return work_change(comparison)
-        # A stored run may be of another machine.
-        if stale := [each for each in (commit, good) if each.hash in self._stored]:
-            self._reused.discard(self._stored.pop(stale[0].hash))
+            change, obstacle = work_change(comparison), comparison.obstacle
+            are_alike = _have_one_setup(*comparison.loader.session.records.values())
+        stored = [each for each in (commit, good) if each.hash in self._stored]
+        # A stored run may be of another machine, or of other libraries.
+        if stored and (obstacle or not are_alike):
+            self._reused.discard(self._stored.pop(stored[0].hash))
             return self._work_change(commit)
-        if commit == self._commits[-1]:
-            return 0
+        if not obstacle or commit == self._commits[-1]:
+            return change
         raise DoesNotRun(f"{commit.short} trains another model than {good.short}, or on other hardware.")
 
     def _takes_longer(self, commit: Commit, by: float) -> bool:
-        deadline = time.monotonic() + self._seconds
         with (
             self._ready(self._commits[0], commit) as (base, new),
             self._laboratory.comparison(base.run, new.run) as comparison,
         ):
             race = Race(self._laboratory, base, new, comparison)
-            timing = race.run(deadline, lambda timing: not timing.low <= by <= timing.high)
+            timing = race.run(
+                time.monotonic() + self._seconds, lambda timing: not timing.low <= by <= timing.high
+            )
         self._doubtful += [commit] * (timing.low <= by <= timing.high)
         return timing.change > by
 
     @contextmanager
     def _timed(self, earlier: Commit, later: Commit) -> Iterator[Judgement]:
-        deadline = time.monotonic() + self._seconds
         with (
             self._ready(earlier, later) as (base, new),
             self._laboratory.comparison(base.run, new.run) as comparison,
         ):
-            yield judge_by_timing(self._laboratory, base, new, comparison, deadline)
+            yield judge_by_timing(self._laboratory, base, new, comparison, time.monotonic() + self._seconds)
 
     @contextmanager
     def _ready(self, *commits: Commit) -> Iterator[list[Profiled]]:
@@ -233,3 +235,10 @@ class _Search:
                 f"It is a merge. To search its branch, bisect up to {culprit.short}^2 from where that began."
             )
         return notes
+
+
+def _have_one_setup(one: RunRecord, other: RunRecord) -> bool:
+    keys = [
+        key for key in one.tags.keys() & other.tags.keys() if key == "device" or key.startswith("version.")
+    ]
+    return all(one.tags[key] == other.tags[key] for key in keys)

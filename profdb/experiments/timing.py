@@ -12,13 +12,13 @@ from profdb.compare.thresholds import NOTABLE, ROUNDS_TO_STOP, TURNS_TO_JUDGE
 from profdb.compare.timing.paired import Timing, Turns, timing_of, turns_of
 from profdb.experiments.laboratory import Laboratory, Profiled
 from profdb.model.units import change_text, percent_text
-from profdb.record.launch import DoesNotRun
+from profdb.record.launch import DoesNotRun, two_fit_in_memory
 from profdb.record.rounds import Round, Side, interleaved_round, separate_round
 
 # Long beside a switch between processes, and short beside the changes in a machine's load.
 _TURN_SECONDS = 0.1
 # How long both sides together are timed: in any round, and in one of separate processes.
-_LEAST_SECONDS, _SEPARATE_SECONDS = 1, 4
+_LEAST_SECONDS, _SEPARATE_SECONDS = 2, 4
 # Interleaved processes are started anew after this long, or after this many times as long as their start took.
 _RESTART_SECONDS, _RESTART_FACTOR = 30, 5
 # A start takes long, and one or two steps would say little for it.
@@ -42,7 +42,9 @@ class Race:
         self._patience = _PATIENCE_FACTOR * max(base.seconds, new.seconds) + _PATIENCE_SECONDS
         # What a round takes besides its timed steps.
         self._overhead = base.seconds + new.seconds
-        self.is_interleaved = base.ranks == new.ranks == 1 and _can_be_paused(comparison)
+        self.is_interleaved = (
+            base.ranks == new.ranks == 1 and _can_be_paused(comparison) and two_fit_in_memory()
+        )
 
     def run(self, deadline: float, is_clear: Callable[[Timing], bool]) -> Timing:
         """There is one round even if the time is spent."""

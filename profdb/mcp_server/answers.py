@@ -4,27 +4,25 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
-import msgspec
-
 from profdb.query.results import Result
+from profdb.render.data import JSON
 
 ROWS, MOST_ROWS, MOST_CHARACTERS = 20, 100, 8000
 _LONGEST_TEXT, _MOST_ITEMS = 500, 20
 # Of an answer, so that the rows always have room.
 _NOTES_CHARACTERS = 3000
-_JSON = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
 
 
 def answer(result: Result, limit: int = ROWS, has_more: bool = False, **facts: Any) -> str:
     """`has_more` says that the result itself lacks some rows."""
     notes = [shortened(note) for note in [*result.notes, *[result.presentation.empty] * (not len(result))]]
-    while len(_JSON.encode(notes)) > _NOTES_CHARACTERS:
+    while len(JSON.encode(notes)) > _NOTES_CHARACTERS:
         notes[-2:] = ["…"]
     rows = [_bounded(row, most_items=None) for row in islice(result, min(max(limit, 1), MOST_ROWS))]
     while True:
         is_cut = has_more or len(rows) < len(result)
         cut = f"Only {len(rows)} of {'over ' * has_more}{len(result):,} rows are shown. Ask more narrowly."
-        text = _JSON.encode(
+        text = JSON.encode(
             {**facts, "notes": notes + [cut] * is_cut, "rows": rows, "is_cut": is_cut}
         ).decode()
         if len(text) <= MOST_CHARACTERS or not rows:

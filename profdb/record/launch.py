@@ -2,10 +2,12 @@
 
 import json
 import os
+import resource
 import select
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -25,6 +27,8 @@ from profdb.record.recording import new_folder, shortfalls, step_times_ps, wait_
 _POLL_SECONDS = 0.05
 # For a process to end by itself, and again after SIGTERM.
 _ENDING_SECONDS = 10
+# The part of the machine's memory that two sides may take together.
+_MEMORY_SHARE = 0.7
 _SHOWN_LINES, _SHOWN_BYTES = 8, 2000
 
 
@@ -154,6 +158,14 @@ class Launch:
 def launched(command: Command, plan: Plan) -> Iterator[Launch]:
     with ExitStack() as cleanup:
         yield Launch(command, plan, cleanup)
+
+
+def two_fit_in_memory() -> bool:
+    """Two processes as large as the largest that has ended so far."""
+    largest_bytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
+    return 2 * largest_bytes < _MEMORY_SHARE * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def _new_pipe(path: Path) -> Path:

@@ -15,15 +15,22 @@ from profdb.render.presentation import Table
 # A spreadsheet takes a cell that starts like this for a formula. DuckDB's exports use the pattern too.
 FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
 
-_JSON = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
 _FORMULA = re.compile(FORMULA_START)
+
+
+def _plain(value: Any) -> Any:
+    """A number of numpy stays a number."""
+    return value.item() if hasattr(value, "item") else str(value)
+
+
+JSON = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number")
 
 
 def json_lines(result: Table) -> Iterator[str]:
     previous = None
     for row in result:
         yield "[" if previous is None else f"  {previous},"
-        previous = _JSON.encode(row).decode()
+        previous = JSON.encode(row).decode()
     yield "[]" if previous is None else f"  {previous}\n]"
 
 
@@ -40,7 +47,7 @@ def object_lines(result: Table, status: int, error: str | None, messages: list[s
         "columns": result.columns,
     }
     yield "{"
-    yield from (f'  "{name}": {_JSON.encode(_storable(value)).decode()},' for name, value in fields.items())
+    yield from (f'  "{name}": {JSON.encode(_storable(value)).decode()},' for name, value in fields.items())
     rows = json_lines(result)
     yield f'  "rows": {next(rows)}'
     yield from rows
@@ -64,4 +71,4 @@ def csv_lines(result: Table) -> Iterator[str]:
 def _csv_cell(value: Any) -> Any:
     if isinstance(value, str):
         return f"'{value}" if _FORMULA.match(value) else value
-    return _JSON.encode(value).decode() if isinstance(value, dict | list | bool) else value
+    return JSON.encode(value).decode() if isinstance(value, dict | list | bool) else value

@@ -30,13 +30,14 @@ def test_each_side_has_its_own_code_and_the_untracked_files(project, tmp_path, m
     before, repository = contents(project.root), Repository(project.root)
     base = checkout.check_out(repository, repository.commit("HEAD^1"), tmp_path / "base")
     new = checkout.check_out(repository, None, tmp_path / "new")
-    shared = {".gitignore": "data/\nout/\n", "out/model": "old", "local.yaml": "3"}
+    shared = {"data/large": "x" * 200, ".gitignore": "data/\nout/\n", "out/model": "old", "local.yaml": "3"}
     assert texts(base) == shared | {"a.py": "1", "gone.py": "1"}
     assert texts(new) == shared | {"a.py": "3", "new.py": "2", "staged.py": "3"}
-    assert (base / "data").is_symlink() and (base / "../beside/file").read_text() == "here"
+    assert (base / "data/large").is_symlink() and (base / "../beside/file").read_text() == "here"
     assert (Repository(base).commit("HEAD").hash, Repository(base).is_edited()) == (first, False)
     assert Repository(new).is_edited()
     (new / "out/model").write_text("overwritten")
+    (new / "data/cache").write_text("new")
     assert contents(project.root) == before
 
 

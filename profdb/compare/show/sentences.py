@@ -29,10 +29,11 @@ _SHAPE_ADVICE = {
 TIMES = 2
 
 
-def headline(comparison: Comparison) -> str:
+def headline(comparison: Comparison, titles: tuple[str, str] | None = None) -> str:
+    """`titles` stand for the names of the baseline and the candidate."""
     verdict, metric = comparison.verdict, comparison.metric
     before, after = comparison.base.whole, comparison.new.whole
-    new, base = title(comparison.new_runs), title(comparison.base_runs)
+    base, new = titles or (title(comparison.base_runs), title(comparison.new_runs))
     per = "a step" if comparison.is_per_step else "in all"
     measured = f"{metric.text(before)} → {metric.text(after)} {per}"
     if verdict.word == UNKNOWN:

@@ -9,7 +9,9 @@ from pathlib import Path
 from profdb.record.checkouts.repository import Commit, Repository, git
 
 # Files that git does not track are copied up to these sizes, so that a script's output stays in the copy.
-_COPIED_BYTES, _COPIED_FILES, _ALL_COPIED_BYTES = 64 * 2**20, 1000, 512 * 2**20
+_COPIED_BYTES, _COPIED_FILES, _ALL_COPIED_BYTES = 64 * 2**20, 1000, 256 * 2**20
+# Larger folders are made anew and their entries linked, up to this many in all. New files then stay in the copy.
+_LINKED_ENTRIES = 1000
 _SUBMODULE_MODE = "160000"
 # Compiled code of the working tree must not pass for that of a commit.
 _NOT_COPIED = "__pycache__"
@@ -67,18 +69,30 @@ def _copy_tracked(repository: Repository, root: Path) -> None:
 
 def _bring_untracked(repository: Repository, root: Path) -> None:
     """Data, settings and built extensions. What is too large to copy is linked."""
-    room = _ALL_COPIED_BYTES
-    for source, target in _missing(repository, root):
+    room, entries_left = _ALL_COPIED_BYTES, _LINKED_ENTRIES
+    missing = list(_missing(repository, root))
+    for source, target in missing:
         target.parent.mkdir(parents=True, exist_ok=True)
         size = _size_within(source, min(room, _COPIED_BYTES))
-        if size is None:
+        entries = _entries_within(source, entries_left) if size is None else []
+        room, entries_left = room - (size or 0), entries_left - len(entries)
+        if entries:
+            missing += [(each, target / each.name) for each in entries]
+        elif size is None:
             target.symlink_to(source)
-            continue
-        room -= size
-        if source.is_dir():
+        elif source.is_dir():
             shutil.copytree(source, target, symlinks=True, ignore=shutil.ignore_patterns(_NOT_COPIED))
         else:
             shutil.copy2(source, target)
+
+
+def _entries_within(folder: Path, most: int) -> list[Path]:
+    """Empty if it has more, or is no plain folder, or is a Python environment, which must stay whole."""
+    is_plain = folder.is_dir() and not folder.is_symlink() and os.access(folder, os.R_OK | os.X_OK)
+    if not is_plain or any((folder / mark).exists() for mark in ("pyvenv.cfg", "conda-meta")):
+        return []
+    entries = [each for each in folder.iterdir() if each.name != _NOT_COPIED]
+    return sorted(entries) if len(entries) <= most else []
 
 
 def _missing(repository: Repository, root: Path) -> Iterator[tuple[Path, Path]]:
