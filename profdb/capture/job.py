@@ -14,7 +14,7 @@ from .lines.own_code import imported_modules
 from .lines.sources import Sources
 from .plan import Plan
 from .steps.counting import StepEnd
-from .steps.turns import Turns
+from .steps.turns import Turns, has_helpers
 from .tags.context import training_context
 from .windows.later import WARM_UP_STEPS, LaterWindows, Request
 from .windows.window import Window
@@ -136,7 +136,7 @@ class Job:
             write_whole(self.notes.folder / NOTES / MODULES_NOTE, files)
         if self._plan.steps and not self.notes.progress.steps_saved:
             self.notes.release_rank()
-        self.notes.update(steps_seen=self.step, is_settled=True, is_closed=True)
+        self.notes.update(steps_seen=self.step, is_settled=True, is_closed=True, has_helpers=has_helpers())
 
     def withdraw(self) -> None:
         """Steps of another kind take the place of these."""

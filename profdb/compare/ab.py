@@ -73,8 +73,8 @@ def _headline(comparison: Comparison, timing: Timing, word: str, base: str, new:
             if end > 0
         ]
         return (
-            f"It is unclear whether {new} is as fast as {base}{each}: {times}, {measured}, "
-            f"so {' or '.join(missed)} could have been missed."
+            f"It is unclear whether {new} is as fast as {base}{each}: {times}, "
+            f"and {' or '.join(missed)} could have been missed."
         )
     if timing.low <= 0 <= timing.high:
         cost = percent_text(work_change(comparison))
@@ -108,8 +108,8 @@ def _causes(comparison: Comparison, timing: Timing, word: str) -> list[Cause]:
     has_a_cause = any(
         cause.is_confirmed and (cause.net * direction > 0 or cause.samples != 1) for cause in causes
     )
-    is_beyond_noise = left * direction > max(timing.margin * timing.base_ps, MOST * abs(whole))
-    # A cause of time may well hold more than its one profile showed.
+    is_beyond_noise = left * direction > max(timing.margin * timing.base_ps, (1 - NOTABLE) * abs(whole))
+    # One profile prices a cause roughly, so what a notable cause leaves over gets no name of its own.
     if direction and ((is_beyond_noise and not of_time) or not has_a_cause):
         hints = [cause for cause in found if not (cause.is_of_work or cause.is_confirmed)]
         causes.append(_unexplained(comparison, left, timing.base_ps, word, hints))

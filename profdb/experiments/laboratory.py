@@ -40,6 +40,8 @@ class Profiled(NamedTuple):
     run: str
     step_ends_at: str
     ranks: int
+    # Whether it has other Python threads, or child processes.
+    has_helpers: bool
     # From its start to its end.
     seconds: float
 
@@ -108,7 +110,9 @@ class Laboratory:
                 self.ingest(launch.folder, run)
             except IngestError as error:
                 raise DoesNotRun(f"The profile of {command.label} cannot be read. {error}") from error
-            return Profiled(contender, run, launch.step_ends_at(), launch.ranks(), seconds)
+            return Profiled(
+                contender, run, launch.step_ends_at(), launch.ranks(), launch.has_helpers(), seconds
+            )
 
     @contextmanager
     def comparison(self, base: str, new: str) -> Iterator[Comparison]:

@@ -11,7 +11,9 @@ from profdb.compare.comparison import Comparison
 from profdb.compare.thresholds import NOTABLE, ROUNDS_TO_STOP, TURNS_TO_JUDGE
 from profdb.compare.timing.paired import Timing, Turns, timing_of, turns_of
 from profdb.experiments.laboratory import Laboratory, Profiled
+from profdb.model.profile import CPU
 from profdb.model.units import change_text, percent_text
+from profdb.query.session import Session
 from profdb.record.launch import DoesNotRun, two_fit_in_memory
 from profdb.record.rounds import Round, Side, interleaved_round, separate_round
 
@@ -42,9 +44,8 @@ class Race:
         self._patience = _PATIENCE_FACTOR * max(base.seconds, new.seconds) + _PATIENCE_SECONDS
         # What a round takes besides its timed steps.
         self._overhead = base.seconds + new.seconds
-        self.is_interleaved = (
-            base.ranks == new.ranks == 1 and _can_be_paused(comparison) and two_fit_in_memory()
-        )
+        can_pause = all(_can_be_paused(side, comparison.loader.session) for side in (base, new))
+        self.is_interleaved = can_pause and two_fit_in_memory()
 
     def run(self, deadline: float, is_clear: Callable[[Timing], bool]) -> Timing:
         """There is one round even if the time is spent."""
@@ -123,9 +124,13 @@ class Race:
         return profiled.contender.command, plan
 
 
-def _can_be_paused(comparison: Comparison) -> bool:
-    """A paused job keeps its accelerator's memory, and input that it waits for would arrive during the pause."""
-    session = comparison.loader.session
-    on_cpus = all(each.summary.device_type in (None, "CPU") for each in session.records.values())
-    waits = session.rows("select input_fraction from input_waits")
-    return comparison.side == "host" and on_cpus and all((fraction or 0) < NOTABLE for (fraction,) in waits)
+def _can_be_paused(side: Profiled, session: Session) -> bool:
+    """A paused job keeps its accelerator's memory. And input that is fetched for it could arrive meanwhile."""
+    summary = session.records[side.run].summary
+    if side.ranks > 1 or summary.side != "host" or summary.device_type not in (None, CPU):
+        return False
+    # The other frameworks fetch input in threads that Python does not know of.
+    if summary.framework == "pytorch" and not side.has_helpers:
+        return True
+    waits = session.narrowed([side.run]).rows("select typical_wait_ps from input_waits")
+    return all(wait_ps < NOTABLE * (summary.step_time_ps or 0) for (wait_ps,) in waits)

@@ -127,6 +127,9 @@ class Launch:
     def ranks(self) -> int:
         return max(each.world_size for each in progress.all_progress(self.folder))
 
+    def has_helpers(self) -> bool:
+        return any(each.has_helpers for each in progress.all_progress(self.folder))
+
     def modules(self) -> dict[str, str]:
         note = self._notes / progress.MODULES_NOTE
         return dict(json.loads(note.read_text("utf-8"))) if note.exists() else {}

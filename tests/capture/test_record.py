@@ -1,5 +1,6 @@
 """`profdb record` and `profdb.capture` on real PyTorch scripts."""
 
+import json
 import os
 import re
 import shlex
@@ -146,3 +147,9 @@ def test_capture_from_python():
     db = profdb.open()
     assert db.query("select run, steps, tags['lr'] from runs").rows == [("own", 2, "0.01")]
     assert {"body", "head"} < set(db.report("layers", depth=1).column("layer"))
+
+
+def test_an_object_is_not_mixed_with_the_output_of_the_script(db):
+    done = command(db.path, "record", "--format", "object", "--", "python", "-c", "print('loss'); exit(3)")
+    reply = json.loads(done.out)
+    assert (reply["status"], "failed before" in reply["error"], done.err[:4]) == (3, True, "loss")

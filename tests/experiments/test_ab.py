@@ -123,3 +123,32 @@ def is_alive(process):
         return Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     except OSError:
         return False
+
+
+@pytest.mark.slow
+def test_a_job_of_two_ranks_is_timed_one_side_at_a_time(trained, db):
+    joins = "torch.distributed.init_process_group('gloo')\nmodel = torch.nn.parallel.DistributedDataParallel(model)\n"
+    script = SCRIPT.replace("for step", f"{joins}for step")
+    trained.commit({"train.py": script})
+    trained.write({"train.py": script.replace("0.01", "0.8")})
+    launcher = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--rdzv-backend=c10d",
+        "--rdzv-endpoint=127.0.0.1:0",
+        "--local-addr=127.0.0.1",
+        "--nproc-per-node=2",
+    ]
+    result = db.ab(
+        "HEAD", [*launcher, "train.py"], max_time=1, environment=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    )
+    assert result.verdict == "slower" and any("one process at a time" in note for note in result.notes)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("workers", "how"), [(0, "taking turns"), (1, "one process at a time")])
+def test_a_job_is_paused_unless_its_input_would_arrive_meanwhile(trained, db, workers, how):
+    loader = f"DataLoader(range(10**6), num_workers={workers}, collate_fn=lambda _: time.sleep(0.1) or 0)"
+    trained.commit({"train.py": SCRIPT.replace("range(10**6)", f"torch.utils.data.{loader}")})
+    assert any(how in note for note in db.ab("HEAD", TRAIN, max_time=1).notes)

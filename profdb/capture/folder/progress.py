@@ -38,6 +38,8 @@ class Progress(NamedTuple):
     # The folders of the later windows that it has saved, with what to say of each.
     later_windows: dict[str, str] = {}  # noqa: RUF012
     is_closed: bool = False
+    # Whether other threads or processes may have been at work for it, as it closed.
+    has_helpers: bool = True
     # Why it saved fewer steps than planned, unless it simply ran out of them.
     obstacle: str | None = None
 

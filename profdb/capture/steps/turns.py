@@ -7,6 +7,7 @@ it reads a byte from another pipe. Net time leaves out the time in which other p
 from __future__ import annotations
 
 import os
+import threading
 from pathlib import Path
 from time import perf_counter_ns, process_time_ns, thread_time_ns
 
@@ -42,11 +43,23 @@ class Turns:
         return process_time_ns() - self._first_process_ns - own_ns <= _OTHER_THREADS_SHARE * own_ns
 
 
+def has_helpers() -> bool:
+    """Whether other Python threads or child processes are alive. Only Linux can rule the latter out."""
+    try:
+        return threading.active_count() > 1 or _has_children()
+    except OSError:
+        return True
+
+
+def _has_children() -> bool:
+    return bool((_THREAD / "children").read_bytes())
+
+
 def _net_clock_ns() -> int:
     """It stands still while this thread is ready to run and has no core, which Linux counts."""
     try:
         # The job's own workers could be what keeps it waiting.
-        if (_THREAD / "children").read_bytes():
+        if _has_children():
             return UNKNOWN
         while True:
             queued_ns, now_ns = _queued_ns(), perf_counter_ns()
