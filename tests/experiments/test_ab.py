@@ -108,14 +108,22 @@ def test_a_signal_leaves_no_process(trained, db, tmp_path, number):
         sys.executable,
         "train.py",
     ]
-    with subprocess.Popen(words, env=os.environ | {"TMPDIR": str(tmp_path / "scratch")}) as process:
+    with subprocess.Popen(
+        words, env=os.environ | {"TMPDIR": str(tmp_path / "scratch")}, preexec_fn=heed_ctrl_c
+    ) as process:
         while not started.exists() or len(started.read_text().split()) < 2:
             with pytest.raises(subprocess.TimeoutExpired):
                 process.wait(0.2)
         process.send_signal(number)
+    assert process.returncode == (-number if number == signal.SIGKILL else 128 + number)
     wait_for(lambda: not any(map(is_alive, started.read_text().split())))
     assert number == signal.SIGKILL or not any((tmp_path / "scratch").glob("profdb-*"))
     assert trained.git("worktree", "list").count("\n") == 0
+
+
+def heed_ctrl_c():
+    """A job in a shell's background inherits that it is ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def is_alive(process):
