@@ -45,8 +45,9 @@ class Turns:
 
 def has_helpers() -> bool:
     """Whether other Python threads or child processes are alive. Only Linux can rule the latter out."""
+    threads = [each for each in threading.enumerate() if not each.name.startswith("profdb ")]
     try:
-        return threading.active_count() > 1 or _has_children()
+        return len(threads) > 1 or _has_children()
     except OSError:
         return True
 
