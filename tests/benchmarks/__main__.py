@@ -23,6 +23,8 @@ BENCHMARKS = {
     "allocation-log": peers.allocation_log,
     "xspace": peers.xspace,
     "kineto": peers.kineto,
+    "gpu-traces": peers.gpu_traces,
+    "processes": large_files.processes,
     "large-xspaces": large_files.xspaces,
     "large-traces": large_files.traces,
     "nsight": nsight.large_export,

@@ -7,12 +7,12 @@ import re
 from google.protobuf.internal.encoder import _VarintBytes
 from xopen import xopen
 
+from profdb.model.threads import cores
 from profdb.readers.shared.proto import message_class
 from tests.benchmarks.measuring import medians, show
-from tests.benchmarks.peers import CAPTURES, ingest
-from tests.builders import ROOT, save
+from tests.benchmarks.peers import CAPTURES, CORPUS, ingest
+from tests.builders import save
 
-CORPUS = ROOT.parent / "shared" / "corpus"
 MOVING = re.compile(
     r'("ts": |ProfilerStep#|"Sequence number": |"id": |"correlation": |"[Ee]xternal id": )(\d+)'
 )
@@ -40,6 +40,14 @@ def traces(folder):
     ):
         paths = [repeated_trace(source, folder / f"{at}.json.gz", n) for at, n in enumerate(sizes)]
         _show_growth(name, paths, sizes, folder)
+
+
+def processes(folder):
+    path = repeated_trace(CAPTURES / "torch-80-steps.pt.trace.json.gz", folder / "w.json.gz", 10)
+    stores, jobs = [folder / "several", folder / "one"], max(cores(), 2)
+    commands = ([*ingest(path, store), "--jobs", n] for store, n in zip(stores, (jobs, 1), strict=True))
+    several, one = medians(*commands, rounds=3, fresh=stores)
+    show(f"1.2 GB PyTorch trace, `--jobs {jobs}`", several, "`--jobs 1`", one)
 
 
 def _show_growth(name, paths, copies, folder):

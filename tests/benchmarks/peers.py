@@ -13,6 +13,26 @@ from tests.builders import ROOT, SAMPLES, save
 
 PEERS = Path(os.environ.get("PEERS", ROOT / ".tools" / "peers")) / "bin"
 CAPTURES = Path(os.environ.get("CAPTURES", ROOT.parent / "shared" / "bench"))
+CORPUS = ROOT.parent / "shared" / "corpus"
+# The least that any reader of a trace must do.
+BARE_PARSE = """
+import gzip, sys, msgspec
+
+class Event(msgspec.Struct, gc=False):
+    ph: str = ""
+    cat: str = ""
+    name: str = ""
+    pid: int | str = 0
+    tid: int | str = 0
+    ts: float = 0
+    dur: float = 0
+    args: msgspec.Raw = msgspec.Raw()
+
+class Trace(msgspec.Struct):
+    traceEvents: list[Event]
+
+msgspec.json.decode(gzip.open(sys.argv[1]).read(), type=Trace)
+"""
 
 
 def ingest(path, store):
@@ -75,8 +95,25 @@ def xspace(folder):
 
 
 def kineto(folder):
-    content = (CAPTURES / "torch-80-steps.pt.trace.json.gz").read_bytes()
-    path, store = save(folder / "one" / "w.pt.trace.json.gz", content), folder / "store"
+    path = _beside_hta("117 MB PyTorch trace, gzipped", CAPTURES / "torch-80-steps.pt.trace.json.gz", folder)
+    store = folder / "store"
+    ours, least = medians(
+        ingest(path, store), [sys.executable, "-c", BARE_PARSE, path], rounds=11, fresh=[store]
+    )
+    show("117 MB PyTorch trace, gzipped", ours, "`gzip` and a typed `msgspec` parse", least)
+
+
+def gpu_traces(folder):
+    for what, trace in (
+        ("55 MB trace of FLUX on an MI300X", "flux/aiter/profile_trace_rank_0.json.gz"),
+        ("61 MB trace of a vLLM server", "serving/vllm-piecewise/rank0.1776116491109655086.pt.trace.json.gz"),
+    ):
+        _beside_hta(f"{what}, gzipped", CORPUS / "gpu" / trace, folder)
+
+
+def _beside_hta(what, trace, folder):
+    path, store = save(folder / "one" / "w.pt.trace.json.gz", trace.read_bytes()), folder / "store"
     load = f"from hta.trace_analysis import TraceAnalysis; TraceAnalysis(trace_dir='{path.parent}')"
     ours, theirs = medians(ingest(path, store), [PEERS / "python", "-c", load], rounds=3, fresh=[store])
-    show("117 MB PyTorch trace, gzipped", ours, "HTA's `TraceAnalysis`", theirs)
+    show(what, ours, "HTA's `TraceAnalysis`", theirs)
+    return path

@@ -14,7 +14,7 @@ from profdb.ingest.read.parts import SUMMARIZED, TracedStep, traced_steps
 from profdb.model.problems import HOLES
 from profdb.model.profile import CPU
 from profdb.model.step_time import StepFigures, step_figures
-from profdb.model.tables import conform
+from profdb.model.tables import CODED_TEXT, conform
 from profdb.model.text import utc_text
 from profdb.store import parquet
 from profdb.store.manifest import Origin, RunRecord, SourceRecord, Summary
@@ -27,7 +27,7 @@ def summarize(
     tables: Mapping[str, pa.Table], traced: list[TracedStep], framework: str | None, started_at: str
 ) -> Summary:
     device_types = [name for (name,) in _rows(tables, "devices", "device_type") if name]
-    timed = step_figures(tables["steps"]) if "steps" in tables else StepFigures(None, [])
+    timed = step_figures(_decoded(tables["steps"])) if "steps" in tables else StepFigures(None, [])
     return Summary(
         started_at=started_at,
         ingested_at=utc_text(datetime.now(UTC)),
@@ -75,7 +75,15 @@ def commonest(names: list[str]) -> str | None:
 def _rows(tables: Mapping[str, pa.Table], name: str, *columns: str) -> Iterable[tuple[Any, ...]]:
     if name not in tables:
         return ()
-    return zip(*(tables[name][column].to_pylist() for column in columns), strict=True)
+    chosen = _decoded(tables[name].select(columns))
+    return zip(*(column.to_pylist() for column in chosen.columns), strict=True)
+
+
+def _decoded(table: pa.Table) -> pa.Table:
+    """Arrow turns plain text into Python's many times faster than coded text."""
+    return table.cast(
+        pa.schema(each.with_type(pa.string()) if each.type == CODED_TEXT else each for each in table.schema)
+    )
 
 
 def _side(ops: pa.Table) -> str | None:

@@ -205,10 +205,13 @@ def parents(end: Ints) -> Ints:
     """In start order, an event's parent is the last earlier one that ends no sooner."""
     parent, reach = np.arange(-1, len(end) - 1, dtype=np.int32), MISSING
     for part in blocks(len(end)):
-        earlier = np.maximum.accumulate(np.append(reach, end[part]))
-        parent[part][end[part] > earlier[:-1]], reach = NONE, earlier[-1]
-        unsettled = where(parent[part] >= 0) + part.start
-        unsettled = unsettled.compress(end.take(unsettled - 1) < end.take(unsettled))
+        own, own_end = parent[part], end[part]
+        # An event that does not hold the next one holds none, and is no candidate.
+        own[1:] *= own_end[:-1] >= own_end[1:]
+        np.maximum.accumulate(own, out=own)
+        earlier = np.maximum.accumulate(np.append(reach, own_end))
+        own[own_end > earlier[:-1]], reach = NONE, earlier[-1]
+        unsettled = where((own >= 0) & (end.take(own) < own_end)) + part.start
         for _ in range(_VECTOR_ROUNDS):
             if not len(unsettled):
                 break
