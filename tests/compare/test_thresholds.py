@@ -108,11 +108,16 @@ def test_level_margin(compare, side, level, slower):
 
 
 def test_autotuned_margin(compare):
-    def convolving(time, kernel):
-        return [*MODEL, ("a", "aten::cudnn_convolution", time, [[8, 3, 32, 32], [8, 3, 3, 3]], kernel)]
+    def convolving(time, kernel, others=20_000):
+        shapes = [[8, 3, 32, 32], [8, 3, 3, 3]]
+        return [
+            ("a", "aten::cudnn_convolution", time, shapes, kernel),
+            ("b", "aten::cudnn_convolution", others, shapes, "fprop"),
+        ]
 
     diffs = [compare(convolving(2000, "fprop_a"), convolving(time, "fprop_b")) for time in (2500, 2700)]
     assert list(map(causes, diffs)) == [[], ["kernel"]]
+    assert causes(compare(convolving(2000, "fprop_a", 100), convolving(2300, "fprop_b", 100))) == ["kernel"]
 
 
 def test_cost_model_error(compare):

@@ -1,7 +1,7 @@
 """The same ops on the same shapes, run by other kernels."""
 
 from profdb.compare.causes.cause import KERNEL, Cause, cause_of
-from profdb.compare.thresholds import AUTOTUNED_MARGIN, MOST
+from profdb.compare.thresholds import AUTOTUNED_MARGIN, MOST, NOTABLE
 from profdb.compare.work.changed import ChangedWork, calls_in, old_and_new
 from profdb.compare.work.edits import Change, Edit
 from profdb.compare.work.wording import kernel_name, op_name
@@ -13,9 +13,13 @@ def other_kernels(work: ChangedWork) -> list[Cause]:
     for category in PRODUCTS:
         if edits := _of_products(work, category):
             causes.append(cause := _cause(edits))
-            cause.is_confirmed = category != CONVOLUTION or abs(cause.net) > AUTOTUNED_MARGIN * min(
-                cause.base, cause.base + cause.net
-            )
+            if category == CONVOLUTION:
+                # The search changes a few kernels by much, and all of them together by little.
+                in_all_ps = min(work.time_of(lambda call: call.category == CONVOLUTION))
+                by_chance_ps = min(
+                    AUTOTUNED_MARGIN * min(cause.base, cause.base + cause.net), NOTABLE * in_all_ps
+                )
+                cause.is_confirmed = abs(cause.net) > by_chance_ps
     if edits := work.take(lambda edit: edit.change == Change.KERNEL and edit.call.shapes):
         causes.append(_cause(edits))
     return causes

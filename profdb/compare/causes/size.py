@@ -96,23 +96,24 @@ def _passes(work: ChangedWork) -> float | None:
 
 def _growth_without_shapes(work: ChangedWork) -> float | None:
     """The factor by which most calls grew, as their grids or their flops show."""
-    grown = [
-        (edit.old, edit.new)
-        for edit in work.all_edits
-        if edit.old
-        and edit.new
-        and (edit.change in (Change.GRID, Change.COST) or edit.old.call.is_ragged != edit.new.call.is_ragged)
-    ]
-    if sum(old.calls for old, _ in grown) <= MOST * sum(
-        form.calls for form in work.forms[0] if form.cost or form.call.grid
-    ):
-        return None
-    return median(
-        new.cost / new.calls / (old.cost / old.calls)
-        if old.cost and new.cost
-        else _blocks(new) / _blocks(old)
-        for old, new in grown
-    )
+    growths, calls = [], 0.0
+    for edit in work.all_edits:
+        if not (edit.old and edit.new):
+            continue
+        old, new = edit.old, edit.new
+        if (
+            old.cost
+            and new.cost
+            and (edit.change in (Change.GRID, Change.COST) or old.call.is_ragged != new.call.is_ragged)
+        ):
+            growths.append(new.cost / new.calls / (old.cost / old.calls))
+        elif edit.change == Change.GRID and not (old.call.is_ragged or new.call.is_ragged):
+            growths.append(_blocks(new) / _blocks(old))
+        else:
+            continue
+        calls += old.calls
+    is_general = calls > MOST * sum(form.calls for form in work.forms[0] if form.cost or form.call.grid)
+    return median(growths) if is_general else None
 
 
 def _blocks(form: Form) -> int:

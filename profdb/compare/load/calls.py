@@ -83,7 +83,7 @@ class Call(NamedTuple):
     @property
     def launch(self) -> tuple[str, ...]:
         """Equal for what a GPU runs alike. Libraries choose a kernel by size, so free sizes have none."""
-        return () if "*" in self.shapes or not self.kernel else (stem(self.kernel), self.grid)
+        return () if not self.kernel or "*" in self.shapes else (stem(self.kernel), self.grid)
 
     @property
     def form(self) -> tuple[Any, ...]:

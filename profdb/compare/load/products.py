@@ -1,6 +1,7 @@
 """What tells one model from another: its products, which compiling and renaming leave alone."""
 
 from collections import defaultdict
+from functools import lru_cache
 from math import isclose
 from typing import NamedTuple
 
@@ -21,10 +22,15 @@ class Products(NamedTuple):
 
 def weights_of(call: Call) -> tuple[int | None, ...]:
     """The sizes of a forward product's parameters. Empty if it has none, as between two activations."""
-    matrices = [shape for shape in parse_shapes(call.shapes) if len(shape) > 1]
-    if len(matrices) < 2 or not call.is_forward:
+    return _weights(call.shapes, call.category) if call.is_product and call.is_forward else ()
+
+
+@lru_cache(2**12)
+def _weights(shapes: str, category: str) -> tuple[int | None, ...]:
+    matrices = [shape for shape in parse_shapes(shapes) if len(shape) > 1]
+    if len(matrices) < 2:
         return ()
-    has_weights = call.category == CONVOLUTION or (call.category == MATMUL and len(matrices[1]) == 2)
+    has_weights = category == CONVOLUTION or (category == MATMUL and len(matrices[1]) == 2)
     return matrices[1] if has_weights else ()
 
 

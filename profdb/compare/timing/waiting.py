@@ -50,9 +50,8 @@ class Waits(NamedTuple):
 
     def differ_in_steps(self, least_share: float) -> bool:
         """Stalls are common, so a gain must show in most steps. A loss may recur in some, as a loader's does."""
-        if self.net > 0:
-            return all(_wait_longer(new, base, least_share) for base, new in self._views())
-        return all(_wait_longer(base, new, max(least_share, MOST)) for base, new in self._views())
+        is_loss = all(_wait_longer(new, base, least_share) for base, new in self._views())
+        return is_loss or all(_wait_longer(base, new, max(least_share, MOST)) for base, new in self._views())
 
     def _views(self) -> Iterator[tuple[list[Floats], list[Floats]]]:
         """A wait may follow the drift or not, so a change must show either way."""

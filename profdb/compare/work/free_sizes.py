@@ -43,6 +43,8 @@ def with_free_sizes(calls: dict[int, Call], baseline: list[Sample]) -> dict[int,
 
 def batch_sizes(calls: dict[int, Call], base: list[Sample], new: list[Sample]) -> Floats:
     """For each run, how large its ragged batches happened to be beside the baseline's."""
+    if not any(call.is_ragged for call in calls.values()):
+        return np.ones(len(base) + len(new))
     forms: Codes[Hashable] = Codes()
     # The forms with fixed sizes all get the first code.
     forms(None)
