@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from profdb.compare.causes.cause import MEMORY as MEMORY_KIND
-from profdb.compare.gate.baseline import ACCEPTED
+from profdb.compare.gate.baseline import ACCEPTED, accepting_trailer
 from profdb.compare.history.cache.reading import HistoryCache
 from profdb.compare.history.edges import Edge, edges_of
 from profdb.compare.history.series import Series, find_series
@@ -104,7 +104,7 @@ def _rows(session: Session, series: Series, edges: list[Edge], min_runs: int) ->
             "started_at": datetime.fromisoformat(record.started_at),
             "why": sentences.why(comparison, cause),
             "commits": commit_range(before.tags, record.tags),
-            "accepted": record.tags.get(ACCEPTED),
+            "accepted": record.tags.get(ACCEPTED) or accepting_trailer(record, before),
             "verdict": comparison.verdict.word,
             "status": _status(edge, edges, len(series.runs), min_runs),
             **line_columns(cause.line),

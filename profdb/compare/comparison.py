@@ -25,6 +25,7 @@ from profdb.compare.timing.timed import Timed
 from profdb.compare.work.alignment import renamed
 from profdb.compare.work.changed import ChangedWork
 from profdb.compare.work.paired import Paired
+from profdb.model.aliases import Row
 
 
 class Comparison:
@@ -58,6 +59,11 @@ class Comparison:
             # It is judged against a step without stalls, and told against the step as measured.
             verdict = verdict._replace(change=verdict.net / max(self.base.whole, self.work.usual_whole))
         return verdict._replace(word=UNKNOWN) if self.obstacle else verdict
+
+    @cached_property
+    def summaries(self) -> dict[str, Row]:
+        """By run: its row of `run_summaries`."""
+        return {row["run"]: row for row in self.loader.session.dicts("select * from run_summaries")}
 
     @cached_property
     def peaks(self) -> dict[str, Peak]:

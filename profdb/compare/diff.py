@@ -3,6 +3,7 @@
 from profdb.compare.comparison import Comparison
 from profdb.compare.load.runs import loader_for
 from profdb.compare.show import sentences
+from profdb.compare.show.figures import run_figures
 from profdb.compare.show.judgement import judgement_of
 from profdb.compare.show.result import Compared, causes_of
 from profdb.compare.show.rows import GROUPINGS, LINE_COLUMNS, grouped_rows
@@ -64,6 +65,8 @@ def diff_of(comparison: Comparison, by: str, depth: int | None, context: list[st
             presentation.hidden, presentation.quoted = ["source_line"], "line_text"
         result = Diff(columns, ([row[column] for column in columns] for row in rows), presentation)
     result.describe(judgement_of(comparison))
+    for column, (before, after) in run_figures(comparison).items():
+        result.presentation.figures |= {f"base_{column}": before, f"new_{column}": after}
     return result
 
 

@@ -10,7 +10,7 @@ _OF_RUNS = ("peak_bytes", "busy_fraction", "flops_utilization")
 
 def figures_of(comparison: Comparison) -> Row:
     metric = comparison.metric
-    figures: Row = {
+    return {
         "baseline": comparison.base.runs,
         "candidate": comparison.new.runs,
         f"base_{metric.unit}": metric.number(comparison.base.whole),
@@ -20,14 +20,11 @@ def figures_of(comparison: Comparison) -> Row:
         "side": comparison.side,
         "is_per_step": comparison.is_per_step,
     }
-    for column, (before, after) in run_figures(comparison).items():
-        figures |= {f"base_{column}": before, f"new_{column}": after}
-    return figures
 
 
 def run_figures(comparison: Comparison) -> dict[str, tuple[float | None, float | None]]:
     """Before and after. A group's figure is its median."""
-    rows = {row["run"]: row for row in comparison.loader.session.dicts("select * from run_summaries")}
+    rows = comparison.summaries
 
     def usual(column: str, runs: list[str]) -> float | None:
         known = [rows[run][column] for run in runs if rows[run][column] is not None]

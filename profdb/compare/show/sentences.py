@@ -128,7 +128,7 @@ def evidence(comparison: Comparison) -> list[str]:
         )
     if any(not cause.is_confirmed and not cause.is_of_work for cause in comparison.causes):
         notes.append(
-            f"An unconfirmed cause counts in no verdict. {RUNS_TO_CONFIRM} baseline runs, or more steps, can settle it."
+            f"An unconfirmed cause counts in no verdict. {RUNS_TO_CONFIRM} baseline runs, or `profdb ab`, can settle it."
         )
     if not base.has_shapes:
         framework = comparison.loader.session.records[comparison.new_runs[-1]].summary.framework or ""
@@ -144,7 +144,7 @@ def evidence(comparison: Comparison) -> list[str]:
 def context(comparison: Comparison) -> list[str]:
     """Other figures and settings of the two sides. A group's figure is its median."""
     sides, session = (comparison.base_runs, comparison.new_runs), comparison.loader.session
-    rows = {row["run"]: row for row in session.dicts("select * from run_summaries")}
+    rows = comparison.summaries
     notes = []
     for column, (before, after) in run_figures(comparison).items():
         name, text = _FIGURES[column]
