@@ -46,11 +46,10 @@ def edges_of(
     found = []
     for at, end in pairwise([*changed, len(runs)]):
         comparison = compared(max(at - RUNS_TO_CONFIRM, 0), at, min(end, at + RUNS_TO_CONFIRM))
+        causes = _causes(comparison)
         # A change of time alone must last before it is a shift.
-        has_lasted = min(at, end - at) >= min_runs
-        found.append(
-            Edge(at, comparison, [cause for cause in _causes(comparison) if has_lasted or cause.is_of_work])
-        )
+        if min(at, end - at) >= min_runs or any(cause.is_of_work for cause in causes):
+            found.append(Edge(at, comparison, causes))
     found = [edge for edge in found if edge.causes]
     for start, end in _stretches(series, [edge.at for edge in found]):
         if end - start >= 2 * min_runs:

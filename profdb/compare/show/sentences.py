@@ -128,7 +128,8 @@ def evidence(comparison: Comparison) -> list[str]:
         )
     if any(not cause.is_confirmed and not cause.is_of_work for cause in comparison.causes):
         notes.append(
-            f"An unconfirmed cause counts in no verdict. {RUNS_TO_CONFIRM} baseline runs, or `profdb ab`, can settle it."
+            "An unconfirmed cause counts in no verdict. "
+            f"{RUNS_TO_CONFIRM} baseline runs, or `profdb ab`, can settle it."
         )
     if not base.has_shapes:
         framework = comparison.loader.session.records[comparison.new_runs[-1]].summary.framework or ""
