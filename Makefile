@@ -23,7 +23,7 @@ demo: .venv/installed-core
 
 # The tests of `record` run where PyTorch is installed, which `make torch` does.
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n auto --maxprocesses 8
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadfile
 
 torch: .venv/installed-dev
 	$(BIN)/python -m pip install -q --disable-pip-version-check --no-compile torch==2.13.0

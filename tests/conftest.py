@@ -31,6 +31,11 @@ def command(store, *words, **options):
     return Done(done.returncode, done.stdout, done.stderr)
 
 
+def slow(*cases):
+    """Parameters that only `make test-slow` runs. Their test's other parameters are the sample that CI runs."""
+    return [pytest.param(case, marks=pytest.mark.slow) for case in cases]
+
+
 def missing(reason):
     """Skip, except in CI, which must have everything."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)

@@ -7,6 +7,7 @@ from profdb.query.session import Session
 from profdb.store.store import Store
 from profdb.web.runs import run_details, run_figures, run_list
 from tests.builders import kineto
+from tests.conftest import slow
 
 PARTS = ("compute_ps", "exposed_communication_ps", "copy_ps", "idle_ps")
 
@@ -22,7 +23,7 @@ def value(db, sql, run):
     return db.query(sql, runs=run).rows[0][0]
 
 
-@pytest.mark.parametrize("run", ["night-09", "jax", "tensorflow", "synthetic-gpus"])
+@pytest.mark.parametrize("run", ["night-09", "synthetic-gpus", *slow("jax", "tensorflow")])
 def test_step_time_is_one_number(samples, run):
     step_ps = samples.runs(run).column("step_time_ps")[0]
     listed, figures, details = page_of(samples, run)

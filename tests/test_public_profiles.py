@@ -10,6 +10,7 @@ import pytest
 import profdb
 from tests.benchmarks import gpu_pairs
 from tests.benchmarks.real_models import score
+from tests.conftest import slow
 
 AREAS = [
     *("misreads", "shapes", "explain", "steps", "serving", "modern-jobs"),
@@ -42,14 +43,16 @@ def test_known_answers(shared, cli, tmp_path, area):
                 assert db.query(case["sql"]).rows == rows, case
 
 
-def test_planted_regressions_are_caught_with_few_false_alarms(shared, tmp_path):
+@pytest.mark.parametrize("frameworks", ["torch", *slow("torch jax tf2")])
+def test_planted_regressions_are_caught_with_few_false_alarms(shared, tmp_path, frameworks):
     false_alarms, unchanged = [], 0
-    for name, truth in json.loads((shared / "captures" / "truth.json").read_text()).items():
+    for name in frameworks.split():
+        truth = json.loads((shared / "captures" / "truth.json").read_text())[name]
         db = profdb.open(tmp_path / name)
         db.ingest(shared / "captures" / name / "*", events=False)
         runs = db.runs("run*").column("run")
         good, bad = runs[: runs.index(truth["first_bad"])], runs[runs.index(truth["first_bad"]) :]
-        assert [(row["run"], row["cause"].split("/")[0]) for row in db.changes()] == [
+        assert [(row["run"], row["cause"].split("/")[0]) for row in db.changes("run*")] == [
             (bad[0], truth["layer"])
         ]
         assert db.check("starved", good).rows[0][0] == "input"
@@ -61,17 +64,13 @@ def test_planted_regressions_are_caught_with_few_false_alarms(shared, tmp_path):
     assert len(false_alarms) <= unchanged / 20, false_alarms
 
 
-@pytest.mark.parametrize(
-    "model", ["flax", *(pytest.param(each, marks=pytest.mark.slow) for each in ("llama", "llama-ragged"))]
-)
+@pytest.mark.parametrize("model", ["flax", *slow("llama", "llama-ragged")])
 def test_changes_to_real_models_are_explained_without_false_alarms(shared, tmp_path, model):
     tally = score(shared / "models" / model, tmp_path / "store")
     assert (tally["explained"], tally["alarms"]) == (tally["changes"], 0)
 
 
-@pytest.mark.parametrize(
-    "folders", ["particle|qlora|nsys|kineto|block", pytest.param("sam|flux", marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("folders", ["particle|qlora|nsys|kineto|block", *slow("sam|flux")])
 def test_changes_on_gpus_get_their_verdict_and_their_causes(shared, tmp_path, folders):
     tally = gpu_pairs.score(shared, tmp_path / "store", lambda pair: re.search(folders, pair["base"]))
     for group in ("slowdowns", "speed-ups", "harmless", "pairs"):

@@ -18,6 +18,7 @@ import profdb
 from profdb.cli import app
 from profdb.query.reports import find_report
 from tests.builders import SAMPLES, kineto, save
+from tests.conftest import slow
 
 RELEASE = Path(__file__).with_name("release")
 SURFACE = json.loads((RELEASE / "surface.json").read_text())
@@ -103,7 +104,7 @@ def released(tmp_path_factory):
     return profdb.open(folder / "store")
 
 
-@pytest.fixture(params=["released", "samples"])
+@pytest.fixture(params=["released", *slow("samples")])
 def store(request, db, tmp_path, monkeypatch):
     """A copy of each store as `db`, and a folder to work in."""
     shutil.copytree(request.getfixturevalue(request.param).path, db.path)

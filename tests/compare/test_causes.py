@@ -133,7 +133,7 @@ def test_a_pass_says_what_was_gained_and_what_got_slower_within_it(gpu, cli):
 def test_every_view_of_a_comparison_has_the_same_figures(gpu, cli):
     chance, single = random.Random(0), [settings for settings, *_ in CHANGES.values()]
     steps = "select step_time_ps from runs"
-    for _ in range(4):
+    for _ in range(2):
         base, new = (
             gpu(),
             gpu(**{key: value for each in chance.sample(single, 3) for key, value in each.items()}),

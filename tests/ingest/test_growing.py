@@ -10,6 +10,7 @@ from profdb.ingest.plan import earlier
 from profdb.model.schema import TABLES
 from profdb.query.views import public_views
 from tests.builders import kineto, save
+from tests.conftest import slow
 
 
 def rank_file(rank, ranks=6, steps=3):
@@ -32,7 +33,7 @@ def at_once(folder):
     return content(db)
 
 
-@pytest.mark.parametrize("small_rows", [20_000, 5])
+@pytest.mark.parametrize("small_rows", [5, *slow(20_000)])
 def test_ranks_that_arrive_in_any_order_are_each_read_once(db, tmp_path, monkeypatch, small_rows):
     monkeypatch.setattr(earlier, "SMALL_ROWS", small_rows)
     monkeypatch.setattr("profdb.ingest.combine.assemble.SMALL_ROWS", small_rows)
@@ -56,7 +57,7 @@ def test_a_file_that_was_empty_is_read_when_it_has_been_written(db, tmp_path):
     assert content(db) == at_once(tmp_path / "run")
 
 
-@pytest.mark.parametrize("mishap", ["changed", "copied", "no events", "lost file"])
+@pytest.mark.parametrize("mishap", ["changed", *slow("copied", "no events", "lost file")])
 def test_stored_rows_that_may_no_longer_hold_are_read_again(db, tmp_path, mishap):
     run = tmp_path / "run"
     for rank in (0, 1):

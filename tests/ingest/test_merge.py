@@ -10,6 +10,7 @@ import profdb
 from profdb.ingest.read import staging
 from profdb.model.schema import TABLES
 from tests.builders import SAMPLES, US, allocation_log, kineto, snapshot, xspace
+from tests.conftest import slow
 
 PEAKS = "select host, device, peak_bytes from memory_peaks order by all"
 XSPACE = xspace.tpu_steps({"fusion.1": ("jit(f)/dense/dot_general", 30 * US)})
@@ -84,7 +85,7 @@ def test_the_export_stands_in_for_a_cut_xspace(load, rows, kept_bytes):
     assert rows("select path from sources where used") == [("host0.trace.json.gz",)]
 
 
-@pytest.mark.parametrize("copy", ["w.json.gz", "backup/w.json"])
+@pytest.mark.parametrize("copy", ["w.json.gz", *slow("backup/w.json")])
 def test_a_copy_adds_no_row_to_any_table(load, db, any_size, copy):
     trace = kineto.training({"a": 100, "b": 50}, gpu="T4", reduce=20)
     load({"w.json": trace}, run="once")

@@ -15,6 +15,7 @@ from profdb.io import paging
 from profdb.query.reports import canned_reports
 from tests.benchmarks.nsight import write_export
 from tests.builders import OTHER_TOOLS, US, save
+from tests.conftest import slow
 
 SAMPLE = OTHER_TOOLS / "synthetic-nsight" / "report.sqlite"
 KERNEL, RUNTIME, MEMCPY = (f"CUPTI_ACTIVITY_KIND_{kind}" for kind in ("KERNEL", "RUNTIME", "MEMCPY"))
@@ -207,7 +208,7 @@ def test_cells_of_any_type_give_a_result_or_a_cause(db, export, tmp_path, sample
     assert len(db.report("summary")) == sum(outcome.status == "stored" for outcome in outcomes)
 
 
-@pytest.mark.parametrize("change", ["select 1", "drop table NVTX_EVENTS"], ids=["steps", "no steps"])
+@pytest.mark.parametrize("change", ["drop table NVTX_EVENTS", *slow("select 1")], ids=["no steps", "steps"])
 def test_a_capture_that_waits_on_disk_has_the_totals_of_one_in_memory(
     load, rows, export, tmp_path, monkeypatch, change
 ):

@@ -13,7 +13,7 @@ import pytest
 
 import profdb
 from tests.builders import allocation_log, kineto, save
-from tests.conftest import COMMAND, command
+from tests.conftest import COMMAND, command, slow
 
 OLD, NEW = allocation_log({"a": 1}), allocation_log({"a": 1, "b": 2})
 STATE = """select run, tags['state'], size_bytes, (select sum(requested_bytes) from allocations a where a.run = r.run)
@@ -34,9 +34,7 @@ def many_runs(folder, count):
     return sorted(folder.iterdir())
 
 
-@pytest.mark.parametrize(
-    "action", [pytest.param("ingest", marks=pytest.mark.slow), "replace", "tag", "remove"]
-)
+@pytest.mark.parametrize("action", ["replace", *slow("ingest", "tag", "remove")])
 def test_a_kill_at_every_step(load, db, tmp_path, action):
     load(OLD, "outputs.txt", tags={"state": "old"})
     changed = save(tmp_path / "runs" / "run" / "outputs.txt", NEW).parent
@@ -141,7 +139,7 @@ for size in range(1, 16):
 WITHOUT_LOCKS = "import fcntl; fcntl.flock = lambda *_: None"
 
 
-@pytest.mark.parametrize("setup", ["", WITHOUT_LOCKS], ids=["locks", "no locks"])
+@pytest.mark.parametrize("setup", [WITHOUT_LOCKS, *slow("")], ids=["no locks", "locks"])
 def test_writers_beside_readers_and_clean_up(db, tmp_path, setup):
     writers = [
         subprocess.Popen([sys.executable, "-c", setup + WRITER, db.path, tmp_path / name]) for name in "abc"
