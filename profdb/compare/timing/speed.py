@@ -70,7 +70,7 @@ def judge_speeds(
     moved, rest, is_free = [], new.copy(), np.ones(len(units), np.bool_)
     while groups.all:
         shift = scale.compare(usual, groups.without_drift(rest, gauge), errors, more_variance)
-        shift = shift._replace(limit=shift.limit.clip(stall))
+        shift = shift._replace(limit=shift.limit.clip(stall * (shift.after > CLEARLY_LONGER * shift.before)))
         is_real = shift.is_real & (groups.sums(is_free[None].astype(np.float64))[0] > 0)
         if not is_real.any():
             break
