@@ -146,15 +146,17 @@ class _Reading:
         rollup = Rollup(profile, self._source, re.compile(task.options.input_pattern), step_pattern)
         self._advance(_NESTED)
 
-        telling_steps: dict[str, pa.Table] = {}
-
         def totals(tables: Tables) -> Tables:
+            telling_steps: dict[str, pa.Table] = {}
             for name, table in tables:
                 table = conform(name, table, defaults)
                 if name in ("steps", "allocations"):
                     telling_steps[name] = table
                 if task.keeps_events or name not in TIMELINE_TABLES:
                     yield name, table
+            # Both tables come in one group.
+            if telling_steps:
+                part.traced_steps = traced_steps(telling_steps)
 
         def kept(batches: Tables) -> tuple[dict[str, pa.Table], list[Staged]]:
             return keep(batches, task.staging, task.is_split)
@@ -171,7 +173,6 @@ class _Reading:
         threads = helpers(0) if rollup.is_huge else self._threads
         writing += [threads.submit(kept, totals(tables)) for tables in rollup.table_groups()]
         results = [each.result() for each in writing]
-        part.traced_steps = traced_steps(telling_steps)
         self._advance(_ROLLED_UP)
         for tables, staged in results:
             for name, table in tables.items():

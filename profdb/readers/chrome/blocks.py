@@ -9,8 +9,8 @@ from profdb.io.source import Source
 from profdb.readers.chrome.batches import Batch, parse
 from profdb.readers.chrome.events import BETWEEN
 
-# Starting a process costs about as much as parsing a third of this.
-_PROCESSES_PAY_FROM_BYTES = 2 * 10**8
+# Processes take time to start, and their work must be copied. Two pay from half of this, and four from a quarter.
+_PROCESSES_PAY_FROM_BYTES = 10**9
 # More than these wait for the one thread that unpacks the file.
 _MOST_PROCESSES = 4
 _SEARCHED_TAIL = 2**14
@@ -26,10 +26,10 @@ def blocks_of(source: Source) -> Generator[Block, None, None]:
     texts = _cut_between_events(source.text_blocks())
     if not source.is_small:
         texts = _read_ahead(texts)
-    if source.workers is None or source.likely_unpacked_bytes < _PROCESSES_PAY_FROM_BYTES:
+    count = min(source.workers.most, _MOST_PROCESSES) if source.workers else 0
+    if not source.workers or source.likely_unpacked_bytes * count < _PROCESSES_PAY_FROM_BYTES:
         yield from map(Block, texts)
         return
-    count = min(source.workers.most, _MOST_PROCESSES)
     with source.workers.start(count) as processes:
         ahead: deque[Block] = deque()
         for text in texts:

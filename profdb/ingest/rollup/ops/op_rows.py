@@ -58,6 +58,7 @@ def op_tables(events: Events, places: Attribution, steps: Steps) -> Iterator[tup
     )
     events.release_memory()
     identities, row = _identify(events, places, work.event)
+    row = paged(row)
     events.release_memory()
     occurrences = events.timeline.occurrences
     counts = np.ones(len(row), np.int8) if occurrences is None else np.maximum(occurrences[work.event], 1)

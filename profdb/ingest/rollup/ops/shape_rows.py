@@ -9,6 +9,7 @@ import numpy as np
 
 from profdb.ingest.rollup.timeline.nesting import Events
 from profdb.ingest.rollup.timeline.steps import Steps
+from profdb.io.paging import paged
 from profdb.model.arrays import (
     Codes,
     by_blocks,
@@ -46,8 +47,11 @@ def shape_rows(events: Events, steps: Steps, identity: Ints, site: Ints, counts:
     call, main, described_by = _calls(events)
     event, time_ps = events.ops, events.op_self_ps
     if call is not None and main is not None:
-        time_ps = sum_by(call, time_ps, len(main))
-        event, identity, counts = (look_up(each, main) for each in (event, identity, counts))
+        call, main, described_by = paged(call), paged(main), paged(described_by)
+        events.release_memory()
+        time_ps = paged(sum_by(call, time_ps, len(main)))
+        event, identity, counts = (paged(look_up(each, main)) for each in (event, identity, counts))
+        events.release_memory()
     signatures: Codes[tuple[str, str] | None] = Codes()
     codes = [signatures(label.signature) for label in events.labels]
     signature, step = look_up(np.array(codes, np.int32), described_by), look_up(steps.index, event)
@@ -114,7 +118,9 @@ def _calls(events: Events) -> tuple[Ints | None, Ints | None, Ints]:
     names = _codes(f"{each.program}/{each.op or ''}" for each in events.labels)
     track = events.timeline.track[ops[kernels]]
     kernels = kernels[np.lexsort((events.start_ps[ops[kernels]], track))]
+    events.release_memory()
     launcher, own = events.launching_op(ops[kernels]), label[kernels]
+    events.release_memory()
     is_unnamed = np.array([each.op is None for each in events.labels])[own]
     is_launched = (launcher >= 0) & (is_unnamed | (names[follow(events.label, launcher)] == names[own]))
     # A compiled instruction has no op on the host. Its kernels follow each other, until the first comes again.
@@ -129,13 +135,16 @@ def _calls(events: Events) -> tuple[Ints | None, Ints | None, Ints]:
     key = np.where(is_launched, len(ops) + launcher.astype(np.int64), kernels[opens][np.cumsum(opens) - 1])
     label[kernels[is_launched]] = events.label[launcher[is_launched]]
     listed = np.argsort(kernels)
-    call, main = _with_kernels_joined(events, kernels[listed], key[listed])
+    kernels, key = kernels[listed], key[listed]
+    del listed, launcher, own, kernel_name
+    events.release_memory()
+    call, main = _with_kernels_joined(events, kernels, key)
     return call, main, look_up(label, main)
 
 
 def _codes(names: Iterable[str]) -> Ints:
     """`np.unique` would pad every name to the longest, and a kernel's can have thousands of letters."""
-    return np.fromiter(map(Codes[str](), names), np.int64)
+    return np.fromiter(map(Codes[str](), names), np.int32)
 
 
 def _with_kernels_joined(events: Events, kernels: Ints, key: Ints) -> tuple[Ints, Ints]:
