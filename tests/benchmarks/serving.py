@@ -10,9 +10,10 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from tests.benchmarks.large_files import CORPUS, repeated_trace
+from tests.benchmarks.large_files import repeated_trace
 from tests.benchmarks.many_runs import multiply, write_runs
 from tests.benchmarks.measuring import PROFDB, Cost, medians, once, show
+from tests.benchmarks.peers import CORPUS
 from tests.builders import kineto, save
 from tests.web.browsing import OFFLINE
 
