@@ -9,11 +9,13 @@ from profdb.compare.causes.graphs import credit_graphs
 from profdb.compare.causes.idle_places import explain_idle
 from profdb.compare.causes.memory import Peak, line_of_growth, memory_cause, peaks_of
 from profdb.compare.causes.names import BETWEEN_OPS, EVERYTHING
+from profdb.compare.causes.overlap import overlap_causes
 from profdb.compare.causes.speed import speed_causes
 from profdb.compare.causes.wait_lines import at_their_lines
-from profdb.compare.causes.waiting import Waiting
+from profdb.compare.causes.waiting import wait_causes
 from profdb.compare.gate.comparable import why_incomparable
 from profdb.compare.gate.verdict import UNKNOWN, Verdict, verdict_of
+from profdb.compare.load.calls import OVERLAP
 from profdb.compare.load.idle_lines import IdleLines, idle_lines_of
 from profdb.compare.load.runs import Loader
 from profdb.compare.load.setup import setups_of
@@ -22,6 +24,7 @@ from profdb.compare.thresholds import (
     Thresholds,
 )
 from profdb.compare.timing.timed import Timed
+from profdb.compare.timing.wait_table import WaitTable
 from profdb.compare.work.alignment import renamed
 from profdb.compare.work.changed import ChangedWork
 from profdb.compare.work.paired import Paired
@@ -105,7 +108,9 @@ class Comparison:
         causes = work_causes(work, self.side, self.thresholds, self._setups)
         if not self._setups.devices:
             causes += speed_causes(self._paired, self._timed)
-        waits = Waiting(self._paired, work, self._timed.drifts, self.thresholds).causes()
+        table = WaitTable(self._paired, self._timed.drifts)
+        waits = wait_causes(table, work, self.side, self.thresholds)
+        waits += overlap_causes(table.of(OVERLAP), work, causes, self.side, self.thresholds)
         for idle in [cause for cause in waits if cause.name == BETWEEN_OPS]:
             if credit_graphs(causes, idle, work):
                 waits.remove(idle)

@@ -73,3 +73,10 @@ def test_work_that_another_stream_hides_costs_nothing(load, db):
     load(streams(COMPUTE, ("prefetch", 9, 0, 400)), run="hidden")
     check = db.check("hidden", "base")
     assert (check.verdict, sorted(check.causes.column("name"))) == ("same", ["overlap", "prefetch"])
+
+
+def test_streams_that_slow_each_other_by_chance_are_no_change(load, db):
+    load(streams(COMPUTE, ("prefetch", 9, 0, 400)), run="base")
+    load(streams(COMPUTE, ("prefetch", 9, 0, 415)), run="again")
+    load(streams(COMPUTE, ("prefetch", 7, 1000, 400)), run="in-turn")
+    assert [db.check(run, "again").verdict for run in ("base", "in-turn")] == ["same", "slower"]
