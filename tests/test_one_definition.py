@@ -84,6 +84,7 @@ def test_the_figures_of_ranks_agree(samples):
     )
 
 
+@pytest.mark.slow
 def test_the_figures_of_real_ranks_agree(shared, db):
     db.ingest(shared / "corpus" / "kineto" / "dlrm-8rank")
     assert_ranks_agree(db, "dlrm-8rank")

@@ -5,6 +5,8 @@ import shlex
 import subprocess
 import sys
 
+import pytest
+
 from tests import reference
 from tests.builders import ROOT
 
@@ -25,6 +27,7 @@ def test_the_compiled_messages_are_current(tmp_path):
     assert (tmp_path / "new").read_bytes() == (folder / "compiled.binpb").read_bytes(), "run `make protos`"
 
 
+@pytest.mark.slow
 def test_the_tutorials_commands_on_the_samples_run(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "data_samples").symlink_to(ROOT / "data_samples")

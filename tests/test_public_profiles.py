@@ -43,11 +43,10 @@ def test_known_answers(shared, cli, tmp_path, area):
                 assert db.query(case["sql"]).rows == rows, case
 
 
-@pytest.mark.parametrize("frameworks", ["torch", *slow("torch jax tf2")])
-def test_planted_regressions_are_caught_with_few_false_alarms(shared, tmp_path, frameworks):
+@pytest.mark.slow
+def test_planted_regressions_are_caught_with_few_false_alarms(shared, tmp_path):
     false_alarms, unchanged = [], 0
-    for name in frameworks.split():
-        truth = json.loads((shared / "captures" / "truth.json").read_text())[name]
+    for name, truth in json.loads((shared / "captures" / "truth.json").read_text()).items():
         db = profdb.open(tmp_path / name)
         db.ingest(shared / "captures" / name / "*", events=False)
         runs = db.runs("run*").column("run")

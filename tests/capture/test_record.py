@@ -39,6 +39,7 @@ def test_the_tutorial_names_a_changed_layer_and_its_line_in_three_commands(db, t
     )
 
 
+@pytest.mark.slow
 def test_a_script_that_ends_early_keeps_its_whole_steps_and_its_status(record, rows, monkeypatch):
     monkeypatch.setenv("STATUS", "7")
     assert "Only 3 of 5 steps were profiled" in record("small.py", 6, status=7).err

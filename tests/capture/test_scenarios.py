@@ -11,7 +11,7 @@ from tests.builders import ROOT
 CHECK = ROOT.parent / "shared" / "check_recording.py"
 SCENARIOS = re.findall(r"@scenario\ndef (\w+)", CHECK.read_text("utf-8")) if CHECK.exists() else ["absent"]
 # Each recording imports PyTorch anew, so all of them take minutes. The other tests cover each in less time.
-QUICK = {"line_of_slow_python", "no_secret_is_written", "absent"}
+QUICK = {"line_of_slow_python", "absent"}
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import random
 import pytest
 
 import profdb
+from tests.conftest import slow
 
 BARE = {"has_shapes": False, "has_layers": False}
 # The change, its verdict, and the kind and the words of its first cause.
@@ -37,7 +38,7 @@ def named(diff):
     return [row for row in diff if row["kind"] not in ("drift", "rest")]
 
 
-@pytest.mark.parametrize("shared", [{}, BARE], ids=["with shapes and layers", "with neither"])
+@pytest.mark.parametrize("shared", [BARE, *slow({})], ids=["without shapes and layers", "with both"])
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_change_is_one_cause_and_its_reverse_has_the_opposite_verdict(gpu, change, shared):
     settings, verdict, kind, words = CHANGES[change]

@@ -86,6 +86,7 @@ def test_trend_follows_a_figure_in_date_order(add, db, cli):
     assert "█" in cli("trend").out and "accelerator" in cli("trend", "-m", "utilization").out
 
 
+@pytest.mark.slow
 def test_simulated_noise_rarely_alarms_and_large_slowdowns_are_named():
     assert rates("noisy", "none", 0, trials=300).alarms <= 0.05
     assert rates("noisy", "one layer", 0.5, trials=50).named >= 0.9

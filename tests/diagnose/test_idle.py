@@ -130,6 +130,7 @@ def test_the_path_goes_through_a_wait_and_skips_work_that_nothing_waits_for(load
     assert rows("select side from path_spans order by start_ps") == [("device",), ("host",), ("device",)]
 
 
+@pytest.mark.slow
 def test_the_totals_outlive_the_events(load, db, cli):
     load(random_trace(0), run="whole")
     load(random_trace(0), run="light", events=False)

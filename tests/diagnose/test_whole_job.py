@@ -41,6 +41,7 @@ def test_a_slowdown_has_its_step_and_the_line_that_the_windows_blame(db, load, s
     assert "2.00 ms more outside any op" in found["evidence"]
 
 
+@pytest.mark.slow
 def test_a_slowdown_that_passes_is_a_note(db, load):
     load(window() | noisy(0, [100] * 99 + [200] * 50 + [100] * 300))
     assert findings(db, "slowdown", "periodic-stall") == []
@@ -65,6 +66,7 @@ def test_long_steps_without_a_period(db, load):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_a_noisy_job_has_neither(db, load, seed):
     chance = random.Random(seed)
     load(window() | step_log([100 * chance.lognormvariate(0, 0.15) for _ in range(3000)]))

@@ -33,6 +33,7 @@ def test_the_planted_commit_is_found_among_sixteen(trained, cli, db):
     assert "Profiling" not in again.err and "torch.tanh" in again.out
 
 
+@pytest.mark.slow
 def test_a_commit_that_does_not_run_just_before_leaves_two_candidates(trained, db):
     commits = history(trained, {1: {"model.py": "def"}, 2: {"model.py": MORE_WORK}}, 2)
     found = db.bisect(commits[0], commits[2], TRAIN)

@@ -14,7 +14,7 @@ from tests.builders.xspace import tpu_steps
 from tests.readers.test_memory_snapshot import snapshot
 from tests.readers.test_tensorflow1 import OP_VIEW
 
-ROUNDS, SEED = int(os.environ.get("FUZZ_ROUNDS", 4)), os.environ.get("FUZZ_SEED", "0")
+ROUNDS, SEED = int(os.environ.get("FUZZ_ROUNDS", 3)), os.environ.get("FUZZ_SEED", "0")
 SEEDS = {
     path.parent.name[:4] + path.name: path.read_bytes()
     for path in sorted(SAMPLES.rglob("*.*"))

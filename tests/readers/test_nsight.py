@@ -15,7 +15,6 @@ from profdb.io import paging
 from profdb.query.reports import canned_reports
 from tests.benchmarks.nsight import write_export
 from tests.builders import OTHER_TOOLS, US, save
-from tests.conftest import slow
 
 SAMPLE = OTHER_TOOLS / "synthetic-nsight" / "report.sqlite"
 KERNEL, RUNTIME, MEMCPY = (f"CUPTI_ACTIVITY_KIND_{kind}" for kind in ("KERNEL", "RUNTIME", "MEMCPY"))
@@ -62,6 +61,7 @@ def test_each_process_has_its_own_launches_and_the_collectives_match(load, rows)
     assert rows(waits) == [("GPU:0", 300, "GPU:1"), ("GPU:1", 0, "GPU:1")]
 
 
+@pytest.mark.slow
 def test_reports_advice_and_diff_work(load, db, export):
     load(SAMPLE.read_bytes(), "report.sqlite", "base")
     load(
@@ -208,7 +208,8 @@ def test_cells_of_any_type_give_a_result_or_a_cause(db, export, tmp_path, sample
     assert len(db.report("summary")) == sum(outcome.status == "stored" for outcome in outcomes)
 
 
-@pytest.mark.parametrize("change", ["drop table NVTX_EVENTS", *slow("select 1")], ids=["no steps", "steps"])
+@pytest.mark.parametrize("change", ["drop table NVTX_EVENTS", "select 1"], ids=["no steps", "steps"])
+@pytest.mark.slow
 def test_a_capture_that_waits_on_disk_has_the_totals_of_one_in_memory(
     load, rows, export, tmp_path, monkeypatch, change
 ):

@@ -139,7 +139,8 @@ for size in range(1, 16):
 WITHOUT_LOCKS = "import fcntl; fcntl.flock = lambda *_: None"
 
 
-@pytest.mark.parametrize("setup", [WITHOUT_LOCKS, *slow("")], ids=["no locks", "locks"])
+@pytest.mark.parametrize("setup", [WITHOUT_LOCKS, ""], ids=["no locks", "locks"])
+@pytest.mark.slow
 def test_writers_beside_readers_and_clean_up(db, tmp_path, setup):
     writers = [
         subprocess.Popen([sys.executable, "-c", setup + WRITER, db.path, tmp_path / name]) for name in "abc"

@@ -43,6 +43,7 @@ def store_of(folder, paths):
     return db
 
 
+@pytest.mark.slow
 def test_each_kind_of_link_leads_somewhere(browser, tmp_path):
     runs = ("synthetic-gpus", "synthetic-tpu-stats", "allocation-log")
     db = store_of(tmp_path, [SAMPLES / run for run in runs])
