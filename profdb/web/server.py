@@ -74,7 +74,11 @@ class Server:
     def close(self) -> None:
         if self._thread.is_alive():
             self._server.task_dispatcher.shutdown()
-            self._server.trigger.pull_trigger(lambda: wasyncore.close_all(self._channels))
+            trigger = self._server.trigger
+            # Without the lock, a loop that is already awake can close the trigger before it is pulled.
+            with trigger.lock:
+                trigger.thunks.append(lambda: wasyncore.close_all(self._channels))
+                trigger.pull_trigger()
             self.wait()
 
     def __enter__(self) -> Self:
