@@ -41,6 +41,10 @@ class Cause:
     samples: float = 1
 
     @property
+    def is_named(self) -> bool:
+        return self.kind not in (DRIFT, REST)
+
+    @property
     def is_of_work(self) -> bool:
         return bool(self.edits) or self.kind == GRAPHS
 

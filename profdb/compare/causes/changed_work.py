@@ -17,12 +17,11 @@ from profdb.compare.work.changed import ChangedWork
 
 def work_causes(work: ChangedWork, side: str, thresholds: Thresholds, setups: Setups) -> list[Cause]:
     least_ps = NAMING_PART * thresholds.min_share * work.usual_whole
-    has_compiled = len(set(map(bool, work.time_of(lambda call: call.is_generated)))) > 1
     general = [
         opaque_graphs(work),
         None if setups.devices else attention(work),
         adapters(work),
-        precision(work, has_compiled),
+        precision(work),
         input_size(work, setups.samples),
         compiled_code(work, setups.compiled_regions),
         replayed_kernels(work),

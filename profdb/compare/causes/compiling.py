@@ -14,8 +14,8 @@ def compiled_code(work: ChangedWork, regions: tuple[float, float] | None) -> Cau
     """`regions` says how often a step enters compiled code, if that changed."""
     unmatched = [edit for edit in work.edits if not edit.is_matched]
     generated, eager = old_and_new(unmatched, _is_generated), old_and_new(unmatched, _is_fusible)
-    is_switched = len(set(map(bool, work.time_of(_is_generated)))) > 1
-    if not (is_switched or regions or _replace(generated[1], eager[0]) or _replace(generated[0], eager[1])):
+    is_replaced = _replace(generated[1], eager[0]) or _replace(generated[0], eager[1])
+    if not (work.is_compiled_on_one_side or regions or is_replaced):
         return None
     # The compiler also regroups products, as when it takes a bias out of one.
     has_products = all(old_and_new(unmatched, lambda call: call.is_product))

@@ -29,7 +29,7 @@ def changed_types(work: ChangedWork) -> tuple[str, str] | None:
     return None
 
 
-def precision(work: ChangedWork, is_compiled_too: bool) -> Cause | None:
+def precision(work: ChangedWork) -> Cause | None:
     if (types := changed_types(work)) is None:
         return None
 
@@ -37,7 +37,7 @@ def precision(work: ChangedWork, is_compiled_too: bool) -> Cause | None:
         if edit.call.is_product or edit.change == Change.DTYPES or _is_cast(edit.call):
             return True
         # Without recorded types, every kernel that has changed may have done so for this.
-        return not edit.call.dtypes and not is_compiled_too
+        return not edit.call.dtypes and not work.is_compiled_on_one_side
 
     layer = work.local_layer(
         edit.call for edit in work.edits if edit.call.is_product and edit.change != Change.COST

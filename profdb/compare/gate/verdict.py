@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from profdb.compare.causes.cause import DRIFT, REST, Cause
+from profdb.compare.causes.cause import Cause
 from profdb.compare.causes.changed_work import are_level
 from profdb.compare.thresholds import Thresholds
 
@@ -20,7 +20,7 @@ class Verdict(NamedTuple):
 
 
 def verdict_of(causes: list[Cause], whole: float, side: str, thresholds: Thresholds) -> Verdict:
-    counted = [cause for cause in causes if cause.is_confirmed and cause.kind not in (DRIFT, REST)]
+    counted = [cause for cause in causes if cause.is_confirmed and cause.is_named]
     in_all = _judged(counted, whole, side, thresholds)
     surely = _judged(
         [cause for cause in counted if cause.net > 0 or not cause.may_be_machine], whole, side, thresholds

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from profdb.compare.causes.cause import DRIFT, REST, Cause
+from profdb.compare.causes.cause import Cause
 from profdb.compare.causes.names import METHODS
 from profdb.compare.comparison import Comparison
 from profdb.compare.gate.baseline import ACCEPTED
@@ -66,7 +66,7 @@ def edges_of(
 def _causes(comparison: Comparison) -> list[Cause]:
     """Those of a change in the verdict, of a change that reaches the whole model, or else of the peak."""
     verdict = comparison.verdict
-    causes = [cause for cause in comparison.causes if cause.kind not in (DRIFT, REST)]
+    causes = [cause for cause in comparison.causes if cause.is_named]
     if verdict.word in (SLOWER, FASTER):
         along = sorted(causes, key=lambda cause: cause.samples == 1 and cause.net * verdict.change <= 0)
         return [cause for cause in along if cause.is_confirmed]

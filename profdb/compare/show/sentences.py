@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from profdb.compare.causes.cause import DRIFT, REST, Cause
+from profdb.compare.causes.cause import REST, Cause
 from profdb.compare.comparison import Comparison
 from profdb.compare.gate.verdict import SAME, SLOWER, UNKNOWN
 from profdb.compare.load.metrics import TIME
@@ -93,7 +93,7 @@ def cause_lines(comparison: Comparison, causes: list[Cause]) -> list[str]:
 
 
 def named_causes(comparison: Comparison) -> list[Cause]:
-    return [cause for cause in comparison.causes if cause.kind not in (DRIFT, REST)]
+    return [cause for cause in comparison.causes if cause.is_named]
 
 
 def evidence(comparison: Comparison) -> list[str]:

@@ -60,6 +60,11 @@ class ChangedWork:
     def recomputed(self) -> list[list[Form]]:
         return [[form for form in forms if form.recomputed_ps] for forms in self.forms]
 
+    @cached_property
+    def is_compiled_on_one_side(self) -> bool:
+        before, after = self.time_of(lambda call: call.is_generated)
+        return bool(before) != bool(after)
+
     def local_layer(self, calls: Iterable[Call]) -> str | None:
         """The deepest layer that holds them all, if that is a small part of the model."""
         layer = common_layer(call.layer for call in calls)
