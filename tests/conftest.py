@@ -68,7 +68,7 @@ def cli(db, monkeypatch, capsys):
     """The command in this process, on the store of `db`."""
     monkeypatch.setenv("PROFDB_STORE", str(db.path))
     monkeypatch.setenv("COLUMNS", "200")
-    for tuning in ("do_without_pandas", "collect_rarely"):
+    for tuning in ("do_without_pandas", "collect_rarely", "switch_threads_often"):
         monkeypatch.setattr(profdb.cli, tuning, lambda: None)
 
     def cli(*words):

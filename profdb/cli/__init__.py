@@ -11,7 +11,12 @@ import typer
 from profdb.cli import comparing, diagnosing, experimenting, reading, recording, serving, sharing, storing
 from profdb.cli.options import Store
 from profdb.cli.output import Regression, begin_reply, end_reply, say_now
-from profdb.ingest.read.startup import collect_rarely, do_without_pandas, keep_freed_memory
+from profdb.ingest.read.startup import (
+    collect_rarely,
+    do_without_pandas,
+    keep_freed_memory,
+    switch_threads_often,
+)
 from profdb.model.errors import ProfdbError
 
 app = typer.Typer(
@@ -50,6 +55,7 @@ def main() -> None:
     do_without_pandas()
     collect_rarely()
     keep_freed_memory()
+    switch_threads_often()
     # No command does linear algebra, and starting these threads takes time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for name in ("stdout", "stderr"):

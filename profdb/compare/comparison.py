@@ -40,10 +40,9 @@ class Comparison:
         self._paired = paired = Paired(loader, base, new)
         self.base, self.new, self.pairing, self.lines = paired.base, paired.new, paired.pairing, paired.lines
         self.side, self.mix, self.is_per_step = paired.side, paired.mix, paired.is_per_step
-        self._is_compiled = [
-            any(part.call.is_generated for part in side.parts) for side in (self.base, self.new)
-        ]
-        self._setups = setups_of(loader.session, base[-1], new[-1], all(self._is_compiled))
+        self._setups = setups_of(
+            loader.session, base[-1], new[-1], self.base.is_compiled and self.new.is_compiled
+        )
         self._timed = timed = Timed(paired, thresholds, is_one_hardware=not self._setups.devices)
         self.drift = timed.speeds.drift
         self.work = ChangedWork(self.base, self.new, self.pairing, timed.levels, timed.scatter)
@@ -70,7 +69,7 @@ class Comparison:
 
     @cached_property
     def peaks(self) -> dict[str, Peak]:
-        return peaks_of(self.loader.session.narrowed(list({*self.base_runs, *self.new_runs})))
+        return peaks_of(self.loader.session.over([*self.base_runs, *self.new_runs]))
 
     @cached_property
     def memory(self) -> Cause | None:
@@ -119,7 +118,7 @@ class Comparison:
         if waits and self.idle_lines:
             least_ps = self.thresholds.min_effect * work.usual_whole
             waits = at_their_lines(waits, self.idle_lines, self.lines, least_ps)
-        base, new, is_switched = self.base_runs[-1], self.new_runs[-1], len(set(self._is_compiled)) > 1
+        base, new, is_switched = self.base_runs[-1], self.new_runs[-1], self.work.is_compiled_on_one_side
         return with_graph_breaks(causes + waits, session, base, new, self.lines, is_switched)
 
     def _with_the_rest(self, causes: list[Cause]) -> list[Cause]:

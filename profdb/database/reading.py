@@ -2,16 +2,13 @@
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from profdb.database.base import Base, PathLike
 from profdb.model.tags import Tags
 from profdb.query.results import Result
 from profdb.query.selection import Runs, latest_run
 from profdb.render.presentation import Presentation
-
-if TYPE_CHECKING:
-    pass
 
 
 class Reading(Base):
@@ -73,4 +70,4 @@ class Reading(Base):
 
         with self._store.snapshot() as stored:
             run = latest_run(stored, run)
-            return advise(Session(self._store, {run: stored[run]}), run)
+            return advise(Session(self._store, {run: stored[run]}).over([run]), run)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 from math import prod
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +21,7 @@ _MOST_LARGE_BLOCKS = 24
 # Python is done with this many rows before numpy has started, which counts in a run of many small ranks.
 _FEW = 64
 # In plain steps up a chain: what `nearest` costs for each item, and what it costs to start a round of steps.
-_STEPS_PER_ITEM, _STEPS_PER_ROUND = 8, 500
+_STEPS_PER_ITEM, _STEPS_PER_ROUND = 4, 500
 
 
 def blocks(length: int, times: int = 1) -> Iterator[slice]:
@@ -97,6 +97,8 @@ def group(*columns: Ints) -> tuple[Ints, Ints]:
         first = np.array(list(firsts.values()), np.int64)
         return first.searchsorted(leaders).astype(np.int32), first
     ranges = [(low := int(column.min()), int(column.max()) - low + 1) for column in columns]
+    if all(width == 1 for _, width in ranges):
+        return np.zeros(len(columns[0]), np.int32), np.zeros(1, np.int64)
     is_narrow = prod(width for _, width in ranges) < 2**31 and all(abs(low) < 2**31 for low, _ in ranges)
     key: Ints = np.zeros(len(columns[0]), np.int32) if is_narrow else np.zeros(len(columns[0]), np.int64)
     values = 1
@@ -263,13 +265,24 @@ def nearest_from(starts: Ints, up: Ints, wanted: Mask) -> Ints:
     return reached
 
 
+def count_until(edges: Ints, times: Ints, side: Literal["left", "right"] = "right") -> Ints:
+    """`edges.searchsorted(times, side)`. Many rising times are counted sooner by searching for the edges."""
+    if len(times) <= _FEW or (times[1:] < times[:-1]).any():
+        return edges.searchsorted(times, side)
+    first, last = edges.searchsorted(times[[0, -1]], side)
+    if 2 * (last - first) > len(times):
+        return edges[first:last].searchsorted(times, side) + int(first)
+    passed = times.searchsorted(edges[first:last], "left" if side == "right" else "right")
+    return np.repeat(np.arange(first, last + 1), np.diff(passed, prepend=0, append=len(times)))
+
+
 def containing(starts: Ints, ends: Ints, times: Ints) -> Ints:
     """The interval that holds each time, among sorted ones that do not overlap; else -1."""
     if not len(starts):
         return np.full(len(times), -1, np.int32)
 
     def find(times: Ints) -> Ints:
-        found = (np.searchsorted(starts, times, side="right") - 1).astype(np.int32)
+        found = (count_until(starts, times) - 1).astype(np.int32)
         found[times > ends.take(found)] = -1
         return found
 
@@ -308,7 +321,7 @@ class Cover:
     def _until(self, times: Ints) -> Ints:
         if not len(self.starts):
             return np.zeros(len(times), np.int64)
-        begun = np.searchsorted(self.starts, times, side="right")
+        begun = count_until(self.starts, times)
         unfinished = np.where(begun > 0, np.maximum(self.ends[begun - 1] - times, 0), 0)
         covered: Ints = self._before[begun] - unfinished
         return covered

@@ -30,7 +30,7 @@ def coverage_notes(session: Session) -> list[str]:
             f"{_listed(runs)} stored by version 0.1, without idle causes, launches, critical paths or "
             f"findings. {_AGAIN}"
         )
-    if "memory_failures" in read or "peak_parts" in session.views_named:
+    if "memory_failures" in read or {"peak_parts", "findings"} & session.views_named:
         runs = [
             run
             for run, its in session.records.items()

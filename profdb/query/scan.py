@@ -6,6 +6,8 @@ from profdb.model.schema import COLUMNS, TABLES
 from profdb.store.layout import SHORTENED, data_keys, partition_name
 from profdb.store.manifest import RunRecord
 
+_SCHEMA_TYPE = "map(varchar, struct(name varchar, type varchar, default_value varchar))"
+
 
 def scan_sql(table: str, records: Mapping[str, RunRecord], locate: Callable[[list[str]], str]) -> str:
     """A query for the rows that these runs have in a stored table. `locate` gives the folder of some keys."""
@@ -29,14 +31,14 @@ def scan_sql(table: str, records: Mapping[str, RunRecord], locate: Callable[[lis
         shortened = [(name, run) for run in records if SHORTENED in (name := partition_name(run))]
         cases = " ".join(f"when {literal(name)} then {literal(run)}" for name, run in shortened)
         run_sql = f"case {partition} {cases} else {run_sql} end"
-    # With a schema, files from before a column existed read it as NULL.
+    # With a schema, files from before a column existed read it as NULL. As one text, it binds sooner.
     schema = ", ".join(
-        f"'{name}': {{name: '{name}', type: '{kind}', default_value: null}}" for name, kind in types.items()
+        f"{name} = {{name: {name}, type: {kind}, default_value: NULL}}" for name, kind in types.items()
     )
     columns = ", ".join(f'"{name}"' for name in types)
     return (
         f"select {run_sql} as run, {columns} from read_parquet([{', '.join(map(literal, files))}], "
-        f"hive_partitioning = false, schema = map {{{schema}}})"
+        f"hive_partitioning = false, schema = '{{{schema}}}'::{_SCHEMA_TYPE})"
     )
 
 

@@ -6,7 +6,7 @@ import re
 import tempfile
 import threading
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import groupby
@@ -18,10 +18,12 @@ import msgspec
 
 from profdb.model.errors import ProfdbError, QueryError, unknown
 from profdb.model.schema import TABLES
+from profdb.query.findings import ALL_FINDINGS, findings_sql
 from profdb.query.peaks import device_peaks
 from profdb.query.results import QueryResult, Result
 from profdb.query.scan import literal, scan_sql
-from profdb.query.views import all_views, macros, public_views
+from profdb.query.sql_files import names_in, sql_texts, words_in
+from profdb.query.views import all_views, public_views
 from profdb.render.presentation import Presentation
 from profdb.store.manifest import RunRecord
 from profdb.store.store import Store
@@ -45,14 +47,9 @@ _SMALL_TABLES = {
 }
 # Sessions in several threads share one file system.
 _REGISTERING = threading.Lock()
-_NAME = re.compile(r'(?:stored"?\s*\.\s*"?)?\w+')
 _PARAMETER = re.compile(r"\$(\w+)")
 _TABLE_NAME = r'"table_name":"(\w+)"'
 _READS_CATALOG = re.compile(r"\b(show|information_schema|duckdb_\w+|pg_\w+|sqlite_\w+)\b", re.IGNORECASE)
-
-
-def _names_in(sql: str) -> list[str]:
-    return [re.sub(r'["\s]', "", word) for word in _NAME.findall(sql.lower())]
 
 
 def _started() -> duckdb.DuckDBPyConnection:
@@ -96,14 +93,23 @@ class Session:
     def narrowed(self, runs: list[str]) -> "Session":
         return Session(self.store, {run: self.records[run] for run in runs}, self)
 
+    def over(self, runs: Collection[str]) -> "Session":
+        """For queries of our own that read all these runs. Unlike `narrowed`, it may be this session."""
+        session = self if self.records.keys() == set(runs) else self.narrowed(list(runs))
+        session.reads_all_runs = True
+        return session
+
     def query(self, sql: str, params: Mapping[str, Any] | None = None) -> Result:
         """Run one or more statements, and return the rows of the last."""
+        params, table = params or {}, f"{self._catalog}.results.r{uuid.uuid4().hex}"
         with self._explained():
-            relation = self._relation(sql, params or {})
-            if relation is None:
+            statements = self._prepared(sql, params)
+            if len(statements) == 1 and statements[0].type == duckdb.StatementType.SELECT and ";" not in sql:
+                self._select_into(table, statements[0], params)
+            elif (relation := self._relation(sql, statements, params)) is None:
                 return Result([], presentation=Presentation(empty="Done."))
-            table = f"{self._catalog}.results.r{uuid.uuid4().hex}"
-            relation.to_table(table)
+            else:
+                relation.to_table(table)
             return QueryResult(self._connection, table)
 
     def rows(self, sql: str, /, **params: Any) -> list[tuple[Any, ...]]:
@@ -132,14 +138,12 @@ class Session:
         with self._explained():
             tree = self._connection.sql(f"select json_serialize_sql({literal(sql)})").fetchall()[0][0]
         # A PIVOT has no tree until it is bound.
-        pending = set(_names_in(sql) if '"error":true' in tree else re.findall(_TABLE_NAME, tree.lower()))
+        pending = set(words_in(sql) if '"error":true' in tree else re.findall(_TABLE_NAME, tree.lower()))
         tables = pending & TABLES.keys()
         seen: set[str] = set()
         while pending := (pending & all_views().keys()) - seen:
             seen |= pending
-            words = {
-                word for view in pending for word in _names_in(re.sub(r"--.*", "", all_views()[view].sql))
-            }
+            words = {word for view in pending for word in names_in(all_views()[view].sql)}
             tables |= {
                 word.removeprefix("stored.") for word in words if word.startswith("stored.")
             } & TABLES.keys()
@@ -155,7 +159,7 @@ class Session:
         self._define_named(sql)
         return self._connection.execute(sql, {name: params[name] for name in _PARAMETER.findall(sql)})
 
-    def _relation(self, sql: str, params: Mapping[str, Any]) -> duckdb.DuckDBPyRelation:
+    def _prepared(self, sql: str, params: Mapping[str, Any]) -> list[duckdb.Statement]:
         statements = self._connection.extract_statements(sql)
         if not statements:
             raise QueryError("The query is empty.")
@@ -164,6 +168,21 @@ class Session:
             raise QueryError(
                 f"The query needs a value for ${min(missing)}: add --param {min(missing)}=VALUE."
             )
+        return statements
+
+    def _select_into(self, table: str, select: duckdb.Statement, params: Mapping[str, Any]) -> None:
+        """A relation would bind the query a second time, which is a third of its time on a small store."""
+        own = {name: params[name] for name in select.named_parameters}
+        try:
+            self._connection.execute(f"create table {table} as from (\n{select.query}\n)", own)
+        except duckdb.Error:
+            # This tells a mistake with the user's own line numbers.
+            self._connection.sql(select.query, params=own or None)
+            raise
+
+    def _relation(
+        self, sql: str, statements: list[duckdb.Statement], params: Mapping[str, Any]
+    ) -> duckdb.DuckDBPyRelation | None:
         # PIVOT expands to statements without text of their own, so unbound SQL goes in whole.
         if not any(each.named_parameters for each in statements):
             return self._connection.sql(sql)
@@ -174,30 +193,38 @@ class Session:
 
     def _define_named(self, sql: str) -> None:
         """Create only the views that the SQL may name: file lists are long in a large store."""
-        for name in _names_in(sql):
-            if name in self._defined:
-                continue
-            table = name.removeprefix("stored.")
-            if name in all_views():
-                definition = all_views()[name].sql
-            elif name in macros():
+        self._define(words_in(sql))
+
+    def _define(self, names: list[str]) -> None:
+        for name in names:
+            if name not in self._defined and (statement := self._creation(name)):
                 self._defined.add(name)
-                self._connection.execute(f"create macro {name}\n{macros()[name]}")
-                continue
-            elif name in _LISTED:
-                self._defined.add(name)
-                self._create_listed(name)
-                continue
-            elif table != name and table in TABLES:
-                definition = scan_sql(table, self.records, self._locate)
-            else:
-                continue
+                self._connection.execute(statement)
+
+    def _creation(self, name: str) -> str | None:
+        """None for a word that names nothing. What a view reads is defined first."""
+        if name in (macros := sql_texts("sql/macros")):
+            return f"create macro {name}\n{macros[name]}"
+        if name in _LISTED:
+            return f"create table {name} as {self._listed_sql(name)}"
+        if name in all_views():
+            sql = findings_sql(self._stored_tables()) if name == ALL_FINDINGS else all_views()[name].sql
+            # A view's own name can be among its words, as that of a column.
             self._defined.add(name)
-            if table == name:
-                self._define_named(re.sub(r"--.*|'[^']*'", "", definition))
-            is_loaded = self.reads_all_runs and name in _SMALL_TABLES
-            kind = f"table {name}" if is_loaded else f"view {name} with (defer_binding)"
-            self._connection.execute(f"create {kind} as\n{definition}")
+            self._define(names_in(sql))
+        elif name.startswith("stored.") and (table := name.removeprefix("stored.")) in TABLES:
+            sql = scan_sql(table, self.records, self._locate)
+        else:
+            return None
+        is_loaded = self.reads_all_runs and name in _SMALL_TABLES
+        return (
+            f"create table {name} as\n{sql}"
+            if is_loaded
+            else f"create view {name} with (defer_binding) as\n{sql}"
+        )
+
+    def _stored_tables(self) -> set[str]:
+        return {table for record in self.records.values() for table in record.files}
 
     def _locate(self, keys: list[str]) -> str:
         """A view may be defined and never read, and a filter on `run` may skip most of its files."""
@@ -214,7 +241,7 @@ class Session:
         self._connection.cursor().register_filesystem(filesystem := OnDemand(self.store))
         return filesystem
 
-    def _create_listed(self, name: str) -> None:
+    def _listed_sql(self, name: str) -> str:
         if name == "stored.device_peaks":
             rows = device_peaks(self.store.peaks_file())
         else:
@@ -230,9 +257,7 @@ class Session:
             ]
         # Quoted and not bound: binding makes DuckDB import numpy, which doubles a simple query's time.
         values = literal(msgspec.json.encode(rows).decode())
-        self._connection.execute(
-            f"create table {name} as select unnest(from_json({values}, '{_LISTED[name]}'), max_depth := 2)"
-        )
+        return f"select unnest(from_json({values}, '{_LISTED[name]}'), max_depth := 2)"
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -1,10 +1,14 @@
 """Files of SQL: the views in `sql/`, the reports in `queries/`, and the user's own."""
 
 import os
+import re
+from functools import cache
 from pathlib import Path
 
 from profdb.model.errors import ProfdbError
 from profdb.model.text import decode
+
+_NAME = re.compile(r'(?:stored"?\s*\.\s*"?)?\w+')
 
 
 def sql_files(folder: str) -> dict[str, Path]:
@@ -12,6 +16,22 @@ def sql_files(folder: str) -> dict[str, Path]:
     # A wheel carries the folders inside the package; a checkout keeps them beside it.
     home = package if (package / folder).is_dir() else package.parent
     return {path.stem: path for path in sorted((home / folder).glob("*.sql"))}
+
+
+@cache
+def sql_texts(folder: str) -> dict[str, str]:
+    return {name: path.read_text("utf-8") for name, path in sql_files(folder).items()}
+
+
+def words_in(sql: str) -> list[str]:
+    """Each could name a view, a macro or a stored table."""
+    return [re.sub(r'["\s]', "", word) for word in dict.fromkeys(_NAME.findall(sql.lower()))]
+
+
+@cache
+def names_in(view_sql: str) -> list[str]:
+    """The words of one of our own views, without its comments and texts."""
+    return words_in(re.sub(r"--.*|'[^']*'", "", view_sql))
 
 
 def header_lines(sql: str) -> list[str]:

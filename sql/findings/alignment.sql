@@ -1,4 +1,5 @@
 -- A GPU's fast kernels need rows whose length in 16-bit values is a multiple of 8. Other lengths get slow ones.
+-- needs: device_time
 with products as (
     select
         *,

@@ -1,4 +1,5 @@
 -- The stages of a pipeline wait for each other: while it fills and drains, and for a stage that has more to do.
+-- needs: collectives
 with stages as (
     select
         *,

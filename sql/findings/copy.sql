@@ -1,4 +1,5 @@
 -- The device copies, or waits for a copy, with no compute beside it. Pageable memory has a finding of its own.
+-- needs: device_time
 with copies as (
     select
         run,

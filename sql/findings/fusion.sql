@@ -1,5 +1,6 @@
 -- Small kernels in a row each write to memory what the next one reads. One fused kernel would take about as long as
 -- the longest of them.
+-- needs: fusible_runs
 with places as (
     select
         f.run, op, layer, source_line,

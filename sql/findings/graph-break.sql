@@ -1,4 +1,5 @@
 -- torch.compile ends a graph, runs Python, and starts another. Nothing in one run tells what that costs.
+-- needs: graph_breaks
 with breaks as (
     select
         *,

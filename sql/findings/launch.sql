@@ -1,4 +1,5 @@
 -- An accelerator finishes its work faster than the host hands it more. Long stretches are stalls instead.
+-- needs: device_time
 with short_gaps as (
     select run, sum(idle_ps - stall_ps) as saving_ps, sum(idle_ps - stall_ps) filter (cause = 'queued') as queued_ps
     from _idle_places

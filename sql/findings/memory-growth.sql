@@ -1,4 +1,5 @@
 -- Nearly every step ends with more memory in use than the one before.
+-- needs: memory_peaks
 with growing as (
     select run, host, device, source, allocator, growth_bytes
     from memory_peaks

@@ -1,4 +1,5 @@
 -- A request for memory failed. Of several devices, the fullest stands for all.
+-- needs: memory_failures
 with largest as (
     select run, host, device, source, purpose, sum(held_bytes) as held_bytes
     from failure_holders

@@ -1,4 +1,5 @@
 -- Copies from or to pageable memory go through a staging buffer, and cannot run beside compute.
+-- needs: device_time
 with copies as (
     select
         run, arg_max(kernel, self_time_ps) as name, sum(self_time_ps) as time_ps, sum(occurrences) as calls,

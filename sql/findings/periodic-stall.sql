@@ -1,4 +1,5 @@
 -- Some steps of a recorded job take far longer than the others. Its ranks wait for each other, so the first stands for all.
+-- needs: job_stalls
 with stalls as (
     select *
     from job_stalls

@@ -1,4 +1,5 @@
 -- Matrix products and convolutions run in 32 or 64 bits, on a GPU that is several times faster in 16.
+-- needs: device_time
 with totals as (
     select
         run,

@@ -1,4 +1,5 @@
 -- A server spends much of each decode on choosing tokens, or on the host between its steps.
+-- needs: device_time
 with decodes as (
     -- The median leaves out the pauses in which the server waits for requests.
     select run, count(*) as decodes, avg(duration_ps) as decode_ps, coalesce(median(between_ps), 0) as between_ps

@@ -1,4 +1,5 @@
 -- A recorded job got slower and stayed so. Its ranks wait for each other, so the first stands for all.
+-- needs: job_slowdowns
 with lasting as (
     select *, after_ps - before_ps as saving_ps
     from job_slowdowns

@@ -1,4 +1,5 @@
 -- The other ranks wait in their collectives for one that comes late. They cannot wait for longer than they stand still.
+-- needs: collectives
 select
     run,
     rank_text(host, device) as name,

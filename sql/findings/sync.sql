@@ -1,4 +1,5 @@
 -- The host waits for the device, and so cannot queue the work that comes next.
+-- needs: host_syncs
 with places as (
     select
         run, op, "call", layer, source_line,

@@ -21,7 +21,7 @@ def with_graph_breaks(
     # By the user's line, and else by the library's.
     before: dict[str, tuple[str | None, str]] = {}
     after: dict[str, tuple[str | None, str]] = {}
-    for run, line, place, reason in session.narrowed(list({base, new})).rows(_BREAKS):
+    for run, line, place, reason in session.over([base, new]).rows(_BREAKS):
         if run == base:
             key = line and lines.key(line)
             before[key or place] = key, reason

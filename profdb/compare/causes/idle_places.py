@@ -25,7 +25,7 @@ _WAITS_FOR = {
 
 def explain_idle(session: Session, base: list[str], new: list[str], side: str, cause: Cause) -> None:
     """Names what holds most of the change, if every run has its steps broken down."""
-    rows = session.narrowed(list({*base, *new})).rows(_PLACES)
+    rows = session.over([*base, *new]).rows(_PLACES)
     if {row[0] for row in rows} != {*base, *new}:
         return
     reasons, places = Counter[str](), Counter[tuple[str, str, str | None]]()

@@ -83,7 +83,7 @@ def memory_cause(
 def line_of_growth(session: Session, base: str, new: str, lines: LinePairs, net: float) -> str | None:
     """The line whose tensors make the most of a change in the peak."""
     changes = Counter[str]()
-    for run, line, held_bytes in session.narrowed([base, new]).rows(_HELD):
+    for run, line, held_bytes in session.over([base, new]).rows(_HELD):
         key, growth = (line, held_bytes) if run == new else (lines.key(line), -held_bytes)
         changes[key] += growth if net > 0 else -growth
     return next((line for line, change in changes.most_common(1) if change > 0), None)

@@ -32,6 +32,7 @@ class Kind(StrEnum):
     WAIT = auto()
 
 
+KINDS = list(Kind)
 WORK = (Kind.COMPUTE, Kind.ERRATIC)
 
 

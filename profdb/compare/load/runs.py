@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from profdb.compare.load.calls import Call, Unit, call_of
+from profdb.compare.load.calls import KINDS, Call, Unit, call_of
 from profdb.compare.load.metrics import MEMORY, TIME, TIME_SHARE, Metric, metric_named
-from profdb.model.aliases import Floats, Ints
+from profdb.model.aliases import Floats, Ints, Mask
 from profdb.model.codes import Codes
 from profdb.model.errors import ProfdbError
 from profdb.query.session import Session
@@ -37,7 +37,7 @@ _NAMES = f"""
 """
 # A run can have its times on one side, and its memory or flops only on the other.
 _CHOOSE_TOTALS = """
-    create temp table chosen as
+    create or replace temp table chosen as
     select * replace ($side as side), side as own_side from _total_calls
     where metric = $metric and if($by_layer, for_layers, for_ops) and (side = $side or $metric <> 'time')
     qualify own_side = $side or not bool_or(own_side = $side) over (partition by run)
@@ -72,6 +72,17 @@ class Rows(NamedTuple):
     cost: Floats
 
 
+class Traits(NamedTuple):
+    """One value for each code of `Loader.calls`."""
+
+    # A code of `Loader.units`.
+    unit: Ints
+    # A position in `KINDS`.
+    kind: Ints
+    # Whether only its kernel's grid tells its size.
+    is_sized_by_grid: Mask
+
+
 @dataclass
 class Run:
     name: str
@@ -99,13 +110,19 @@ class Loader:
         self.session, self.metric, self._by_layer = session, metric, by_layer
         self.calls: Codes[Call] = Codes()
         self.units: Codes[Unit] = Codes()
-        self._unit_of_call: list[int] = []
+        self._traits = Traits(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.bool_))
         self._code_of_key: dict[int, int] = {}
         self._runs: dict[tuple[str, str], Run] = {}
 
-    def unit_of_call(self) -> Ints:
-        self._unit_of_call += [self.units(call.unit) for call in self.calls.items[len(self._unit_of_call) :]]
-        return np.array(self._unit_of_call, np.int64)
+    def traits(self) -> Traits:
+        if new := self.calls.items[len(self._traits.unit) :]:
+            unit, kind, is_sized_by_grid = self._traits
+            self._traits = Traits(
+                np.append(unit, [self.units(call.unit) for call in new]),
+                np.append(kind, [KINDS.index(call.kind) for call in new]),
+                np.append(is_sized_by_grid, [bool(call.grid and not call.shapes) for call in new]),
+            )
+        return self._traits
 
     def side_of(self, runs: list[str]) -> str:
         return "host" if any(self.session.records[run].summary.side == "host" for run in runs) else "device"
@@ -129,11 +146,11 @@ class Loader:
                 is_current = record.origin.reader_version >= _FIRST_READER_WITH_STEP_SHAPES
                 by_view["_step_calls" if is_current else "_format_1_step_calls"].append(name)
         for view, own in by_view.items():
-            for run in self._by_step(self.session.narrowed(own), view, side):
+            for run in self._by_step(self.session.over(own), view, side):
                 del rest[run.name]
                 yield run
         if rest:
-            yield from self._in_total(self.session.narrowed(list(rest)), side)
+            yield from self._in_total(self.session.over(rest), side)
 
     def _by_step(self, session: Session, view: str, side: str) -> Iterator[Run]:
         steps_of_run = defaultdict(list)
@@ -176,7 +193,7 @@ class Loader:
 
     def _rows(self, session: Session, view: str, side: str) -> Iterator[tuple[str, Rows]]:
         run, key, *columns = session.arrays(_AMOUNTS.format(calls=view), side=side)
-        names: dict[Any, str] = dict(session.rows("select hash(run), run from runs"))
+        names: dict[Any, str] = dict(session.rows("select hash(run), run from stored.runs"))
         # With counts, numpy sorts, which is many times faster than its hashing.
         keys = np.unique_counts(key).values
         position = keys.searchsorted(key)
@@ -184,7 +201,7 @@ class Loader:
         run_with = np.zeros(len(keys), run.dtype)
         run_with[position] = run
         is_new = [each not in self._code_of_key for each in keys.tolist()]
-        if naming := [names[each] for each in np.unique(run_with[is_new]).tolist()]:
+        if naming := [names[each] for each in set(run_with[is_new].tolist())]:
             rows = session.dicts(_NAMES.format(calls=view) + "order by key", side=side, runs=naming)
             self._code_of_key |= {row["key"]: self.calls(call_of(row, self.metric == TIME)) for row in rows}
         call = np.array([self._code_of_key[each] for each in keys.tolist()], np.int64)[position]

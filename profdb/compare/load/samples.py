@@ -9,6 +9,7 @@ from profdb.compare.load.calls import (
     COMPILE_WAIT,
     IDLE_WAIT,
     INPUT_WAIT,
+    KINDS,
     OVERLAP,
     WORK,
     Kind,
@@ -44,8 +45,8 @@ def sample_of(loader: Loader, run: Run, mix: Mix) -> Sample:
     rows, lengths = _with_waits(loader, run) if loader.metric == TIME else (run.rows, None)
     positions = steps_by_sort(run)
     rows = _with_free_grids(loader, rows, [positions[sort] for sort in mix.weights])
-    call, row = np.unique(rows.call, return_inverse=True)
-    unit, unit_of = np.unique(loader.unit_of_call()[call], return_inverse=True)
+    call, row = _renumbered(rows.call)
+    unit, unit_of = _renumbered(loader.traits().unit[call])
     sums, tables, whole = np.zeros((5, len(call))), [], 0.0
     for sort, weight in mix.weights.items():
         steps = np.array(positions[sort])
@@ -77,6 +78,12 @@ def sample_of(loader: Loader, run: Run, mix: Mix) -> Sample:
     return Sample(run, float(whole), call[ran], calls, cost, mean, usual, slack, unit, tables[0], main_weight)
 
 
+def _renumbered(codes: Ints) -> tuple[Ints, Ints]:
+    """The codes that occur, and each one's position among them. Unlike `np.unique`, this sorts nothing."""
+    occurs = np.bincount(codes) > 0
+    return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[codes]
+
+
 def _steps_seen(row: Ints, step: Ints, length: int) -> Ints:
     steps = int(step.max(initial=0)) + 1
     return np.bincount(np.unique_counts(row * steps + step).values // steps, minlength=length)
@@ -84,14 +91,12 @@ def _steps_seen(row: Ints, step: Ints, length: int) -> Ints:
 
 def _with_free_grids(loader: Loader, rows: Rows, sorts: list[list[int]]) -> Rows:
     """Without shapes, a grid that only some steps use shows a size that varies."""
-    recoded = rows.call.copy()
+    recoded, is_sized_by_grid = rows.call.copy(), loader.traits().is_sized_by_grid[rows.call]
     for steps in sorts:
-        own = np.isin(rows.step, steps)
-        codes, row = np.unique(rows.call[own], return_inverse=True)
+        own = np.isin(rows.step, steps) & is_sized_by_grid
+        codes, row = _renumbered(rows.call[own])
         for at in np.flatnonzero(_steps_seen(row, rows.step[own], len(codes)) < len(steps)).tolist():
-            call = loader.calls.items[codes[at]]
-            if call.grid and not call.shapes:
-                codes[at] = loader.calls(call._replace(grid="*"))
+            codes[at] = loader.calls(loader.calls.items[codes[at]]._replace(grid="*"))
         recoded[own] = codes[row]
     return rows._replace(call=recoded)
 
@@ -99,11 +104,10 @@ def _with_free_grids(loader: Loader, rows: Rows, sorts: list[list[int]]) -> Rows
 def _with_waits(loader: Loader, run: Run) -> tuple[Rows, Floats]:
     """The rows, with more that make each step add up; and the steps' lengths."""
     rows, count = run.rows, len(run.steps)
-    codes, row = np.unique(rows.call, return_inverse=True)
-    kinds = [loader.calls.items[code].kind for code in codes.tolist()]
+    kind_of_row = loader.traits().kind[rows.call]
 
     def time_of(*chosen: Kind) -> Floats:
-        is_chosen = np.array([kind in chosen for kind in kinds])[row]
+        is_chosen = np.array([kind in chosen for kind in KINDS])[kind_of_row]
         return np.bincount(rows.step, rows.amount * is_chosen, count).astype(np.float64)
 
     work, python = time_of(*WORK), time_of(Kind.PYTHON)

@@ -27,7 +27,7 @@ def setups_of(session: Session, base: str, new: str, are_compiled: bool) -> Setu
     before, after = session.records[base], session.records[new]
 
     def differing(sql: str) -> tuple[float, float] | None:
-        by_run = dict(session.narrowed([base, new]).rows(sql))
+        by_run = dict(session.over([base, new]).rows(sql))
         return (by_run[base], by_run[new]) if len(set(by_run.values())) == 2 else None
 
     old_device, new_device = before.summary.device_type, after.summary.device_type

@@ -12,6 +12,7 @@ from profdb.compare.show.changed_lines import changed_line_notes
 from profdb.compare.show.figures import run_figures
 from profdb.compare.show.tags import setting_notes
 from profdb.compare.thresholds import NOTABLE, RUNS_TO_CONFIRM
+from profdb.compare.timing.waiting import has_enough_runs
 from profdb.model.text import count, listed
 from profdb.model.units import change_text, percent_text, size_text
 
@@ -127,10 +128,9 @@ def evidence(comparison: Comparison) -> list[str]:
             f"Drift: {change_text(comparison.drift - 1)} in the unchanged work. Causes are given without it."
         )
     if any(not cause.is_confirmed and not cause.is_of_work for cause in comparison.causes):
-        notes.append(
-            "An unconfirmed cause counts in no verdict. "
-            f"{RUNS_TO_CONFIRM} baseline runs, or `profdb ab`, can settle it."
-        )
+        is_ample = has_enough_runs(len(base.samples), len(comparison.new.samples))
+        way = "`profdb ab`" if is_ample else f"{RUNS_TO_CONFIRM} baseline runs, or `profdb ab`,"
+        notes.append(f"An unconfirmed cause counts in no verdict. {way} can settle it.")
     if not base.has_shapes:
         framework = comparison.loader.session.records[comparison.new_runs[-1]].summary.framework or ""
         advice = _SHAPE_ADVICE.get(

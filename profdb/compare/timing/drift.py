@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from profdb.compare.load.calls import IDLE_WAIT, OVERLAP, Kind, Unit
+from profdb.compare.load.calls import IDLE_WAIT, OVERLAP, Call, Kind, Unit
 from profdb.compare.load.outliers import MAD_TO_SD
 from profdb.compare.thresholds import DRIFT_AGREEMENT, MOST, OUTLIER_DEVIATIONS, USUAL_DRIFT
 from profdb.model.aliases import Floats, Ints
@@ -82,11 +82,11 @@ def _percentiles(values: Floats, weights: Floats, levels: list[int]) -> Floats:
     return found
 
 
-def slowness(unit: Unit, side: str, drifts: Floats) -> Floats:
+def slowness(unit: Unit | Call, side: str, drifts: Floats) -> Floats:
     """How far each run's drift carries over to a unit. A GPU's speed says nothing about its host's."""
-    if unit.kind == Kind.COMPUTE or unit == OVERLAP.unit:
+    if unit.kind == Kind.COMPUTE or unit.op == OVERLAP.op:
         return drifts
     if side == "device":
         return np.ones_like(drifts)
     # A slow CPU explains slow input and collectives, but a fast one need not speed them up.
-    return drifts if unit.kind in (Kind.PYTHON, Kind.ERRATIC) or unit == IDLE_WAIT.unit else drifts.clip(1)
+    return drifts if unit.kind in (Kind.PYTHON, Kind.ERRATIC) or unit.op == IDLE_WAIT.op else drifts.clip(1)

@@ -61,5 +61,5 @@ class Timed:
         return float(self.levels[1] @ work + self.levels[0] @ python)
 
     def _level(self, side: Side, drifts: Floats) -> Floats:
-        by_part = np.array([slowness(part.call.unit, self._paired.side, drifts) for part in side.parts])
+        by_part = np.array([slowness(part.call, self._paired.side, drifts) for part in side.parts])
         return level_of(side.usual / by_part.T)

@@ -40,13 +40,13 @@ class WaitTable:
 
     def _by_unit(self, sample: Sample, layer_names: dict[str, str]) -> dict[Unit, Floats]:
         by_unit: dict[Unit, Floats] = {}
-        for code, by_step in zip(sample.unit.tolist(), sample.by_step, strict=True):
-            unit = self._paired.loader.units.items[code]
-            if unit.kind in (Kind.PYTHON, Kind.WAIT):
+        units, waits = self._paired.loader.units.items, (Kind.PYTHON, Kind.WAIT)
+        for at, code in enumerate(sample.unit.tolist()):
+            if (unit := units[code]).kind in waits:
                 # The time between the ops of a layer that only one side has lay in the layer around it.
                 around = [
                     layer for layer in enclosing(renamed(unit.layer, layer_names)) if layer in self._shared
                 ]
                 unit = unit._replace(layer=around[-1] if around else NO_LAYER)
-                by_unit[unit] = by_unit.get(unit, 0) + by_step * sample.main_weight
+                by_unit[unit] = by_unit.get(unit, 0) + sample.by_step[at] * sample.main_weight
         return by_unit

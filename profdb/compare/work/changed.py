@@ -26,7 +26,7 @@ class ChangedWork:
                 part.call._replace(layer=homes[part.call.layer]) if part.call.layer in homes else part.call
                 for part in side.parts
             ]
-            for side, homes in zip(self.sides, self._homes(), strict=True)
+            for side, homes in zip(self.sides, self._homes(pairing.left), strict=True)
         ]
         paired = {(call.unit, form_key(call)) for call in (self._calls[1][link.new] for link in self.links)}
         olds, news = map(forms_of, self.sides, self._calls, pairing.left, levels)
@@ -62,8 +62,7 @@ class ChangedWork:
 
     @cached_property
     def is_compiled_on_one_side(self) -> bool:
-        before, after = self.time_of(lambda call: call.is_generated)
-        return bool(before) != bool(after)
+        return self.sides[0].is_compiled != self.sides[1].is_compiled
 
     def local_layer(self, calls: Iterable[Call]) -> str | None:
         """The deepest layer that holds them all, if that is a small part of the model."""
@@ -89,17 +88,15 @@ class ChangedWork:
                 own[form.call.unit] += form.calls
         return counts
 
-    def _homes(self) -> list[dict[str, str]]:
+    def _homes(self, unpaired: list[dict[int, float]]) -> list[dict[str, str]]:
         """For each side's layers: where their edits lie. A mere annotation of one side is no place of its own."""
         times: list[Counter[str]] = [Counter(), Counter()]
         moved: list[Counter[str]] = [Counter(), Counter()]
-        for own, side, level in zip(times, self.sides, self.levels, strict=True):
-            for part, time_ps in zip(side.parts, level.tolist(), strict=True):
-                own[part.call.layer] += round(time_ps) * (part.call.kind in WORK)
-        for link in self.links:
-            for which, at, share in ((0, link.old, link.old_share), (1, link.new, link.new_share)):
-                if (call := self.sides[which].parts[at].call).kind in WORK:
-                    moved[which][call.layer] += round(self.levels[which][at] * share)
+        for which, (side, level) in enumerate(zip(self.sides, self.levels, strict=True)):
+            for at, (part, time_ps) in enumerate(zip(side.parts, level.tolist(), strict=True)):
+                if part.call.kind in WORK:
+                    times[which][part.call.layer] += round(time_ps)
+                    moved[which][part.call.layer] += round(time_ps * (1 - unpaired[which].get(at, 0)))
         times, moved = (list(map(_with_inner_layers, each)) for each in (times, moved))
         homes = []
         for which, (own, theirs) in enumerate((times, times[::-1])):

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from math import log, prod, sqrt
+from typing import NamedTuple
 
 from profdb.compare.load.calls import WORK, Call, Unit
 from profdb.compare.thresholds import COST_MODEL_ERROR
@@ -28,8 +29,7 @@ class Change(Enum):
     COST = auto()
 
 
-@dataclass(frozen=True)
-class Form:
+class Form(NamedTuple):
     """The calls of one op in one layer with the same shapes and types. Amounts are per step."""
 
     # That of its longest kernel.
@@ -90,25 +90,31 @@ def forms_of(
     side: Side, calls: list[Call], shares: dict[int, float], level: Floats
 ) -> dict[Unit, dict[Hashable, Form]]:
     """Of the given share of some parts. `level` has each part's time at the baseline's speed."""
-    members: dict[tuple[Unit, Hashable], list[int]] = defaultdict(list)
-    for at in shares:
+    members: dict[Unit, dict[Hashable, list[Form]]] = defaultdict(dict)
+    times = level.tolist()
+    for at, share in shares.items():
         if (call := calls[at]).kind in WORK:
-            members[call.unit, form_key(call)].append(at)
-    forms: dict[Unit, dict[Hashable, Form]] = defaultdict(dict)
-    for (unit, key), own in members.items():
-        times = {at: float(level[at]) * shares[at] for at in own}
-        launches: dict[Hashable, float] = defaultdict(float)
-        for at in own:
-            launches[side.parts[at].call.launch] += side.parts[at].calls * shares[at]
-        forms[unit][key] = Form(
-            calls[max(times, key=times.__getitem__)],
-            # One call can launch several kernels. A summary may count no calls.
-            max(launches.values()) or 1,
-            sum(times.values()),
-            sum(time_ps for at, time_ps in times.items() if side.parts[at].call.is_recomputed),
-            sum(side.parts[at].cost * shares[at] for at in own),
-        )
-    return forms
+            part, time_ps = side.parts[at], times[at] * share
+            own = Form(call, part.calls * share, time_ps, time_ps * call.is_recomputed, part.cost * share)
+            members[call.unit].setdefault(form_key(call), []).append(own)
+    return {unit: {key: _together(own) for key, own in forms.items()} for unit, forms in members.items()}
+
+
+def _together(kernels: list[Form]) -> Form:
+    """One call can launch several kernels."""
+    if len(kernels) == 1 and kernels[0].calls:
+        return kernels[0]
+    launches: dict[Hashable, float] = defaultdict(float)
+    for each in kernels:
+        launches[each.call.launch] += each.calls
+    return Form(
+        max(kernels, key=lambda each: each.time_ps).call,
+        # A summary may count no calls.
+        max(launches.values()) or 1,
+        sum(each.time_ps for each in kernels),
+        sum(each.recomputed_ps for each in kernels),
+        sum(each.cost for each in kernels),
+    )
 
 
 def edits_of(

@@ -85,6 +85,10 @@ class Pairing:
 
     def _link(self, members: tuple[list[int], list[int]], taken: tuple[float, float]) -> None:
         """Both lists are walked at the pace of their time, so that equal work in other layers shows no change."""
+        if taken == (1, 1) and len(members[0]) == len(members[1]) == 1:
+            (old,), (new,) = members
+            self.links.append(Link(old, new, self.left[0].pop(old), self.left[1].pop(new)))
+            return
         stacks = []
         for side, left, positions, share in zip(self._sides, self.left, members, taken, strict=True):
             weights = [abs(float(side.usual[-1, at])) * left[at] + _NOTHING for at in positions]

@@ -43,6 +43,10 @@ class Side:
         return [sample.run.name for sample in self.samples]
 
     @property
+    def is_compiled(self) -> bool:
+        return any(part.call.is_generated and part.call.kind in WORK for part in self.parts)
+
+    @property
     def has_shapes(self) -> bool:
         return any(part.call.shapes for part in self.parts)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from profdb.ingest.read.parts import FileResult
-from profdb.ingest.read.startup import do_without_pandas, keep_freed_memory
+from profdb.ingest.read.startup import do_without_pandas, keep_freed_memory, switch_threads_often
 from profdb.ingest.read.task import Task, fail, run_task
 from profdb.io.source import SpareWorkers
 from profdb.model.errors import ProfdbError, ReadError
@@ -140,6 +140,7 @@ def _prepare_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     do_without_pandas()
     keep_freed_memory()
+    switch_threads_often()
 
     def end_with_parent() -> None:
         while os.getppid() == parent:

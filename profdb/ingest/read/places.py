@@ -20,7 +20,7 @@ class Place(NamedTuple):
 
 def places_of(table: pa.Table) -> tuple[Ints, list[Place]]:
     """Each row's position in a list of the distinct places."""
-    absent = np.full(len(table), -1), list[str]()
+    absent = np.full(len(table), -1, np.int8), list[str]()
     columns = [text_codes(table[name]) if name in table.column_names else absent for name in Place._fields]
     codes, first = group(*(codes for codes, _ in columns))
     rows = ([names[codes[row]] if codes[row] >= 0 else None for codes, names in columns] for row in first)

@@ -26,3 +26,8 @@ def collect_rarely() -> None:
     """Imports and parsing make many objects and hardly any cycles, and the last collection frees nothing."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+
+
+def switch_threads_often() -> None:
+    """Each call into numpy or Arrow ends by waiting its turn behind any thread that runs plain Python."""
+    sys.setswitchinterval(0.0005)

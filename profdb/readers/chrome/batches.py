@@ -56,7 +56,7 @@ def parse(text: str) -> Batch | None:
 def batch_of(run: Decoded) -> Batch:
     events = run.events
     codes: dict[tuple[Name, ...], int] = defaultdict(itertools.count().__next__)
-    kind = np.array([codes[each.ph, each.cat, each.name, each.pid, each.tid] for each in events], np.int32)
+    kind = np.fromiter([codes[each.ph, each.cat, each.name, each.pid, each.tid] for each in events], np.int32)
     phase = np.array([str(ph or "X").encode()[0] for ph, *_ in codes], np.uint8).take(kind)
     (us, fraction_ps), duration_ps = stamps(run), durations_ps(run)
     is_timed, is_flow = us != MISSING, _IS_FLOW.take(phase)

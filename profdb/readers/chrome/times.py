@@ -2,7 +2,6 @@
 
 import re
 from decimal import Decimal
-from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
@@ -35,7 +34,7 @@ class Stamps(NamedTuple):
 
 
 def stamps(run: Decoded) -> Stamps:
-    times = _floats(run, "ts")
+    times = np.fromiter([each.ts for each in run.events], np.float64)
     us, fraction_ps = _split(np.nan_to_num(times).clip(-_MOST_US, _MOST_US))
     inexact = np.flatnonzero((us >= _EXACT_TO_NS) & (us < _MOST_US))
     if len(inexact) and (us[inexact].max() >= _EXACT_TO_US or _NOT_WHOLE.search(run.text)):
@@ -48,12 +47,9 @@ def stamps(run: Decoded) -> Stamps:
 
 def durations_ps(run: Decoded) -> Ints:
     most = limits.SPAN_PS // PS_PER_US - 1
-    us, fraction_ps = _split(np.nan_to_num(_floats(run, "dur")).clip(-most, most))
+    lengths = np.fromiter([each.dur or 0.0 for each in run.events], np.float64)
+    us, fraction_ps = _split(np.nan_to_num(lengths).clip(-most, most))
     return us * PS_PER_US + fraction_ps
-
-
-def _floats(run: Decoded, field: str) -> Floats:
-    return np.fromiter(map(attrgetter(field), run.events), np.float64, len(run.events))
 
 
 def _split(microseconds: Floats) -> tuple[Ints, Ints]:

@@ -22,7 +22,7 @@ class HistoryCache:
             with optional("read", OSError):
                 cached = self._from_batches()
         rest = [run for run in self.session.records if run not in cached]
-        read = usual_steps(self.session.narrowed(rest), metric, self.units) if rest else {}
+        read = usual_steps(self.session.over(rest), metric, self.units) if rest else {}
         return {run: step for run, step in cached.items() if step} | read
 
     def _from_batches(self) -> dict[str, UsualStep | None]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from profdb.ingest.rollup.timeline.nesting import Events, parents
 from profdb.ingest.rollup.timeline.steps import Steps
-from profdb.model.arrays import follow, members
+from profdb.model.arrays import count_until, follow, members
 from profdb.model.tables import Ints
 from profdb.model.timeline import NONE
 
@@ -63,6 +63,6 @@ def _around(events: Events, on_track: Ints, start_ps: Ints, times: Ints) -> Ints
     while begun and events.parent[begun[-1]] != NONE:
         begun.append(int(events.parent[begun[-1]]))
     near = np.concatenate((np.array(begun[::-1], on_track.dtype), on_track[first:last]))
-    slots = len(begun) + start_ps[first:last].searchsorted(times, side="right")
+    slots = len(begun) + count_until(start_ps[first:last], times)
     around = parents(np.insert(events.end_ps(near), slots, times))
     return follow(np.insert(near, slots, NONE), around[slots + np.arange(len(slots))])

@@ -8,7 +8,17 @@ import numpy as np
 
 from profdb.ingest.rollup.timeline.nesting import Events
 from profdb.io.paging import Column, paged, release_memory
-from profdb.model.arrays import blocks, by_blocks, follow, look_up, members, nearest_from, stable_order, where
+from profdb.model.arrays import (
+    blocks,
+    by_blocks,
+    count_until,
+    follow,
+    look_up,
+    members,
+    nearest_from,
+    stable_order,
+    where,
+)
 from profdb.model.tables import Ints, Mask
 from profdb.model.timeline import NONE, TrackKind
 
@@ -79,7 +89,7 @@ class Schedule(NamedTuple):
         return cls(paged(edges[lasts]), paged(owner[lasts]))
 
     def at(self, times: Ints) -> Ints:
-        return self.owner[np.searchsorted(self.edges, times, side="right") - 1]
+        return self.owner[count_until(self.edges, times) - 1]
 
     def cut(self, start_ps: Ints, end_ps: Ints) -> tuple[Stretches, Ints]:
         """The pieces of these intervals, and the interval of each piece."""
@@ -91,14 +101,19 @@ class Schedule(NamedTuple):
         return joined(pieces), np.concatenate(intervals)
 
     def _cut(self, start_ps: Ints, end_ps: Ints) -> tuple[Stretches, Ints]:
-        first = np.searchsorted(self.edges, start_ps, side="right") - 1
-        counts = np.where(end_ps > start_ps, np.searchsorted(self.edges, end_ps) - first, 0)
-        interval = np.repeat(np.arange(len(first)), counts)
-        slot = np.arange(len(interval)) + np.repeat(first - (np.cumsum(counts) - counts), counts)
-        start = np.maximum(start_ps[interval], self.edges[slot])
-        until = np.where(slot < len(self.edges) - 1, self.edges.take(slot + 1, mode="clip"), LATEST)
-        end = np.minimum(end_ps[interval], until)
-        return Stretches(start, end, self.owner[slot]), interval
+        interval = np.flatnonzero(end_ps > start_ps)
+        if len(interval) < len(start_ps):
+            start_ps, end_ps = start_ps[interval], end_ps[interval]
+        first = count_until(self.edges, start_ps) - 1
+        counts = count_until(self.edges, end_ps, "left") - first
+        if counts.max(initial=1) == 1:
+            return Stretches(start_ps, end_ps, self.owner.take(first)), interval
+        closing = np.cumsum(counts)
+        opening = closing - counts
+        slot = np.arange(closing[-1]) + np.repeat(first - opening, counts)
+        start, end = self.edges.take(slot), self.edges[1:].take(slot, mode="clip")
+        start[opening], end[closing - 1] = start_ps, end_ps
+        return Stretches(start, end, self.owner.take(slot)), np.repeat(interval, counts)
 
 
 def innermost(events: Events, among: Mask) -> dict[int, Stretches]:

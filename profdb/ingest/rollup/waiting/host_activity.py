@@ -28,6 +28,7 @@ from profdb.model.activities import Activity, activity_of_call, blocks_its_launc
 from profdb.model.arrays import (
     Codes,
     blocks,
+    count_until,
     follow,
     group,
     large_blocks,
@@ -298,7 +299,7 @@ class Host:
             lasting = np.maximum.accumulate(
                 np.where(end == np.maximum.accumulate(end), np.arange(len(end)), 0)
             )
-            begun = np.searchsorted(start, times, side="right") - 1
+            begun = count_until(start, times) - 1
             covered = (begun >= 0) & (end[lasting[begun]] > times)
             owner[covered] = its_owner[lasting[begun[covered]]]
         return owner

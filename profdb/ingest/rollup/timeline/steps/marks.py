@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from profdb.ingest.rollup.timeline.nesting import Events
-from profdb.model.arrays import containing, members, outermost
+from profdb.model.arrays import containing, count_until, members, outermost
 from profdb.model.serving import Batch
 from profdb.model.tables import Ints
 
@@ -28,7 +28,7 @@ class Marks:
 
     def holding(self, times: Ints) -> Ints:
         if self.fills_gaps:
-            return (self.start_ps.searchsorted(times, side="right") - 1).astype(np.int32)
+            return (count_until(self.start_ps, times) - 1).astype(np.int32)
         return containing(self.start_ps, self.end_ps, times)
 
 
