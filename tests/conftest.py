@@ -1,3 +1,5 @@
+import fcntl
+import gc
 import os
 import subprocess
 import sys
@@ -7,6 +9,9 @@ import pytest
 
 import profdb
 import profdb.cli
+from profdb.query.session import Session
+from profdb.store.folder import Folder
+from profdb.store.store import Store
 from tests.builders import ROOT, SAMPLES, save
 
 os.environ.update(
@@ -15,6 +20,8 @@ os.environ.update(
 os.environ.update(
     WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", MLFLOW_DISABLE_TELEMETRY="true", HF_HUB_OFFLINE="1"
 )
+os.environ.update(OPENBLAS_NUM_THREADS="1")
+gc.set_threshold(200_000)
 COMMAND = [sys.executable, "-m", "profdb"]
 
 
@@ -39,6 +46,49 @@ def slow(*cases):
 def missing(reason):
     """Skip, except in CI, which must have everything."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def made_once(tmp_path_factory):
+    """A folder that `make` fills for all workers. No test may change it."""
+    own = tmp_path_factory.getbasetemp()
+    home = own.parent if os.environ.get("PYTEST_XDIST_WORKER") else own
+
+    def made_once(name, make):
+        with (home / f"{name}.lock").open("a+") as lock:
+            fcntl.lockf(lock, fcntl.LOCK_EX)
+            if not (done := home / f"{name}.done").exists():
+                make(home / name)
+                done.touch()
+        return home / name
+
+    return made_once
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_duckdb(tmp_path_factory):
+    """A module's sessions on folders share one DuckDB, since starting it takes most of a small query's time.
+
+    Each still has its own catalog. Commands in other processes, and the page's console, start their own.
+    """
+    start, outermost = Session.__init__, Session(Store.at(tmp_path_factory.getbasetemp() / "no-store"), {})
+    outermost.rows("set threads = 1")
+
+    def start_within(session, store, records, within=None):
+        can_share = type(session) is Session and isinstance(store.backend, Folder)
+        start(session, store, records, within or (outermost if can_share else None))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Session, "__init__", start_within)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_waiting_for_the_disk():
+    """Only a loss of power would show the difference."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", lambda descriptor: None)
+        yield
 
 
 @pytest.fixture
@@ -81,11 +131,10 @@ def cli(db, monkeypatch, capsys):
 
 
 @pytest.fixture(scope="session")
-def samples(tmp_path_factory):
+def samples(made_once):
     """All of `data_samples`, for tests that only read."""
-    db = profdb.open(tmp_path_factory.mktemp("samples") / "store")
-    db.ingest([*SAMPLES.iterdir(), *(SAMPLES.parent / "history").iterdir()], jobs=1)
-    return db
+    runs = [*SAMPLES.iterdir(), *(SAMPLES.parent / "history").iterdir()]
+    return profdb.open(made_once("samples", lambda store: profdb.open(store).ingest(runs, jobs=1)))
 
 
 @pytest.fixture(scope="session")

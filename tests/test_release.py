@@ -2,6 +2,7 @@
 
 `release/surface.json` lists that release's columns, options, flags and arguments, and is never edited.
 `release/store.tar.xz` is its store of `data_samples`, with the history's events left out.
+`release/history` holds two of the traces from which that store was made.
 """
 
 import inspect
@@ -48,7 +49,7 @@ README_AND_TUTORIAL = r"""
 0 | night-12    | query "select run, sum(flops) from op_metrics where layer like 'block_1/%' \
                   group by run order by run"
 0 | args        | query 'select name, args from events where duration_ps > $least limit 3' --param least=1e9
-0 | night-10    | report slowest.sql --limit 5 --run 'night-*'
+0 | night-1     | report slowest.sql --limit 5 --run 'night-*'
 0 | history     | html -o history.html
 0 | pair        | html -o pair.html --diff night-08 night-09
 0 | ops.csv     | export op_metrics -o ops.csv
@@ -111,8 +112,9 @@ def store(request, db, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     save(tmp_path / "slowest.sql", SLOWEST)
     save(tmp_path / "runs/small/w.json", kineto.training({"encoder": 100}))
+    history = RELEASE / "history" if request.param == "released" else SAMPLES.parent / "history"
     for run, night in (("same", "night-08"), ("wider", "night-09")):
-        shutil.copytree(SAMPLES.parent / "history" / night, tmp_path / "runs" / run)
+        shutil.copytree(history / night, tmp_path / "runs" / run)
     return db
 
 
@@ -207,7 +209,7 @@ def test_a_method_keeps_its_arguments(name):
 def test_the_releases_runs_remain_a_baseline(released, db, tmp_path):
     shutil.copytree(released.path, db.path)
     for run, night in (("same", "night-08"), ("wider", "night-09")):
-        db.ingest(shutil.copytree(SAMPLES.parent / "history" / night, tmp_path / run))
+        db.ingest(shutil.copytree(RELEASE / "history" / night, tmp_path / run))
     assert db.check("same", "night-0[1-8]").passed
     assert db.check("wider", "night-0[1-8]").column("name")[0].startswith("block_1")
 
@@ -236,7 +238,7 @@ def test_the_calls_work(store):
     assert len(db.report("top-ops", runs=NIGHTS[:2], tags=tiny, options={"limit": 1})) == 2
     assert db.trend(layer="block_1", op="aten::mm", metric="flops", by="model").column("run") == NIGHTS
     found = db.query(
-        "select run from runs where steps = $steps order by run", {"steps": 3}, runs="n*", tags=tiny
+        "select run from runs where steps >= $steps order by run", {"steps": 3}, runs="n*", tags=tiny
     )
     assert (found.columns, found.rows[0], next(iter(found))) == (["run"], ("night-01",), {"run": "night-01"})
     assert found.head(2).column("run") == NIGHTS[:2] and found.head(2).notes and "night-12" in repr(found)

@@ -74,7 +74,8 @@ def changes_of(
         "No shift.",
         hidden=hidden,
         hide_unknown=True,
-        beneath="why other_causes",
+        beneath="why",
+        also="other_causes",
         quoted="source_line line_text",
     )
     return Result(columns, ([row.get(column) for column in columns] for row in rows), presentation)
@@ -109,9 +110,8 @@ def _rows(session: Session, series: Series, edges: list[Edge], min_runs: int) ->
             "status": _status(edge, edges, len(series.runs), min_runs),
             **line_columns(cause.line),
             "subject": commit_subject(before.tags, record.tags),
-            "other_causes": " ".join(
-                f"({' '.join(line.split())})"
-                for line in sentences.cause_lines(comparison, others[:_OTHER_CAUSES])
+            "other_causes": "; ".join(
+                sentences.cause_in_brief(comparison, other) for other in others[:_OTHER_CAUSES]
             )
             or None,
         }

@@ -16,6 +16,11 @@ _SHARED = (
 )
 # Findings take a few rows each from these, so they are not kept in memory.
 _LARGE = ("critical_path",)
+# These have no rows without collectives, and take long to plan. Each stand-in has the columns that other kinds read.
+_WITHOUT_COLLECTIVES = {
+    "_bubbles": "select run, host, device, 0 as other_communication_ps from step_means where false",
+    "_awaited_ranks": "select *, cause as activity from _idle_places where false",
+}
 # The stored table without which a kind finds nothing.
 _NEEDS = re.compile(r"^-- needs: (\w+)$", re.MULTILINE)
 # A kind may give a line, and the step that its saving is a part of if that is no profiled step.
@@ -29,12 +34,13 @@ def findings_sql(tables: Container[str]) -> str:
         for kind, sql in sql_texts("sql/findings").items()
         if all(table in tables for table in _NEEDS.findall(sql))
     ]
-    return _sql_of(tuple(kinds))
+    return _sql_of(tuple(kinds), "collectives" in tables)
 
 
 @cache
-def _sql_of(kinds: tuple[str, ...]) -> str:
-    views, files = sql_texts("sql"), sql_texts("sql/findings")
+def _sql_of(kinds: tuple[str, ...], has_collectives: bool) -> str:
+    views = sql_texts("sql") | ({} if has_collectives else _WITHOUT_COLLECTIVES)
+    files = sql_texts("sql/findings")
     selects = [
         f"select '{kind}' as kind, * replace (saving_ps::double as saving_ps) from (\n{files[kind]})"
         for kind in kinds

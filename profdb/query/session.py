@@ -82,6 +82,11 @@ class Session:
         )
 
     @property
+    def stored_tables(self) -> set[str]:
+        """Those in which any of the runs has rows."""
+        return {table for record in self.records.values() for table in record.files}
+
+    @property
     def tables_named(self) -> set[str]:
         """The stored tables that the queries so far may have read."""
         return {name.removeprefix("stored.") for name in self._defined if name.startswith("stored.")}
@@ -208,7 +213,7 @@ class Session:
         if name in _LISTED:
             return f"create table {name} as {self._listed_sql(name)}"
         if name in all_views():
-            sql = findings_sql(self._stored_tables()) if name == ALL_FINDINGS else all_views()[name].sql
+            sql = findings_sql(self.stored_tables) if name == ALL_FINDINGS else all_views()[name].sql
             # A view's own name can be among its words, as that of a column.
             self._defined.add(name)
             self._define(names_in(sql))
@@ -222,9 +227,6 @@ class Session:
             if is_loaded
             else f"create view {name} with (defer_binding) as\n{sql}"
         )
-
-    def _stored_tables(self) -> set[str]:
-        return {table for record in self.records.values() for table in record.files}
 
     def _locate(self, keys: list[str]) -> str:
         """A view may be defined and never read, and a filter on `run` may skip most of its files."""

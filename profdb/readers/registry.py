@@ -106,9 +106,10 @@ def _found_inside(source: Source, known: tuple[str, ...]) -> Iterator[str]:
     sought = {
         n: each.finds_inside for n, each in all_readers().items() if each.finds_inside and n not in known
     }
-    searched, tail = 0, ""
+    # A file of a known format is refused at its first overlong line, so the search can end there too.
+    searched, tail, blocks = 0, "", source.line_blocks() if known else source.text_blocks()
     try:
-        for block in source.text_blocks() if len(source.head) >= HEAD_BYTES else [source.head_text]:
+        for block in blocks if len(source.head) >= HEAD_BYTES else [source.head_text]:
             text = tail + block
             for name in [name for name, pattern in sought.items() if pattern.search(text)]:
                 del sought[name]

@@ -35,8 +35,10 @@ class Presentation:
     wrapped: str | None = None
     # The columns of prose that a terminal shows beneath their row, with spaces between their names.
     beneath: str | None = None
-    # The columns that name and quote a line of code, which a terminal shows last, on a line of their own.
+    # The columns that name and quote a line of code, which a terminal shows next, on a line of their own.
     quoted: str | None = None
+    # The column of prose that a terminal shows after that, as "Also: …".
+    also: str | None = None
     # For a verdict, which is the first note: what people are shown in place of the rows.
     statement: list[Entry] | None = None
     # The notes that follow a verdict at once, and those that a comment must show after its causes.

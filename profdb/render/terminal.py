@@ -96,7 +96,12 @@ def _remarks(result: Table, rows: Rows) -> list[list[str]]:
         return gap.join(filter(None, (row[result.columns.index(name)] for name in (names or "").split())))
 
     beneath, quoted = result.presentation.beneath, result.presentation.quoted
-    return [list(filter(None, [joined(beneath, " ", row), joined(quoted, _GAP, row)])) for row in rows]
+    remarks = []
+    for row in rows:
+        also = joined(result.presentation.also, " ", row)
+        paragraphs = joined(beneath, " ", row), joined(quoted, _GAP, row), also and f"Also: {also}"
+        remarks.append(list(filter(None, paragraphs)))
+    return remarks
 
 
 def _columns(result: Table, rows: Rows) -> list[_Column]:
@@ -105,6 +110,7 @@ def _columns(result: Table, rows: Rows) -> list[_Column]:
         name, values = result.columns[index], [row[index] for row in rows]
         if name in (
             presentation.section,
+            presentation.also,
             *f"{presentation.beneath or ''} {presentation.quoted or ''}".split(),
         ):
             continue

@@ -24,7 +24,17 @@ _OF_OPS = ("layers", "top-ops", "kernels", "shapes", "roofline", "wasted")
 _OF_STEPS = ("breakdown", "ranks", "step-times", "serving", "step-diffs", "host-ops", "problems")
 _OF_RECORDINGS = ("lines", "job-steps", "job-windows")
 _OF_MEMORY = ("memory-peak", "memory-parts", "memory-curve", "allocations")
-_NEEDED_TABLES = {"job-steps": "job_steps", "job-windows": "windows", "serving": "steps"}
+# A report has no rows without one of these stored tables.
+_NEEDED_TABLES = {
+    "job-steps": ["job_steps"],
+    "job-windows": ["windows"],
+    "serving": ["steps"],
+    "ranks": ["collectives", "device_time"],
+    "problems": ["problems"],
+    "allocations": ["allocations"],
+    **{name: ["host_op_step_diffs"] for name in ("step-diffs", "host-ops")},
+    **{name: ["memory_peaks"] for name in ("memory-peak", "memory-parts", "memory-curve")},
+}
 _CHARTED = ("step-times",)
 
 
@@ -66,7 +76,7 @@ def run_reports() -> dict[str, Row]:
 
 
 def run_details(session: Session) -> dict[str, Row]:
-    runs = list(session.records)
+    runs, session.reads_all_runs = list(session.records), True
     points = min(max(_POINTS_IN_ALL // len(runs), 80), _MOST_POINTS)
     rows = min(max(_ROWS_IN_ALL // len(runs), 12), _MOST_ROWS)
     with side_by_side(session, 4) as threads:
@@ -134,10 +144,8 @@ def _tables(session: Session, names: tuple[str, ...], rows: int, points: int) ->
 
 
 def _table_by_run(session: Session, name: str, rows: int, points: int) -> dict[str, Row]:
-    # Planning a query takes longer than running it, and few runs have these.
-    if name in _NEEDED_TABLES and all(
-        _NEEDED_TABLES[name] not in its.files for its in session.records.values()
-    ):
+    # Planning a query takes longer than running it.
+    if name in _NEEDED_TABLES and session.stored_tables.isdisjoint(_NEEDED_TABLES[name]):
         return {run: table([]) for run in session.records}
     options = _options(name, rows, points)
     most = options.get("limit")

@@ -1,6 +1,7 @@
 """Mutated samples give a result or a clear refusal. `make fuzz` runs many more rounds."""
 
 import gzip
+import itertools
 import os
 import random
 import re
@@ -15,6 +16,8 @@ from tests.readers.test_memory_snapshot import snapshot
 from tests.readers.test_tensorflow1 import OP_VIEW
 
 ROUNDS, SEED = int(os.environ.get("FUZZ_ROUNDS", 3)), os.environ.get("FUZZ_SEED", "0")
+# A long pass has a store for each sample, so that the cores can share it. A short one puts all into one.
+IS_LONG = ROUNDS >= 50
 SEEDS = {
     path.parent.name[:4] + path.name: path.read_bytes()
     for path in sorted(SAMPLES.rglob("*.*"))
@@ -77,13 +80,13 @@ def mutated(content, chance):
     return bytes(content)
 
 
-@pytest.mark.parametrize("name", SEEDS)
-def test_mutated_samples_never_crash(db, tmp_path, name):
-    for number in range(ROUNDS):
-        save(
-            tmp_path / "runs" / str(number) / name,
-            mutated(SEEDS[name], random.Random(f"{SEED}{name}{number}")),
-        )
+@pytest.mark.parametrize(
+    "names", [[name] for name in SEEDS] if IS_LONG else [list(SEEDS)], ids=list(SEEDS) if IS_LONG else ["all"]
+)
+def test_mutated_samples_never_crash(db, tmp_path, names):
+    for name, number in itertools.product(names, range(ROUNDS)):
+        content = mutated(SEEDS[name], random.Random(f"{SEED}{name}{number}"))
+        save(tmp_path / "runs" / f"{name} {number}" / name, content)
     try:
         outcomes = db.ingest(tmp_path / "runs" / "*", jobs=1)
     except profdb.IngestError as error:
@@ -91,7 +94,7 @@ def test_mutated_samples_never_crash(db, tmp_path, name):
     stored = {outcome.run for outcome in outcomes if outcome.status == "stored"}
     assert all(outcome.messages for outcome in outcomes if outcome.run not in stored)
     assert set(db.report("summary").column("run")) == stored
-    for report in ("op-tree", "steps", "memory-peak") if ROUNDS < 50 else db.report().column("report"):
+    for report in db.report().column("report") if IS_LONG else ("op-tree", "steps", "memory-peak"):
         db.report(report)
     with suppress(profdb.ProfdbError):
         db.changes()

@@ -7,8 +7,6 @@ import signal
 import sys
 
 import profdb
-import profdb.ingest.combine.assemble
-import profdb.ingest.read.executors
 
 store, action, folder = sys.argv[1:]
 ACTIONS = {
@@ -30,6 +28,8 @@ def die_at(step):
     sys.addaudithook(hook)
 
 
+# So that no child has to import anything.
+profdb.open(f"{store}.warm").ingest(folder)
 for step in itertools.count():
     copy = shutil.copytree(store, f"{store}-{step}")
     if not (child := os.fork()):

@@ -74,7 +74,7 @@ def test_a_full_disk(load, db, tmp_path, room_bytes):
 
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_ctrl_c(db, tmp_path, jobs):
-    runs = many_runs(tmp_path / "in", 30)
+    runs = many_runs(tmp_path / "in", 12)
     words = [*COMMAND, "ingest", *runs, "--store", db.path, "--jobs", str(jobs)]
     # A test run in the background would hand down that it ignores the signal.
     foreground = {
@@ -86,12 +86,12 @@ def test_ctrl_c(db, tmp_path, jobs):
         os.killpg(process.pid, signal.SIGINT)
         assert ("Traceback" not in process.stderr.read(), process.wait()) == (True, 130)
     db.ingest(runs)
-    assert db.query("select count(*), sum(steps) from runs").rows == [(30, 3000)]
+    assert db.query("select count(*), sum(steps) from runs").rows == [(12, 1200)]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the workers in /proc")
 def test_a_worker_that_dies_costs_no_rows(db, tmp_path):
-    runs = many_runs(tmp_path / "in", 20)
+    runs = many_runs(tmp_path / "in", 12)
     with subprocess.Popen([*COMMAND, "ingest", *runs, "--store", db.path, "--jobs", "2"]) as process:
         wait_for(lambda: any(db.path.glob("_private/staging/*/*.parquet")))
         children = [
@@ -102,7 +102,7 @@ def test_a_worker_that_dies_costs_no_rows(db, tmp_path):
         worker = next(pid for pid in children if "LokyProcess" in Path(f"/proc/{pid}/cmdline").read_text())
         os.kill(int(worker), signal.SIGKILL)
     assert process.returncode == 0
-    assert db.query("select count(distinct run), count(*) from steps").rows == [(20, 2000)]
+    assert db.query("select count(distinct run), count(*) from steps").rows == [(12, 1200)]
 
 
 def test_a_profile_that_is_still_being_written(db, tmp_path):

@@ -20,27 +20,30 @@ def browser():
 
 
 @pytest.fixture(scope="session")
-def sample_page(samples, tmp_path_factory):
-    return samples.html(tmp_path_factory.mktemp("page") / "page.html")
+def sample_page(samples, made_once):
+    return made_once("samples.html", samples.html)
 
 
 @pytest.fixture(scope="session")
-def even(tmp_path_factory):
+def even(made_once):
     """Runs a to d. Layer `first` takes 100, 200, 300 and 400 µs, and `second` always 100 µs."""
-    folder = tmp_path_factory.mktemp("even")
-    db = profdb.open(folder / "store")
-    for number, run in enumerate("abcd", 1):
-        content = kineto.training({"first": 100 * number, "second": 100}, wait=0)
-        db.ingest(save(folder / f"{run}.json", content), run=run, tags={"half": 1 + (number > 2)}, jobs=1)
-    return db
+
+    def make(folder):
+        for number, run in enumerate("abcd", 1):
+            trace = save(
+                folder / f"{run}.json", kineto.training({"first": 100 * number, "second": 100}, wait=0)
+            )
+            profdb.open(folder / "store").ingest(trace, run=run, tags={"half": 1 + (number > 2)}, jobs=1)
+
+    return profdb.open(made_once("even", make) / "store")
 
 
 @pytest.fixture(scope="session")
-def even_page(even):
-    return even.html(even.path.parent / "page.html")
+def even_page(even, made_once):
+    return made_once("even.html", even.html)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def server(even):
     with even.serve(port=0) as server:
         yield server

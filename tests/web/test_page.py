@@ -54,16 +54,13 @@ def test_every_sample_draws_with_readable_labels(browser, samples, sample_page, 
         assert_readable("comparison")
         drawn = set()
         for run in samples.runs().column("run"):
-            if not re.match("night-0", run):
+            if not re.match("night-(0|1[01])", run):
                 visit(page, "run", run=run)
                 assert_readable(run)
                 assert texts(page, "h3")[0] == "Findings"
                 drawn.update(texts(page, "h3"))
-        # No sample is of a server, or has a job's log of steps.
-        assert set(page.evaluate("SECTIONS.map((each) => each.title)")) - drawn == {
-            "Steps by kind",
-            "The whole job",
-        }
+        # No sample is of a server.
+        assert set(page.evaluate("SECTIONS.map((each) => each.title)")) - drawn == {"Steps by kind"}
 
 
 def test_a_shift_opens_its_comparison_with_the_commands_figures(browser, samples, sample_page):
@@ -130,7 +127,7 @@ def test_a_run_shows_the_commands_figures(browser, samples, sample_page):
 
         visit(page, "run", run="night-12")
         assert_shows(page, "Who holds the peak", samples.report("memory-peak", "night-12"))
-        assert texts(chart(page, "Memory over time"), ".marker text") == ["peak 7.66 MB"]
+        assert texts(chart(page, "Memory over time"), ".marker text") == ["peak 15.33 MB"]
         visit(page, "run", run="allocation-log")
         expect(page.locator(".missing li", has_text="Who holds the peak")).to_contain_text(
             "allocations and no frees"
@@ -151,7 +148,7 @@ def test_the_url_holds_the_view(browser, sample_page):
     with opened(browser, sample_page) as page:
         page.get_by_role("button", name="step time").click()
         slowest_first = column(page, "Runs", "run")
-        assert slowest_first[0] == "night-10"
+        assert slowest_first[0] == "night-12"
         click(page, "night-03")
         page.get_by_label("Filter Ops").fill("aten::*mm")
         assert column(page, "Ops", "op") and all(op.endswith("mm") for op in column(page, "Ops", "op"))

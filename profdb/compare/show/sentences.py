@@ -28,6 +28,8 @@ _SHAPE_ADVICE = {
 }
 # From this factor on, people say "times" and not "percent".
 TIMES = 2
+# With a larger gap between the judged and the measured change, a headline's percentage would not fit its two times.
+_UNSEEN_GAP = 0.05
 
 
 def headline(comparison: Comparison, titles: tuple[str, str] | None = None) -> str:
@@ -46,7 +48,7 @@ def headline(comparison: Comparison, titles: tuple[str, str] | None = None) -> s
         said = f"{new} is {_amount(verdict.change)} {direction} than {base}"
     said += " for each sample" * (verdict.samples != 1)
     unjudged = after - before - verdict.net
-    if abs(unjudged) <= max(NOTABLE * abs(verdict.net), comparison.thresholds.min_share * before):
+    if abs(unjudged) <= max(_UNSEEN_GAP * abs(verdict.net), comparison.thresholds.min_share * before):
         return f"{said}: {measured}."
     unnamed = "drift or unconfirmed" if metric == TIME else "in small changes"
     if verdict.word == SAME:
@@ -84,13 +86,23 @@ def cause_lines(comparison: Comparison, causes: list[Cause]) -> list[str]:
     """Indented, as a list under the line before."""
     lines = []
     for cause in causes:
-        said = why(comparison, cause)
-        if cause.kind == REST or not said.startswith(cause.name):
-            said = cause.name if cause.kind == REST else f"{cause.name}: {said}"
+        said = _named_why(comparison, cause)
         if cause.line:
             said += f"   {cause.line.source_line}  {cause.line.text or ''}".rstrip()
         lines.append(f"  {signed(comparison, cause.net):>10}  {said}")
     return lines
+
+
+def cause_in_brief(comparison: Comparison, cause: Cause) -> str:
+    place = f" at {cause.source_line}" if cause.source_line else ""
+    return f"{signed(comparison, cause.net)} {_named_why(comparison, cause)}{place}"
+
+
+def _named_why(comparison: Comparison, cause: Cause) -> str:
+    if cause.kind == REST:
+        return cause.name
+    said = why(comparison, cause)
+    return said if said.startswith(cause.name) else f"{cause.name}: {said}"
 
 
 def named_causes(comparison: Comparison) -> list[Cause]:
