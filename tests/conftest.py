@@ -3,9 +3,11 @@ import gc
 import os
 import subprocess
 import sys
+from functools import cache
 from typing import NamedTuple
 
 import pytest
+import typer.main
 
 import profdb
 import profdb.cli
@@ -23,6 +25,8 @@ os.environ.update(
 os.environ.update(OPENBLAS_NUM_THREADS="1")
 gc.set_threshold(200_000)
 COMMAND = [sys.executable, "-m", "profdb"]
+# Typer builds all its commands anew for each call.
+_built_command = cache(typer.main.get_command)
 
 
 class Done(NamedTuple):
@@ -118,6 +122,7 @@ def cli(db, monkeypatch, capsys):
     """The command in this process, on the store of `db`."""
     monkeypatch.setenv("PROFDB_STORE", str(db.path))
     monkeypatch.setenv("COLUMNS", "200")
+    monkeypatch.setattr(typer.main, "get_command", _built_command)
     for tuning in ("do_without_pandas", "collect_rarely", "switch_threads_often"):
         monkeypatch.setattr(profdb.cli, tuning, lambda: None)
 

@@ -19,14 +19,27 @@ AREAS = [
 ]
 
 
+@pytest.fixture(scope="module")
+def ingested(tmp_path_factory):
+    """The store of some arguments to `ingest`, and what that said. Several areas ask about the same files."""
+    done = {}
+
+    def ingested(cli, words):
+        if words not in done:
+            db = profdb.open(tmp_path_factory.mktemp("answers"))
+            done[words] = db, cli("ingest", "--store", db.path, *words)
+        return done[words]
+
+    return ingested
+
+
 @pytest.mark.parametrize("area", AREAS)
-def test_known_answers(shared, cli, tmp_path, area):
+def test_known_answers(shared, cli, ingested, area):
     by_input = defaultdict(list)
     for case in map(json.loads, (shared / "cases" / f"{area}.jsonl").read_text().splitlines()):
         by_input[*case.get("options", []), *(shared / path for path in case["ingest"])].append(case)
-    for number, (words, cases) in enumerate(by_input.items()):
-        db = profdb.open(tmp_path / str(number))
-        ingest = cli("ingest", "--store", db.path, *words)
+    for words, cases in by_input.items():
+        db, ingest = ingested(cli, words)
         for case in cases:
             assert ingest.status == 2 * ("refused" in case), (case, ingest.err)
             if "refused" in case:

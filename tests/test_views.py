@@ -19,7 +19,8 @@ def test_a_view_is_documented_and_works_in_any_store(db, samples, view):
 
 @pytest.mark.parametrize("report", canned_reports(), ids=lambda report: report.name)
 def test_a_report_works_with_every_choice_and_explains_no_rows(db, samples, report):
-    assert len(db.report(report.name)) == 0 and repr(db.report(report.name)) != "No rows."
+    without_runs = db.report(report.name)
+    assert len(without_runs) == 0 and repr(without_runs) != "No rows."
     assert len(samples.report(report.name)) > 0 or report.name in ("windows", "oom", "problems", "serving")
     for name, option in report.options.items():
         for choice in option.choices:
@@ -79,3 +80,11 @@ def test_a_users_report_binds_its_values(samples, tmp_path):
     ]
     with pytest.raises(profdb.ProfdbError, match="Did you mean 'name'"):
         samples.report(report, nme="b")
+
+
+@pytest.mark.parametrize("ending", ["", ";", " -- a comment"])
+def test_a_mistake_in_a_query_is_told_without_our_own_sql(db, ending):
+    assert db.query(f"select 1 as a, $b as a{ending}", {"b": 2}).rows == [(1, 2)]
+    with pytest.raises(profdb.QueryError, match='"nothing" not found') as refusal:
+        db.query(f"select nothing from runs{ending}")
+    assert "LINE" not in str(refusal.value)

@@ -181,7 +181,7 @@ class Session:
         try:
             self._connection.execute(f"create table {table} as from (\n{select.query}\n)", own)
         except duckdb.Error:
-            # This tells a mistake with the user's own line numbers.
+            # This tells a mistake without quoting the statement around the query.
             self._connection.sql(select.query, params=own or None)
             raise
 

@@ -1,5 +1,6 @@
 import itertools
 import random
+import shutil
 from datetime import datetime, timedelta
 
 import pytest
@@ -12,21 +13,38 @@ from tests.builders.kineto import training
 LAYERS = {"embed": 500, "block_0": 1000, "block_1": 1000, "block_2": 1000}
 
 
-@pytest.fixture
-def add(load):
-    """Store the next day's run. `pace` slows the whole machine, and `slow` changes single times."""
+def history(db, folder, first_day):
     days = itertools.count()
 
     def add(run, layers=LAYERS, pace=1.0, slow=lambda step, layer, op: 1, tags=None, **options):
+        """Store the next day's run. `pace` slows the whole machine, and `slow` changes single times."""
         chance = random.Random(run)
 
         def time_of(step, layer, op, time):
             return time * pace * slow(step, layer, op) * chance.uniform(0.98, 1.02)
 
-        date = datetime(2026, 1, 1) + timedelta(days=next(days))
-        load(training(layers, time_of=time_of, **options), run=run, date=date, tags=tags, events=False)
+        trace = save(folder / run / "w.pt.trace.json", training(layers, time_of=time_of, **options))
+        db.ingest(trace.parent, date=first_day + timedelta(days=next(days)), tags=tags, events=False)
 
     return add
+
+
+@pytest.fixture
+def add(db, tmp_path):
+    return history(db, tmp_path / "runs", datetime(2026, 1, 1))
+
+
+@pytest.fixture
+def begin_with(db, made_once):
+    """Fills `db` with the runs that a function stores through its `add`. That is called once for all tests."""
+
+    def begin_with(runs):
+        def make(folder):
+            runs(history(profdb.open(folder / "store"), folder, datetime(2025, 1, 1)))
+
+        shutil.copytree(made_once(f"{runs.__module__}.{runs.__name__}", make) / "store", db.path)
+
+    return begin_with
 
 
 class GpuRuns:

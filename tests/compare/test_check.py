@@ -62,6 +62,16 @@ def test_a_run_is_left_out_of_its_baseline(add, db):
     assert result.column("name") == ["block_0"]
 
 
+def test_more_runs_are_asked_for_only_where_they_could_settle_a_cause(add, db):
+    def way_to_settle(baseline):
+        return next(note for note in db.diff(baseline, "new", group=True).notes if "settle" in note)
+
+    for number, gap in enumerate((100, 900, 300, 1500, 600)):
+        add(f"main-{number}", gap=gap)
+    add("new", gap=1000)
+    assert "5 baseline runs" in way_to_settle("main-3") and "baseline runs" not in way_to_settle("main-*")
+
+
 def test_budgets_and_rules(add, cli, db, tmp_path):
     add("run")
     (tmp_path / "no-gelu.sql").write_text("select op from op_metrics where run = $run and op = 'aten::gelu'")

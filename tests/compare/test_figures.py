@@ -34,10 +34,12 @@ def test_model_flops_utilization_is_over_the_whole_step(load, db):
 
 
 @pytest.fixture
-def slower(add):
-    for number in range(5):
-        add(f"main-{number}", gpu="Test GPU", tags={"batch_size": "32"})
-    add("new", gpu="Test GPU", gap=1000, tags={"batch_size": "32"})
+def slower(begin_with):
+    @begin_with
+    def runs(add):
+        for number in range(5):
+            add(f"main-{number}", gpu="Test GPU", tags={"batch_size": "32"})
+        add("new", gpu="Test GPU", gap=1000, tags={"batch_size": "32"})
 
 
 @pytest.mark.parametrize(

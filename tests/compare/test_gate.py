@@ -15,9 +15,11 @@ from tests.conftest import COMMAND
 
 
 @pytest.fixture
-def main(add):
-    for number in range(5):
-        add(f"main-{number}")
+def main(begin_with):
+    @begin_with
+    def runs(add):
+        for number in range(5):
+            add(f"main-{number}")
 
 
 @pytest.mark.parametrize(

@@ -70,6 +70,15 @@ def test_the_sample_history_shifts_where_its_config_does(samples):
     ]
 
 
+def test_the_sample_historys_regression_shows_in_its_step_time_and_has_a_line(samples, cli):
+    step_times = samples.trend("night-*").column("step_time_ps")
+    assert min(step_times[8:]) > 1.1 * max(step_times[:8])
+    assert all(samples.check(f"night-0{night}", "night-0[1-8]").passed for night in (1, 6))
+    why, line, others = cli("changes", "--store", samples.path).out.splitlines()[-3:]
+    assert why.startswith("  └ aten::mm") and line.startswith("    tiny_lm.py:27  return nn.functional.gelu")
+    assert others.startswith("    Also: +") and others.endswith("at tiny_lm.py:61")
+
+
 def test_trend_follows_a_figure_in_date_order(add, db, cli):
     add("z", peak=1000, tags={"team": "a"})
     add("y", LAYERS | {"block_1": 2000}, peak=3000, tags={"team": "b"})

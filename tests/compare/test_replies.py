@@ -46,6 +46,18 @@ def test_the_verdict_reads_as_a_sentence_and_a_line_for_each_cause(load, cli):
     assert "a" * 8 not in comment and "profdb accept 'bbbbbbb*'" in comment
 
 
+@pytest.mark.parametrize("pace", [1, 0.98, 0.9, 1.03])
+def test_a_headline_gives_only_two_times_if_its_percentage_fits_them(add, db, pace):
+    add("main", **USUAL)
+    add("wider", layers=LAYERS | {"block_1": 2500}, gpu="H100", pace=pace)
+    headline = db.diff("main", "wider").notes[0]
+    percent, before, after = map(
+        float, re.search(r"(\d+)% slower.* ([\d.]+) ms → ([\d.]+) ms", headline).groups()
+    )
+    assert "drift" in headline or percent == pytest.approx(100 * (after / before - 1), rel=0.06)
+    assert ("drift" in headline) == (pace != 1)
+
+
 @pytest.mark.parametrize(
     ("base", "new", "layer"),
     [("a" * 40, "b" * 40, "block"), ("-lr=1", "it's $(new) [1]", "b[0]*"), ("one\ttab", "--help", "-x")],

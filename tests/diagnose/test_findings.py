@@ -1,11 +1,13 @@
 """Each kind of finding, on a simulated GPU: it comes first, its saving is right, and mending removes it."""
 
 import json
+import re
 
 import pytest
 
 import profdb
-from profdb.query.sql_files import sql_files
+from profdb.model.schema import TABLES
+from profdb.query.sql_files import sql_files, sql_texts
 from tests.builders import SAMPLES, US, kineto, save
 from tests.builders.gpu_program import training
 from tests.builders.recording import in_one_line
@@ -186,6 +188,21 @@ def test_a_fault_comes_first_with_what_mending_it_saves(runs, found, kind):
     before_ps, after_ps = (runs.runs(run).column("step_time_ps")[0] for run in (kind, f"{kind}-mended"))
     assert first["saving_ps"] == pytest.approx(before_ps - after_ps, rel=0.2)
     assert found(f"{kind}-mended") == []
+
+
+@pytest.mark.parametrize("run", ["input", "sync", "leak", "crash", "synthetic-gpus"])
+def test_a_run_alone_has_the_findings_that_it_has_among_others(runs, found, run):
+    """Alone, the kinds that need a table which it lacks are left out of the query."""
+
+    def told(rows):
+        return [(row["kind"], row["name"], row["saving_ps"], row["evidence"]) for row in rows]
+
+    assert told(runs.query("from findings order by rank", runs=run)) == told(found(run)) != []
+
+
+def test_a_kind_needs_a_table_that_is_stored():
+    needed = re.findall(r"-- needs:(.*)", "".join(sql_texts("sql/findings").values()))
+    assert needed and {name.strip() for name in needed} <= TABLES.keys()
 
 
 def test_a_straggler_is_named_with_what_it_does(found):

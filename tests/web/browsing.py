@@ -8,11 +8,15 @@ from urllib.parse import urlsplit
 from profdb.render.cells import cell_formatter
 
 TYPED = "<img src=x onerror=y>"
-OFFLINE = [
+LAUNCH_FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
     "--disable-quic",
+    # This replaces Playwright's own list, so it repeats those that use the network. With the last three, each
+    # page would start a further process for an address bar that nobody sees.
+    "--disable-features=AimEnabled,HttpsUpgrades,LensOverlay,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,"
+    "PaintHolding,InitialWebUI,WebUIOmniboxAimPopup,WebUIOmniboxPopup",
 ]
 DESKTOP = {"viewport": {"width": 1300, "height": 900}}
 PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}

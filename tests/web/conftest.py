@@ -6,7 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 import profdb
 from tests.builders import kineto, save
 from tests.conftest import missing
-from tests.web.browsing import OFFLINE
+from tests.web.browsing import LAUNCH_FLAGS
 
 expect.set_options(timeout=60_000)
 
@@ -16,7 +16,7 @@ def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         missing("needs chromium on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+        yield playwright.chromium.launch(executable_path=chromium, args=LAUNCH_FLAGS)
 
 
 @pytest.fixture(scope="session")
