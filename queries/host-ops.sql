@@ -1,6 +1,6 @@
 -- How many steps each stage of the host is ahead of each device.
--- The last stage of input starves the device exactly where `report input` calls the run input-bound, or partly so.
--- Launches starve it if they are not ahead in at least half of the steps, and it idles for a tenth of its time.
+-- The last stage of input is `starved` if `report input` calls the run input-bound, or partly so.
+-- `launch` is `starved` if the host is ahead in at most half of the steps, and the device idles for over a tenth of its time.
 -- section: run
 -- empty: No host op is linked to a step. That takes steps, and launches on an accelerator or a tf.data prefetch.
 with by_step as (

@@ -1,5 +1,5 @@
 -- The op hierarchy, drawn as a tree.
--- option tree [scope|layer|category|program]: By default `scope` (`layer` for JAX), or `category` where few ops have one.
+-- option tree [scope|layer|category|program]: By default `scope` (`layer` for JAX and recorded modules), or `category` where few ops have one.
 -- option depth = 3: Levels below the root.
 -- option root: The path to start from, such as `model/encoder`.
 -- option limit = 6: Children for each node; the others are summed in one row.
@@ -20,6 +20,8 @@ with chosen as (
                 ) then 'scope'
                 -- JAX's scopes open with levels that name transforms, and say nothing about the model.
                 when weighted_avg((layer is not null and scope like '%jit(%')::int, weight) >= 0.5 then 'layer'
+                -- The scope of a recorded module is one name with dots, whose levels only its layer has.
+                when bool_or(scope <> layer and scope = replace(layer, '/', '.')) then 'layer'
                 when coalesce(weighted_avg((scope is not null)::int, weight), 1) >= 0.5
                     or bool_or(starts_with(scope, {{ root }}::varchar)) then 'scope'
                 else 'category'

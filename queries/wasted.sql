@@ -1,4 +1,4 @@
--- Ops by their time, weighted by the flops that they leave unused.
+-- Ops by their wasted time: their self time, multiplied by the part of the device's peak flops that they leave unused.
 -- option limit = 20: Rows for each run.
 -- section: run
 -- empty: No op has flops and a peak. Use `record_shapes=True` in PyTorch, or list the device in `peaks.csv`.

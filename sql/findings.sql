@@ -1,5 +1,5 @@
 -- One row per thing worth fixing in a run: one that could save 3% of a step or more, a fault of memory or a graph break.
--- Where the capture lacks kernels, none rests on its times.
+-- If the capture lacks kernels, the findings that depend on its times are left out.
 --   rank: 1 for the run's largest saving. Running out of memory comes before all.
 --   kind: The name of the file in `sql/findings` that found it, such as `input` or `sync`.
 --   name: The op, layer or rank concerned.

@@ -1,4 +1,5 @@
--- One row per place at which the host waits for a device, in a step. Kept without events.
+-- One row per place at which the host waits for a device, in a step.
+-- It is stored even with `--no-events`.
 --   op: The outermost op around the wait, such as `aten::item`.
 --   source_line: The user's line that the host was in. A trace with Python calls gives only its function's first line.
 --   weight: Multiply by this and add up for the mean per step and device. It is zero for a step that is not counted.

@@ -1,4 +1,5 @@
--- One row per cause of idle time in a step, and op, layer and line to blame. Kept without events.
+-- One row per cause of idle time in a step, and op, layer and line to blame.
+-- It is stored even with `--no-events`.
 -- Without an accelerator, the CPU is idle while none of its threads is in an op of the model.
 --   op: The outermost op or annotation that the host was in; if queued, the one that launched the next work.
 --   source_line: The user's line that the host was in. A trace with Python calls gives only its function's first line.

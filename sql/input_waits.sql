@@ -1,6 +1,6 @@
 -- One row per run that shows how long its steps wait for input.
 --   input_wait_ps: The mean wait of a step.
---   typical_wait_ps: The same, with rare long waits pulled in, such as the first of a capture.
+--   typical_wait_ps: The same, but rare long waits, such as the first of a capture, are capped.
 --   input_fraction: The part of the steps spent waiting for input.
 with waits as (
     -- A device's step leaves out the host's fetch before it, so the host's own steps are the fairer measure.

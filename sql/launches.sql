@@ -1,4 +1,5 @@
--- One row per kernel, copy or fill whose launch is known; on a TPU, per run of a program. Kept only with events.
+-- One row per kernel, copy or fill whose launch is known; on a TPU, per run of a program.
+-- It is not stored with `--no-events`.
 --   step: The step that launched it.
 --   call: The host's call that launched it.
 select

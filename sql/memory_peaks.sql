@@ -1,5 +1,5 @@
 -- One row per allocator whose peak is known: the highest of the run's captures.
---   peak_bytes: The most that this allocator held at once. Memory from before the capture counts, unless `note` denies it.
+--   peak_bytes: The most that this allocator held at once. Memory from before the capture counts, unless `note` says otherwise.
 --   note: What the peak leaves out, or what one of under 64 kB means.
 select
     run, host, device, source, allocator, peak_bytes,

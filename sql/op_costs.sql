@@ -1,5 +1,6 @@
 -- One row per op in a file, with everything that it costs, from whichever table knows it.
--- Filter on `for_ops` or `for_layers` before adding rows up: a TfOpStats names its device time twice.
+-- Filter on `for_ops` or `for_layers` before adding rows up: a TPU's `TfOpStats` file lists the same device time twice,
+-- by HLO instruction and by TensorFlow op.
 --   op: The op, or the source line of an allocation that has none.
 --   requested_bytes: From `allocations` where the run has them, else from `op_metrics`.
 with has_allocations as (

@@ -1,10 +1,11 @@
--- One row per row of `op_costs`, with the terms of utilization. Unlike ratios they add up:
--- flops utilization is `sum(flops_ideal) / sum(flops_weight)`, and that of bandwidth `sum(bandwidth_ideal) / sum(weight)`.
+-- One row per row of `op_costs`, with the numerators and denominators of utilization. They can be summed over any
+-- group of ops. Its flops utilization is `sum(flops_ideal) / sum(flops_weight)`, and its bandwidth utilization
+-- `sum(bandwidth_ideal) / sum(weight)`.
 --   main_memory_bytes: Traffic to main memory, or all traffic where memories are not told apart.
 --   weight: Self time in picoseconds; the share of all time in an op_profile that has no times.
 --   flops_weight: The weight, scaled to the default clock where DVFS is recorded.
---   flops_ideal: The weight that the op would have at the peak of arithmetic.
---   bandwidth_ideal: The weight that the op would have at the peak of bandwidth.
+--   flops_ideal: The time that the op would take at the device's peak flops, in the unit of `weight`.
+--   bandwidth_ideal: The time that the op would take at the device's peak bandwidth, in the unit of `weight`.
 with run_peaks as (
     -- For ops that are totals over all cores.
     select run, max(peak_flops_per_s) as run_flops, max(peak_bytes_per_s) as run_bytes

@@ -1,4 +1,5 @@
--- One row per stretch in which a device's critical path stays on one thread or stream. Kept only with events.
+-- One row per stretch in which a device's critical path stays on one thread or stream.
+-- It is not stored with `--no-events`.
 --   device: The device whose path it is.
 --   track: A stream of that device, or a thread of its host. NULL where the capture shows no thread.
 select

@@ -1,4 +1,5 @@
--- One row per step on a device, or on the host where the run has no accelerator. Kept without events.
+-- One row per step on a device, or on the host where the run has no accelerator.
+-- It is stored even with `--no-events`.
 -- Compute, exposed communication, copies and idle time add up to the duration, and the causes to the idle time.
 --   duration_ps: From the step's start to the next one's; for the last step, to its own end.
 --   compute_ps: Time in which at least one op computes.

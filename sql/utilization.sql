@@ -1,5 +1,5 @@
 -- One row per accelerator that did work. An op_profile is one device that stands for all its cores.
--- The span leaves out pauses in which lost kernels may have run. The parts of the peaks also leave out the time of
+-- The span leaves out pauses in which lost kernels may have run. The two utilizations also leave out the time of
 -- kernels that were launched before the capture.
 --   idle_ps: The span less the busy time.
 --   flops_utilization: Flops against the peak, over the whole span, scaled by DVFS where recorded. NULL if over the peak.

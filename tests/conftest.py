@@ -76,7 +76,6 @@ def one_duckdb(tmp_path_factory):
     Each still has its own catalog. Commands in other processes, and the page's console, start their own.
     """
     start, outermost = Session.__init__, Session(Store.at(tmp_path_factory.getbasetemp() / "no-store"), {})
-    outermost.rows("set threads = 1")
 
     def start_within(session, store, records, within=None):
         can_share = type(session) is Session and isinstance(store.backend, Folder)

@@ -97,7 +97,7 @@ def python():
                 for each in list(inspect.signature(method).parameters.values())[1:]
             ]
             signature = str(inspect.Signature(parameters)).replace("Ellipsis", "...")
-            yield f"## {name}\n\n`db.{name}{signature}`\n\n{method.__doc__}"
+            yield f"## {name}\n\n`db.{name}{signature}`\n\n{inspect.getdoc(method)}"
 
 
 def pages():

@@ -61,6 +61,12 @@ def test_real_captures_have_layers_flops_and_steps(samples):
     assert samples.runs(["jax", "tensorflow"]).column("steps") == [6, 6]
 
 
+def test_the_tree_of_a_recording_has_the_levels_of_its_modules(samples):
+    paths = samples.report("op-tree", "night-12", root="block_1").column("path")
+    assert paths == ["block_1", "block_1/ffn", "block_1/attention"]
+    assert "block_1.ffn/aten::mm" in samples.report("op-tree", "night-12", root="block_1.ffn").column("path")
+
+
 def test_results_convert_to_arrow_and_pandas(samples):
     result = samples.query(
         "select run, sum(self_time_ps) as time_ps from op_metrics group by 1", runs="synthetic-op*"

@@ -106,7 +106,9 @@ def changes(
         str | None,
         typer.Option(metavar="TAG", help="The tag that tells histories apart. By default `model`."),
     ] = None,
-    min_runs: Annotated[int, typer.Option(min=2, help="How many runs a level must last.")] = MIN_RUNS,
+    min_runs: Annotated[
+        int, typer.Option(min=2, help="For how many runs a change must last to count.")
+    ] = MIN_RUNS,
     min_effect: MinEffect = str(MIN_EFFECT),
     min_share: MinShare = str(MIN_SHARE),
     run: RunFilter = None,

@@ -42,7 +42,8 @@ Reply = Annotated[
 MinEffect = Annotated[
     str,
     typer.Option(
-        metavar="FRACTION", help="The least change that counts, as a part of the thing itself: 5% or 0.05."
+        metavar="FRACTION",
+        help="The least change that counts, as a part of the op or layer that changed: 5% or 0.05.",
     ),
 ]
 MinShare = Annotated[

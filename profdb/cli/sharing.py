@@ -58,7 +58,7 @@ def export(
             "-f",
             metavar="FORMAT",
             callback=note_format,
-            help="parquet, csv or trace. By default, and with `object` for a JSON reply, as PATH ends.",
+            help="parquet, csv or trace. By default PATH's ending decides, also with `object` (a JSON reply).",
         ),
     ] = None,
     run: RunFilter = None,

@@ -34,7 +34,7 @@ class Experimenting(Storing):
         environment: Mapping[str, str] | None = None,
         on_message: Callable[[str], None] = lambda message: None,
     ) -> "Check":
-        """Time a command in the working tree against a commit, or against another command. The result is a check's."""
+        """Time a command in the working tree against a commit, or another command. Returns what `check` does."""
         from profdb.compare.check import Terms
         from profdb.compare.show.next_steps import NextSteps
         from profdb.experiments.ab import ab

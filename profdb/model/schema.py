@@ -123,7 +123,7 @@ COLUMNS = {
     # The whole job
     "is_profiled": Column(BOOLEAN, "Whether a profiler was on, which makes a step slower."),
     "is_later": Column(
-        BOOLEAN, "Whether it is of a window after the first. Those are in no figure of the run."
+        BOOLEAN, "Whether it belongs to a later profiled window. The run's figures use only the first window."
     ),
     "first_step": Column(INTEGER, "The step with which the profiled window begins."),
     "last_step": Column(INTEGER, "The step with which it ends."),
@@ -182,7 +182,9 @@ COLUMNS = {
     "idle_ps": Column(INTEGER, "Time in which the device does nothing."),
     "stall_ps": Column(INTEGER, "The part of the idle time that comes in stretches of 1 ms or more."),
     "blocked_ps": Column(INTEGER, "Time that the host spent in the call."),
-    "lost_ps": Column(INTEGER, "Idle time that the host would have filled, had it not been blocked."),
+    "lost_ps": Column(
+        INTEGER, "The device's idle time that this wait caused, since the host could launch no work."
+    ),
     "kernels": Column(INTEGER, "The number of kernels, copies and fills that start in the step, on a GPU."),
     "is_whole": Column(BOOLEAN, "False for a last step that lacks the wait for the next one."),
     "is_counted": Column(

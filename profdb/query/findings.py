@@ -4,7 +4,7 @@ import re
 from collections.abc import Container
 from functools import cache
 
-from profdb.query.sql_files import names_in, sql_texts
+from profdb.query.sql_files import sql_texts, words_of_own_sql
 
 ALL_FINDINGS = "_all_findings"
 # Views that several kinds read, and so are worked out once. Each comes after those that it reads.
@@ -16,7 +16,7 @@ _SHARED = (
 )
 # Findings take a few rows each from these, so they are not kept in memory.
 _LARGE = ("critical_path",)
-# These have no rows without collectives, and take long to plan. Each stand-in has the columns that other kinds read.
+# These take long to plan, and are about waits in collectives. Each stand-in has the columns that other kinds read.
 _WITHOUT_COLLECTIVES = {
     "_bubbles": "select run, host, device, 0 as other_communication_ps from step_means where false",
     "_awaited_ranks": "select *, cause as activity from _idle_places where false",
@@ -46,10 +46,10 @@ def _sql_of(kinds: tuple[str, ...], has_collectives: bool) -> str:
         for kind in kinds
     ]
     union = "\nunion all by name\n".join([*selects, _OPTIONAL_COLUMNS])
-    named, shared = set(names_in(union)), []
+    named, shared = set(words_of_own_sql(union)), []
     for name in reversed(_SHARED):
         if name in named:
-            named.update(names_in(views[name]))
+            named.update(words_of_own_sql(views[name]))
             shared.append(f"{name} as {'not ' * (name in _LARGE)}materialized (\n{views[name]})")
     with_list = ",\n".join(reversed(shared))
     return (

@@ -6,7 +6,7 @@ import re
 import tempfile
 import threading
 import uuid
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import groupby
@@ -22,7 +22,7 @@ from profdb.query.findings import ALL_FINDINGS, findings_sql
 from profdb.query.peaks import device_peaks
 from profdb.query.results import QueryResult, Result
 from profdb.query.scan import literal, scan_sql
-from profdb.query.sql_files import names_in, sql_texts, words_in
+from profdb.query.sql_files import sql_texts, words_in, words_of_own_sql
 from profdb.query.views import all_views, public_views
 from profdb.render.presentation import Presentation
 from profdb.store.manifest import RunRecord
@@ -99,7 +99,7 @@ class Session:
         return Session(self.store, {run: self.records[run] for run in runs}, self)
 
     def over(self, runs: Collection[str]) -> "Session":
-        """For queries of our own that read all these runs. Unlike `narrowed`, it may be this session."""
+        """A session that `reads_all_runs`, for queries of our own. If the runs are just its own, this becomes that."""
         session = self if self.records.keys() == set(runs) else self.narrowed(list(runs))
         session.reads_all_runs = True
         return session
@@ -109,6 +109,7 @@ class Session:
         params, table = params or {}, f"{self._catalog}.results.r{uuid.uuid4().hex}"
         with self._explained():
             statements = self._prepared(sql, params)
+            # With a semicolon, even a lone query cannot stand in brackets.
             if len(statements) == 1 and statements[0].type == duckdb.StatementType.SELECT and ";" not in sql:
                 self._select_into(table, statements[0], params)
             elif (relation := self._relation(sql, statements, params)) is None:
@@ -148,7 +149,7 @@ class Session:
         seen: set[str] = set()
         while pending := (pending & all_views().keys()) - seen:
             seen |= pending
-            words = {word for view in pending for word in names_in(all_views()[view].sql)}
+            words = {word for view in pending for word in words_of_own_sql(all_views()[view].sql)}
             tables |= {
                 word.removeprefix("stored.") for word in words if word.startswith("stored.")
             } & TABLES.keys()
@@ -200,33 +201,42 @@ class Session:
         """Create only the views that the SQL may name: file lists are long in a large store."""
         self._define(words_in(sql))
 
-    def _define(self, names: list[str]) -> None:
+    def _define(self, names: Iterable[str]) -> None:
+        """A word that names nothing is passed over."""
         for name in names:
-            if name not in self._defined and (statement := self._creation(name)):
-                self._defined.add(name)
-                self._connection.execute(statement)
-
-    def _creation(self, name: str) -> str | None:
-        """None for a word that names nothing. What a view reads is defined first."""
-        if name in (macros := sql_texts("sql/macros")):
-            return f"create macro {name}\n{macros[name]}"
-        if name in _LISTED:
-            return f"create table {name} as {self._listed_sql(name)}"
-        if name in all_views():
-            sql = findings_sql(self.stored_tables) if name == ALL_FINDINGS else all_views()[name].sql
-            # A view's own name can be among its words, as that of a column.
+            if name in self._defined:
+                continue
+            if name in (macros := sql_texts("sql/macros")):
+                self._connection.execute(f"create macro {name}\n{macros[name]}")
+            elif name in _LISTED:
+                self._connection.execute(f"create table {name} as {self._listed_sql(name)}")
+            elif name in all_views():
+                self._define_view(name)
+            elif name.startswith("stored.") and name.removeprefix("stored.") in TABLES:
+                self._define_stored(name)
+            else:
+                continue
             self._defined.add(name)
-            self._define(names_in(sql))
-        elif name.startswith("stored.") and (table := name.removeprefix("stored.")) in TABLES:
-            sql = scan_sql(table, self.records, self._locate)
-        else:
-            return None
-        is_loaded = self.reads_all_runs and name in _SMALL_TABLES
-        return (
-            f"create table {name} as\n{sql}"
-            if is_loaded
-            else f"create view {name} with (defer_binding) as\n{sql}"
-        )
+
+    def _define_view(self, name: str) -> None:
+        sql = findings_sql(self.stored_tables) if name == ALL_FINDINGS else all_views()[name].sql
+        self._connection.execute(f"create view {name} with (defer_binding) as\n{sql}")
+        # Its words can lead back to it, where a column has the name of a view.
+        self._defined.add(name)
+        self._define(words_of_own_sql(sql))
+
+    def _define_stored(self, name: str) -> None:
+        scan = scan_sql(name.removeprefix("stored."), self.records, self._locate)
+        if self.reads_all_runs and name in _SMALL_TABLES:
+            try:
+                self._connection.execute(f"create table {name} as\n{scan}")
+                return
+            except duckdb.InterruptException:
+                raise
+            except duckdb.Error:
+                # As a view, a table with a lost or damaged file fails only the queries that do read it.
+                pass
+        self._connection.execute(f"create view {name} with (defer_binding) as\n{scan}")
 
     def _locate(self, keys: list[str]) -> str:
         """A view may be defined and never read, and a filter on `run` may skip most of its files."""

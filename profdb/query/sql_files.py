@@ -29,9 +29,9 @@ def words_in(sql: str) -> list[str]:
 
 
 @cache
-def names_in(view_sql: str) -> list[str]:
-    """The words of one of our own views, without its comments and texts."""
-    return words_in(re.sub(r"--.*|'[^']*'", "", view_sql))
+def words_of_own_sql(sql: str) -> tuple[str, ...]:
+    """Without those in comments and texts, which only in our own SQL are this easy to find."""
+    return tuple(words_in(re.sub(r"--.*|'[^']*'", "", sql)))
 
 
 def header_lines(sql: str) -> list[str]:

@@ -106,7 +106,7 @@ def _found_inside(source: Source, known: tuple[str, ...]) -> Iterator[str]:
     sought = {
         n: each.finds_inside for n, each in all_readers().items() if each.finds_inside and n not in known
     }
-    # A file of a known format is refused at its first overlong line, so the search can end there too.
+    # No report can be read past an overlong line. Where the file has a format already, the search ends there.
     searched, tail, blocks = 0, "", source.line_blocks() if known else source.text_blocks()
     try:
         for block in blocks if len(source.head) >= HEAD_BYTES else [source.head_text]:

@@ -57,7 +57,10 @@ def _telling(trees: dict[str, list[Row]]) -> list[str]:
         for node in trees["scope"][1:30]
         if node["names"]
     )
-    model = ["layer", "scope"] if is_split else ["scope", "layer"]
+    # The scope of a recorded module is one name with dots, whose levels only its layer has.
+    nested = {".".join(node["names"]) for node in trees.get("layer", ()) if len(node["names"]) > 1}
+    is_flat = not nested.isdisjoint(top("scope"))
+    model = ["layer", "scope"] if is_split or is_flat else ["scope", "layer"]
     order = [*model, "category"] if in_layers >= 0.3 else ["category", *model]
     return [name for name in order if top(name).keys() - {"(unknown)"}]
 

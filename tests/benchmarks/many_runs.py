@@ -74,16 +74,21 @@ def large_stores(folder):
 
 
 def check(folder):
-    """Against the ten unchanged runs of a real Llama, each stored twice."""
+    """The ten unchanged runs of a real Llama are each stored twice."""
     history, store = ROOT.parent / "shared" / "models" / "llama", ["--store", folder / "store"]
     once([PROFDB, "ingest", history / "base-*", history / "narrower", "--no-events", *store])
     for run in sorted(history.glob("base-*")):
         once([PROFDB, "ingest", run, "--run", f"{run.name}-again", "--no-events", *store])
-    report, judged = medians(
+    report, unchanged, changed, advice = medians(
         [PROFDB, "report", "top-ops", "--run", "narrower", *store],
+        [PROFDB, "check", "base-10", "--baseline", "base-0?", *store],
         [PROFDB, "check", "narrower", "--baseline", "base-*", *store],
+        [PROFDB, "advise", "narrower", *store],
+        rounds=11,
     )
-    show("`check` against 20 runs of a Llama", judged, "a one-run report", report)
+    show("`check` of an unchanged Llama against 9 runs", unchanged, "a one-run report", report)
+    show("`check` of a changed Llama against 20 runs", changed, "a one-run report", report)
+    show("`advise` on a Llama", advice, "a one-run report", report)
 
 
 def many_ranks(folder):

@@ -126,6 +126,8 @@ def test_a_run_shows_the_commands_figures(browser, samples, sample_page):
         ]
 
         visit(page, "run", run="night-12")
+        assert "block_1" in texts(chart(page, "Op hierarchy"), ".node text")[:6]
+        assert "block_1.ffn" not in texts(chart(page, "Op hierarchy"), ".node text")
         assert_shows(page, "Who holds the peak", samples.report("memory-peak", "night-12"))
         assert texts(chart(page, "Memory over time"), ".marker text") == ["peak 15.33 MB"]
         visit(page, "run", run="allocation-log")

@@ -132,6 +132,16 @@ def test_an_open_screen_follows_its_runs_and_recovers(browser, db, load):
         expect(alert).to_contain_text("No run of the store matches")
 
 
+def test_a_lost_file_of_steps_is_named_and_fails_only_the_sections_that_read_it(db, load):
+    load(kineto.training({"layer": 100}), jobs=1)
+    next(db.path.glob("steps/*/*")).unlink()
+    with db.serve(port=0) as live:
+        details = ask(live.url, "/api/details?run=run")[1]
+    failures = [each["failed"] for each in details.values() if "failed" in each]
+    assert failures and all("steps/run=run" in failure for failure in failures)
+    assert details["breakdown"]["columns"]
+
+
 def test_the_history_hides_no_series_and_its_links_keep_their_model(browser, db, load):
     def store(model, night, time):
         content = kineto.training({"first": 900, "second": 700, "last": time}, steps=2, wait=0)

@@ -111,6 +111,7 @@ class Schedule(NamedTuple):
         closing = np.cumsum(counts)
         opening = closing - counts
         slot = np.arange(closing[-1]) + np.repeat(first - opening, counts)
+        # Pieces reach from edge to edge, except where their interval begins or ends.
         start, end = self.edges.take(slot), self.edges[1:].take(slot, mode="clip")
         start[opening], end[closing - 1] = start_ps, end_ps
         return Stretches(start, end, self.owner.take(slot)), np.repeat(interval, counts)
