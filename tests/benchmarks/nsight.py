@@ -12,24 +12,28 @@ from tests.builders import OTHER_TOOLS
 KERNELS = 5_000_000
 # An export's kernel table has these too.
 _UNREAD = (
-    "contextId mangledName launchType cacheConfig registersPerThread gridX gridY gridZ blockX blockY blockZ "
-    "staticSharedMemory dynamicSharedMemory localMemoryPerThread localMemoryTotal gridId sharedMemoryExecuted"
+    "contextId mangledName launchType cacheConfig registersPerThread staticSharedMemory dynamicSharedMemory "
+    "localMemoryPerThread localMemoryTotal gridId sharedMemoryExecuted"
 )
+# Each kernel has one block, and a grid that follows the size of the step's batch.
+_DIMENSIONS = {"gridX": "1 + n / 5000 % 20", "gridY": "1 + n % 3", "gridZ": "1"}
+_DIMENSIONS |= {"blockX": "32 << n % 4", "blockY": "1", "blockZ": "1"}
 
 
 def write_export(path, kernels, with_launches):
     """Steps of 5,000 kernels with 300 names, each of which has a launch if asked."""
     shutil.copy(OTHER_TOOLS / "synthetic-nsight" / "report.sqlite", path)
     count = f"with recursive numbers (n) as (select 0 union all select n + 1 from numbers limit {kernels})"
-    process, unread = 1 << 48 | 41 << 24, _UNREAD.split()
+    process = 1 << 48 | 41 << 24
+    more = _DIMENSIONS | {name: f"n % {7 * at + 2}" for at, name in enumerate(_UNREAD.split())}
     script = [
         *(f"delete from {table}" for table in ("NVTX_EVENTS", "CUPTI_ACTIVITY_KIND_MEMCPY")),
         *(f"delete from CUPTI_ACTIVITY_KIND_{kind}" for kind in ("KERNEL", "RUNTIME")),
-        *(f"alter table CUPTI_ACTIVITY_KIND_KERNEL add column {name}" for name in unread),
+        *(f"alter table CUPTI_ACTIVITY_KIND_KERNEL add column {name}" for name in more),
         f"{count} insert into StringIds select 100 + n, 'void kernel_' || n || '<float>(int)' from numbers limit 300",
         f"""{count} insert into CUPTI_ACTIVITY_KIND_KERNEL
             select 20000 * n + 9000, 20000 * n + 12000 + n * 7919 % 16000, 0, 7, {process}, n + 1, 100 + n % 300,
-                100 + n % 300, {", ".join(f"n % {7 * at + 2}" for at in range(len(unread)))}
+                100 + n % 300, {", ".join(more.values())}
             from numbers""",
     ]
     if with_launches:

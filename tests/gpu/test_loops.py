@@ -3,6 +3,7 @@
 import json
 import random
 from contextlib import nullcontext
+from importlib import import_module
 
 import pytest
 
@@ -166,3 +167,26 @@ def test_updates_with_no_pass_between_them_end_one_step(load, rows):
 def test_real_captures(shared, db, path, steps):
     db.ingest(shared / "corpus" / path, events=False)
     assert db.runs().column("steps") == [steps]
+
+
+def test_kernels_that_differ_only_in_their_numbers_are_no_repeats_of_each_other(load, rows):
+    program = Program()
+    for _ in range(4):
+        for number in range(30):
+            program.run("op", 40, f"fusion_{number}")
+        program.item()
+    load(only_kernels(program))
+    assert rows(STEPS) == [(4, "repetition")]
+
+
+@pytest.mark.parametrize(("most_passes", "steps"), [(60, 60), (59, None)])
+def test_what_repeats_more_often_than_a_model_could_is_no_step(load, rows, monkeypatch, most_passes, steps):
+    monkeypatch.setattr(
+        import_module("profdb.ingest.rollup.timeline.steps.repeated_calls"), "_MOST_PASSES", most_passes
+    )
+    program = Program()
+    for _ in range(60):
+        program.run("op", 40, "elementwise_kernel")
+        program.item()
+    load(only_kernels(program))
+    assert rows("select steps from runs") == [(steps,)]

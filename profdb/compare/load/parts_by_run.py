@@ -67,10 +67,10 @@ def _by_layer(
     stepped = {
         run for run, record in session.records.items() if "op_steps" in record.files and metric == TIME
     }
-    rows = session.over(stepped).rows(_BY_STEP, ops=ops) if stepped else []
+    rows = session.narrowed(list(stepped)).rows(_BY_STEP, ops=ops) if stepped else []
     if rest := [run for run in session.records if run not in stepped]:
         params = {"metric": metric.name, "by_layer": is_by_layer, "ops": ops, "op": op}
-        rows += session.over(rest).rows(_IN_TOTAL, **params)
+        rows += session.narrowed(rest).rows(_IN_TOTAL, **params)
     amounts: dict[str, dict[str, float]] = defaultdict(dict)
     for run, layer, amount in rows:
         amounts[run][layer] = amount

@@ -90,6 +90,9 @@ def calls_of(events: Events) -> Calls | None:
         np.int32,
     )
     name, is_product, is_convolution, is_lookup, computes = (column[case] for column in traits.T)
+    if len(names.items) == 1 and not is_product.any() and (launcher == NONE).all():
+        # Nothing but their numbers tells these kernels apart, as in `fusion_1` and `fusion_2`.
+        name = np.array([names(label.name) for label in events.labels], np.int32)[events.label[work]]
     in_lookup = (
         nearest_from(work, events.up, events.labelled(lambda label: _LOOKUP_OP.match(label.op or ""))) >= 0
     )

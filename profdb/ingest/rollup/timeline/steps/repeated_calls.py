@@ -19,6 +19,8 @@ from profdb.model.tables import Ints
 _LANDMARK_LENGTHS = (1, 8)
 # The rarest landmarks are tried, since layers repeat more often than passes.
 _MOST_COUNTS, _LANDMARKS_OF_A_COUNT = 24, 2
+# No profile holds this many passes of a model. What repeats more often is a single kernel or a few.
+_MOST_PASSES = 100_000
 # Two passes share this much of their calls, by name.
 SAME_CALLS = 0.75
 # So many passes are compared call by call, and the others by their lengths.
@@ -52,7 +54,7 @@ def _landmarks(names: Ints) -> Iterator[Ints]:
             return
         run, first = group(*(names[at : len(names) - length + 1 + at] for at in range(length)))
         counts = np.bincount(run)
-        for count in np.unique(counts[counts > 1])[:_MOST_COUNTS].tolist():
+        for count in np.unique(counts[(counts > 1) & (counts <= _MOST_PASSES)])[:_MOST_COUNTS].tolist():
             runs = where(counts == count)
             runs = runs[np.argsort(first[runs])]
             for each in runs[np.linspace(0, len(runs) - 1, _LANDMARKS_OF_A_COUNT).astype(int)].tolist():
