@@ -43,7 +43,8 @@ def repeated_calls(calls: Calls) -> Marks | None:
         return len(loop.marks.number)
 
     exact = [loop for loop in loops if loop.is_exact]
-    return (max(exact, key=passes) if exact else min(loops, key=passes)).marks
+    chosen = max(exact, key=passes) if exact else min(loops, key=passes)
+    return chosen.marks if passes(chosen) <= _MOST_PASSES else None
 
 
 def _landmarks(names: Ints) -> Iterator[Ints]:
@@ -54,7 +55,7 @@ def _landmarks(names: Ints) -> Iterator[Ints]:
             return
         run, first = group(*(names[at : len(names) - length + 1 + at] for at in range(length)))
         counts = np.bincount(run)
-        for count in np.unique(counts[(counts > 1) & (counts <= _MOST_PASSES)])[:_MOST_COUNTS].tolist():
+        for count in np.unique(counts[counts > 1])[:_MOST_COUNTS].tolist():
             runs = where(counts == count)
             runs = runs[np.argsort(first[runs])]
             for each in runs[np.linspace(0, len(runs) - 1, _LANDMARKS_OF_A_COUNT).astype(int)].tolist():
