@@ -5,9 +5,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from profdb.model.arrays import Codes, Cover, follow, group, match, match_in_time
+from profdb.io.paging import paged, release_memory
+from profdb.model.arrays import Codes, Cover, by_blocks, follow, group, match, match_in_time
 from profdb.model.profile import PS_PER_US
-from profdb.model.tables import MISSING, Ints
+from profdb.model.tables import MISSING, Ints, Mask
 from profdb.model.timeline import ForwardOps, Timeline, no_links
 from profdb.readers.chrome.kineto.labels import is_device_work, is_host_work, is_legacy_device_op, is_runtime
 from profdb.readers.chrome.trace import Trace
@@ -35,15 +36,19 @@ def causes(trace: Trace, timeline: Timeline) -> Ints | None:
     cause = no_links(len(timeline))
     correlation, *externals = trace.numbers(trace.where(is_device_work, is_runtime), _Launch)
     cause[kernels] = _latest(trace, correlation, launches, kernels)
+    external = paged(np.maximum(*externals))
+    del externals
+    release_memory(len(cause))
     # The op around a launch is surest. But a launch can be missing, or listed under another thread's id.
     apart = launches[~np.isin(timeline.track[launches], timeline.track[ops])]
-    unplaced, external = np.concatenate((apart, kernels[cause[kernels] < 0])), np.maximum(*externals)
+    unplaced = np.concatenate((apart, kernels[cause[kernels] < 0]))
     unplaced = unplaced[external[unplaced] > 0]
     # Some versions write the correlation again in place of the op's id.
     if (external[unplaced] != correlation[unplaced]).any():
         external[ops] = np.maximum(*trace.numbers(ops, _Launch)[1:])[ops]
         cause[unplaced] = _latest(trace, external, ops, unplaced)
     if (external[launches] != correlation[launches]).any():
+        release_memory(len(cause))
         _link_protruding(trace, timeline, cause, launches[external[launches] > 0], external)
     # Legacy and Ascend traces have no correlation ids, but draw an arrow from each op.
     on_host = trace.where(is_host_work, is_runtime)
@@ -56,13 +61,10 @@ def _link_protruding(trace: Trace, timeline: Timeline, cause: Ints, launches: In
     """Ops and launches are timed by two clocks, so a launch can stick out of the op whose id it has."""
     if not len(launches):
         return
-    ops = trace.where(is_host_work)
     start_ps, end_ps = trace.start_ps[launches], trace.start_ps[launches] + trace.duration_ps[launches]
-    op_start_ps, op_end_ps = trace.start_ps[ops], trace.start_ps[ops] + trace.duration_ps[ops]
     # Reading ids takes long, so only the ops with an edge in or beside a launch are asked for theirs.
-    ends_early = Cover(start_ps - _CLOCK_SLACK_PS, end_ps).within(op_end_ps, op_end_ps + 1) > 0
-    starts_late = Cover(start_ps, end_ps + _CLOCK_SLACK_PS).within(op_start_ps - 1, op_start_ps) > 0
-    ops = ops[ends_early | starts_late]
+    ops = _with_an_edge_beside(trace, trace.where(is_host_work), start_ps, end_ps)
+    release_memory(len(cause))
     ids = np.maximum(*trace.numbers_of(ops, _Launch)[1:])
     op = follow(ops, match_in_time(ids, trace.start_ps[ops], external[launches], end_ps + _CLOCK_SLACK_PS))
     early_ps, late_ps = trace.start_ps[op] - start_ps, end_ps - trace.start_ps[op] - trace.duration_ps[op]
@@ -70,6 +72,19 @@ def _link_protruding(trace: Trace, timeline: Timeline, cause: Ints, launches: In
     protrudes = (outside_ps > 0) & (outside_ps <= end_ps - start_ps + _CLOCK_SLACK_PS)
     protrudes &= (op >= 0) & (timeline.track[op] == timeline.track[launches])
     cause[launches[protrudes]] = op[protrudes]
+
+
+def _with_an_edge_beside(trace: Trace, ops: Ints, start_ps: Ints, end_ps: Ints) -> Ints:
+    """The ops that end in or just before one of these launches, or start in or just after one."""
+    before, after = Cover(start_ps - _CLOCK_SLACK_PS, end_ps), Cover(start_ps, end_ps + _CLOCK_SLACK_PS)
+
+    def has_edge(own: Ints) -> Mask:
+        op_start_ps, op_end_ps = trace.start_ps[own], trace.start_ps[own] + trace.duration_ps[own]
+        return (before.within(op_end_ps, op_end_ps + 1) > 0) | (
+            after.within(op_start_ps - 1, op_start_ps) > 0
+        )
+
+    return ops.compress(by_blocks(has_edge, ops))
 
 
 def autograd(trace: Trace) -> tuple[Ints, ForwardOps]:
