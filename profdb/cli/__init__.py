@@ -15,6 +15,7 @@ from profdb.ingest.read.startup import (
     collect_rarely,
     do_without_pandas,
     keep_freed_memory,
+    share_freed_memory,
     switch_threads_often,
 )
 from profdb.model.errors import ProfdbError
@@ -55,6 +56,7 @@ def main() -> None:
     do_without_pandas()
     collect_rarely()
     keep_freed_memory()
+    share_freed_memory()
     switch_threads_often()
     # No command does linear algebra, and starting these threads takes time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

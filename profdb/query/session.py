@@ -47,6 +47,8 @@ _SMALL_TABLES = {
 }
 # Sessions in several threads share one file system.
 _REGISTERING = threading.Lock()
+# Parsing is most of the time that defining a view takes, and a page or a server starts many sessions.
+_PARSED_DEFINITIONS: dict[str, duckdb.Statement] = {}
 _PARAMETER = re.compile(r"\$(\w+)")
 _TABLE_NAME = r'"table_name":"(\w+)"'
 _READS_CATALOG = re.compile(r"\b(show|information_schema|duckdb_\w+|pg_\w+|sqlite_\w+)\b", re.IGNORECASE)
@@ -207,7 +209,7 @@ class Session:
             if name in self._defined:
                 continue
             if name in (macros := sql_texts("sql/macros")):
-                self._connection.execute(f"create macro {name}\n{macros[name]}")
+                self._execute_definition(f"create macro {name}\n{macros[name]}")
             elif name in _LISTED:
                 self._connection.execute(f"create table {name} as {self._listed_sql(name)}")
             elif name in all_views():
@@ -220,10 +222,15 @@ class Session:
 
     def _define_view(self, name: str) -> None:
         sql = findings_sql(self.stored_tables) if name == ALL_FINDINGS else all_views()[name].sql
-        self._connection.execute(f"create view {name} with (defer_binding) as\n{sql}")
+        self._execute_definition(f"create view {name} with (defer_binding) as\n{sql}")
         # Its words can lead back to it, where a column has the name of a view.
         self._defined.add(name)
         self._define(words_of_own_sql(sql))
+
+    def _execute_definition(self, sql: str) -> None:
+        if sql not in _PARSED_DEFINITIONS:
+            (_PARSED_DEFINITIONS[sql],) = self._connection.extract_statements(sql)
+        self._connection.execute(_PARSED_DEFINITIONS[sql])
 
     def _define_stored(self, name: str) -> None:
         scan = scan_sql(name.removeprefix("stored."), self.records, self._locate)

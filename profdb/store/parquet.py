@@ -17,6 +17,8 @@ _JUMPING = ("duration_ps", "self_time_ps")
 _JOINED_ROWS = 2**16
 # Fewer rows say little about the batches that follow them.
 _TELLING_ROWS = 1000
+# Starting zstd for each column is a third of the time of a shorter table, and makes it no smaller than snappy.
+_ZSTD_PAYS_FROM_ROWS = 100
 _ENTRY_KEY, _NOTE_KEY = b"profdb.entry", b"profdb.note"
 UNREADABLE = (OSError, ValueError, pa.ArrowException)
 
@@ -29,13 +31,17 @@ class Writer(NamedTuple):
 def write(folder: Path, table: pa.Table, name: str, entry: bytes = b"", note: bytes = b"") -> None:
     """`entry` and `note` go into the footer."""
     footer = {key: text for key, text in ((_ENTRY_KEY, entry), (_NOTE_KEY, note)) if text}
-    with writer(folder, table, name, footer) as file:
+    with writer(folder, table, name, footer, is_short=len(table) < _ZSTD_PAYS_FROM_ROWS) as file:
         file.write(table)
 
 
 @contextmanager
 def writer(
-    folder: Path, first: pa.Table, name: str | None = None, footer: dict[bytes, bytes] | None = None
+    folder: Path,
+    first: pa.Table,
+    name: str | None = None,
+    footer: dict[bytes, bytes] | None = None,
+    is_short: bool = False,
 ) -> Iterator[Writer]:
     """A new file for batches like `first`. It is synced when the block ends."""
     path = folder / (name or new_file_name())
@@ -51,8 +57,8 @@ def writer(
         pq.ParquetWriter(
             file,
             first.schema,
-            compression="zstd",
-            compression_level=1,
+            compression="snappy" if is_short else "zstd",
+            compression_level=None if is_short else 1,
             use_dictionary=repeating,
             dictionary_pagesize_limit=2**26,
             column_encoding={

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from importlib.abc import MetaPathFinder
 
@@ -20,6 +21,11 @@ def do_without_pandas() -> None:
 def keep_freed_memory() -> None:
     """glibc keeps up to twice the largest block that it has freed, so later batches need no fresh pages."""
     bytes(2**24)
+
+
+def share_freed_memory() -> None:
+    """With an allocator of its own, Arrow takes fresh pages while those that numpy has freed lie unused."""
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 
 def collect_rarely() -> None:
