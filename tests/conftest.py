@@ -22,7 +22,7 @@ os.environ.update(
 os.environ.update(
     WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", MLFLOW_DISABLE_TELEMETRY="true", HF_HUB_OFFLINE="1"
 )
-os.environ.update(OPENBLAS_NUM_THREADS="1")
+os.environ.update(OPENBLAS_NUM_THREADS="1", ARROW_DEFAULT_MEMORY_POOL="system")
 gc.set_threshold(200_000)
 COMMAND = [sys.executable, "-m", "profdb"]
 # Typer builds all its commands anew for each call.

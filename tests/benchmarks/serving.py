@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import statistics
 import subprocess
 from pathlib import Path
@@ -15,7 +14,7 @@ from tests.benchmarks.many_runs import multiply, write_runs
 from tests.benchmarks.measuring import PROFDB, Cost, medians, once, show
 from tests.benchmarks.peers import CORPUS
 from tests.builders import kineto, save
-from tests.web.browsing import LAUNCH_FLAGS
+from tests.web.browsing import LAUNCH_FLAGS, find_chromium
 
 
 def first_screen(folder):
@@ -51,7 +50,7 @@ def beside_a_small_run(store):
 
 def _in_turns(*measures):
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=LAUNCH_FLAGS)
+        browser = playwright.chromium.launch(executable_path=find_chromium(), args=LAUNCH_FLAGS)
         rounds = [[measure(browser) for measure in measures] for _ in range(5)]
     return [Cost(*map(statistics.median, zip(*own, strict=True))) for own in zip(*rounds, strict=True)]
 

@@ -13,6 +13,7 @@ from tests.builders import ROOT
 from tests.conftest import command, missing
 
 SCRIPTS = Path(__file__).with_name("scripts")
+TRAINING_VARIABLES = {"OMP_NUM_THREADS": "1", "PYTHONPATH": str(SCRIPTS.with_name("quick_start"))}
 # The Python that trains. It need not have profdb.
 PYTHON = os.environ.get("TRAINING_PYTHON", sys.executable)
 # The oldest Python, PyTorch and JAX that work, and a Python with `sys.monitoring`. `make test-slow` installs them.
@@ -24,7 +25,8 @@ def training(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
     monkeypatch.setenv("COLUMNS", "200")
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    for name, value in TRAINING_VARIABLES.items():
+        monkeypatch.setenv(name, value)
     monkeypatch.delenv("PROFDB_STORE", raising=False)
 
 
@@ -92,7 +94,7 @@ def run_cases(tmp_path_factory):
     @cache
     def run(python, script):
         folder = tmp_path_factory.mktemp("cases")
-        words, environment = [python, SCRIPTS / script], os.environ | {"OMP_NUM_THREADS": "1"}
+        words, environment = [python, SCRIPTS / script], os.environ | TRAINING_VARIABLES
         done = subprocess.run(words, cwd=folder, env=environment, capture_output=True, text=True, timeout=240)
         assert done.returncode == 0, done.stderr
         return folder

@@ -8,9 +8,9 @@ from tests.builders.repository import Project
 from tests.conftest import missing
 
 TRAIN = [sys.executable, "train.py"]
-# Without torch.optim, whose import takes seconds.
+# Without torch.optim, whose import takes seconds, and with few collections of garbage during the imports.
 SCRIPT = """\
-import sys, time
+import atexit, gc, sys, time; gc.set_threshold(200_000); atexit.register(gc.freeze)
 import torch
 from model import Model
 

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import shutil
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
@@ -31,6 +32,13 @@ FLAWS = """() => [...document.querySelectorAll(".chart")].flatMap((chart) => {
     const empty = chart.querySelector(".series *, .node") ? [] : [["is empty"]];
     return [...flawed, ...empty].map(([text]) => `${chart.ariaLabel}: ${text}`);
 })"""
+
+
+def find_chromium():
+    """The headless shell comes first, since it opens a page in a fraction of the time."""
+    return next(
+        filter(None, map(shutil.which, ("chromium-headless-shell", "chromium", "chromium-browser"))), None
+    )
 
 
 @contextmanager

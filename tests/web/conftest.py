@@ -1,20 +1,18 @@
-import shutil
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import profdb
 from tests.builders import kineto, save
 from tests.conftest import missing
-from tests.web.browsing import LAUNCH_FLAGS
+from tests.web.browsing import LAUNCH_FLAGS, find_chromium
 
 expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        missing("needs chromium on PATH")
+    if not (chromium := find_chromium()):
+        missing("needs chromium-headless-shell or chromium on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=LAUNCH_FLAGS)
 

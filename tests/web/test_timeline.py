@@ -157,6 +157,7 @@ def test_a_finding_and_a_bar_open_their_worst_example(browser, starved_server):
         settle(page)
         chart(page, "Steps").focus()
         press(page, "ArrowRight", "Enter")
+        settle(page)
         expect(page.locator("h3")).to_contain_text("Step 1")
 
 
