@@ -1,5 +1,6 @@
 """A profiler's SQLite file. Only its plain tables are read, so nothing in its schema is ever run."""
 
+import math
 import sqlite3
 import tempfile
 from collections.abc import Iterator
@@ -9,10 +10,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from profdb.io.source import Source
 from profdb.model.errors import ReadError
 from profdb.model.tables import Ints
+from profdb.model.threads import cores, helpers, map_ahead
 
 _MAGIC = b"SQLite format 3\0"
 _BATCH_ROWS = 2**15
@@ -27,10 +31,8 @@ def mentions(source: Source, *names: bytes) -> bool:
 class Database:
     """A table that the file lacks has no rows. A column named with a `?` can be absent or NULL."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
-        connection.text_factory = lambda text: text.decode(errors="replace")
-        connection.execute("pragma trusted_schema = off")
+    def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
+        self._path, self._connection = path, connection
         # Views and virtual tables have no pages.
         listed = connection.execute("select name from sqlite_master where type = 'table' and rootpage > 0")
         self.tables = [str(name) for (name,) in listed]
@@ -40,39 +42,69 @@ class Database:
         listed = self._connection.execute("select name from pragma_table_info(?)", [table])
         return {name for (name,) in listed} if table in self.tables else set()
 
-    def rows(self, table: str, columns: str) -> Iterator[Any]:
-        return self._select(table, columns, "{}")
+    def rows(self, table: str, columns: str, condition: str = "", *bound: str) -> Iterator[Any]:
+        if not (selected := self._selected(table, columns)):
+            return iter(())
+        return self._connection.execute(
+            f"select {', '.join(selected)} from {_quoted(table)} {condition}", bound
+        )
 
     def integers(self, table: str, columns: str) -> Iterator[list[Ints]]:
-        """The columns in batches, with -1 for NULL."""
-        rows, width = self._select(table, columns, "ifnull({}, -1)"), len(columns.split())
-        while isinstance(rows, sqlite3.Cursor) and (batch := rows.fetchmany(_BATCH_ROWS)):
+        """The columns in batches, with -1 for NULL.
+
+        SQLite joins each column of a batch into one text. No cell becomes a Python object, and every core helps.
+        """
+        if not (selected := self._selected(table, columns)):
+            return
+        joined = ", ".join(
+            f"group_concat(iif(typeof({each}) = 'real', cast({each} as integer), ifnull({each}, -1)))"
+            for each in selected
+        )
+        sql = f"select count(*), {joined} from {_quoted(table)} where _rowid_ between ? and ?"
+
+        def batch(ids: tuple[int, int]) -> list[Ints]:
+            with _connected(self._path) as connection:
+                length, *texts = connection.execute(sql, ids).fetchone()
             try:
-                values = np.fromiter(chain.from_iterable(batch), np.int64, len(batch) * width)
-            except (TypeError, ValueError, OverflowError):
+                cells = pc.split_pattern(pa.array(texts), ",").values.cast(pa.int64())
+                return list(cells.to_numpy().reshape(len(texts), length))
+            except ValueError:
                 raise ReadError(
                     f"is damaged: its table {table} has a time or an id that is no number."
                 ) from None
-            yield list(values.reshape(-1, width).T)
+
+        batches = self._batches(table)
+        with helpers(cores() if len(batches) > 1 else 0) as threads:
+            yield from map_ahead(threads, batch, batches, cores())
 
     def look_up(self, table: str, column: str, ids: Ints) -> dict[int, Any]:
         """The column's value in the rows that have these ids."""
         wanted = str(np.unique(ids).tolist())
-        condition = "where id in (select value from json_each(?))"
-        return dict(self._select(table, f"id {column}", "{}", condition, wanted))
+        return dict(self.rows(table, f"id {column}", "where id in (select value from json_each(?))", wanted))
 
-    def _select(self, table: str, columns: str, form: str, condition: str = "", *bound: str) -> Iterator[Any]:
+    def _batches(self, table: str) -> list[tuple[int, int]]:
+        """The first and the last row id of each."""
+        following = (
+            f"select _rowid_ as id from {_quoted(table)} where _rowid_ > ? order by 1 limit {_BATCH_ROWS}"
+        )
+        sql = f"select min(id), max(id) from ({following})"
+        batches: list[tuple[int, int]] = []
+        last = -math.inf
+        while (ids := self._connection.execute(sql, [last]).fetchone())[0] is not None:
+            batches.append(ids)
+            last = ids[1]
+        return batches
+
+    def _selected(self, table: str, columns: str) -> list[str]:
         if not (present := self.columns(table)):
-            return iter(())
+            return []
         selected = []
         for column in columns.split():
             name = column.removesuffix("?")
             if name not in present and name == column:
                 raise ReadError(f"has an unknown layout: its table {table} lacks {name}.", "unsupported")
-            selected.append(form.format(_quoted(name) if name in present else "null"))
-        return self._connection.execute(
-            f"select {', '.join(selected)} from {_quoted(table)} {condition}", bound
-        )
+            selected.append(_quoted(name) if name in present else "null")
+        return selected
 
 
 @contextmanager
@@ -80,13 +112,18 @@ def opened(source: Source) -> Iterator[Database]:
     if not source.head.startswith(_MAGIC):
         raise ReadError("is no SQLite file. Export or copy it again.")
     try:
-        with (
-            _unpacked(source) as path,
-            closing(sqlite3.connect(f"{path.as_uri()}?mode=ro&immutable=1", uri=True)) as connection,
-        ):
-            yield Database(connection)
+        with _unpacked(source) as path, _connected(path) as connection:
+            yield Database(path, connection)
     except (sqlite3.Error, UnicodeDecodeError) as error:
         raise ReadError(f"is a damaged or cut SQLite file ({error}). Export or copy it again.") from error
+
+
+@contextmanager
+def _connected(path: Path) -> Iterator[sqlite3.Connection]:
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro&immutable=1", uri=True)) as connection:
+        connection.text_factory = lambda text: text.decode(errors="replace")
+        connection.execute("pragma trusted_schema = off")
+        yield connection
 
 
 @contextmanager

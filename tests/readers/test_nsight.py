@@ -11,7 +11,7 @@ from contextlib import closing
 import pytest
 
 import profdb
-from profdb.io import paging
+from profdb.io import paging, sqlite
 from profdb.query.reports import canned_reports
 from tests.benchmarks.nsight import write_export
 from tests.builders import OTHER_TOOLS, US, save
@@ -157,6 +157,20 @@ def test_nothing_in_the_schema_is_run_and_the_file_is_left_alone(db, rows, expor
     assert (os.listdir(path.parent), path.read_bytes()) == (["report.sqlite"], content)  # noqa: PTH208
 
 
+def test_every_row_counts_once_whatever_its_id_and_the_type_of_its_numbers(load, rows, export, monkeypatch):
+    load(SAMPLE.read_bytes(), "report.sqlite", "plain")
+    monkeypatch.setattr(sqlite, "_BATCH_ROWS", 5)
+    scattered = f"update {KERNEL} set rowid = (rowid - 9) * (1 << 50)"
+    as_reals = (
+        f"alter table {RUNTIME} rename column start to whole",
+        f"alter table {RUNTIME} add column start real",
+        f"update {RUNTIME} set start = whole",
+    )
+    load(export(scattered, *as_reals), "report.sqlite", "odd")
+    events = "select * exclude (run) from events where run = $run order by id"
+    assert rows(events, run="odd") == rows(events, run="plain") != []
+
+
 def test_a_packed_export_is_read_and_its_report_and_summaries_count_once(load, rows):
     summary = next(OTHER_TOOLS.glob("*stats-csv/*")).read_bytes()
     load(
@@ -175,6 +189,7 @@ def test_bad_files_get_a_cause_and_the_other_runs_go_on(cli, db, export, tmp_pat
         "nsys export --type sqlite": ("report.nsys-rep", b"NVIDIA Tegra Profiler Report"),
         "damaged or cut SQLite": ("report.sqlite", SAMPLE.read_bytes()[:5000]),
         "is no number": ("report.sqlite", export(f"update {KERNEL} set start = 'soon'")),
+        "an id that is no number": ("report.sqlite", export(f"update {KERNEL} set streamId = '7,7'")),
         "lacks deviceId": ("report.sqlite", export(f"alter table {KERNEL} drop column deviceId")),
         "from nvprof": ("timeline.nvvp", export("alter table StringIds rename to StringTable")),
         "53 days": ("report.sqlite", export(f"update {KERNEL} set end = 1 << 62")),

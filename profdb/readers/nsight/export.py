@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import islice
 
 import numpy as np
@@ -171,7 +171,13 @@ def _copy_label(kind: int, source: int, destination: int) -> Label:
 
 
 def _kernel_label(names: dict[int, str], name: int, *sizes: int) -> Label:
-    return kernel_label(names.get(name) or "(unnamed)", sizes[:3], sizes[3:])
+    return _sized_kernel(names.get(name) or "(unnamed)", sizes)
+
+
+# Each batch has most of a step's kernels again.
+@lru_cache(_BATCH_ROWS)
+def _sized_kernel(name: str, sizes: tuple[int, ...]) -> Label:
+    return kernel_label(name, sizes[:3], sizes[3:])
 
 
 def _graph_label(graph: int) -> Label:

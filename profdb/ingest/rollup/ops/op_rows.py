@@ -1,7 +1,6 @@
 """The rows of `op_metrics`, `op_steps` and `op_shapes`."""
 
 from collections.abc import Iterator
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ import pyarrow as pa
 
 from profdb.ingest.rollup.ops.layer_spans import layer_span_tables
 from profdb.ingest.rollup.ops.shape_rows import shape_rows
-from profdb.ingest.rollup.timeline.attribution import Attribution
+from profdb.ingest.rollup.timeline.attribution import Attribution, Identity
 from profdb.ingest.rollup.timeline.nesting import Events
 from profdb.ingest.rollup.timeline.steps import HOST, Steps
 from profdb.io.paging import paged
@@ -34,7 +33,8 @@ from profdb.model.tables import Floats, Ints, coded, from_columns, nullable, pic
 from profdb.model.timeline import NONE, Label, Role, no_links
 
 _IDENTITY = ("device", "side", *OP_IDENTITY.split(), "recomputed")
-Identity = tuple[str | bool | None, ...]
+# Several tables ask for the same ops, and a long timeline asks for each block. This many take about 20 MB.
+_MOST_REMEMBERED = 2**16
 
 
 class _Work(NamedTuple):
@@ -129,25 +129,23 @@ def _identify(events: Events, places: Attribution, work: Ints) -> tuple[list[Ide
     groups, first = group(*keys)
     identities: Codes[Identity] = Codes()
     codes = []
-    as_op = cache(lambda own, by: _as_op(events.labels[own], events.labels[by] if by >= 0 else None))
-    for its_unit, its_label, its_launcher, its_context, its_line in zip(
-        *(column[first].tolist() for column in keys), strict=True
-    ):
-        op = as_op(its_label, its_launcher)
-        scope, place = places.place(op, its_context)
-        identity = (
-            op.program,
-            op.op,
-            op.op_type,
-            op.kernel,
-            op.category,
-            op.duplicate_group,
-            scope,
-            *place[:2],
-        )
-        source_line = op.source_line or (None if op.op == OTHER else places.source_line(its_line))
-        codes.append(identities((*events.units[its_unit], *identity, source_line, place.recomputed)))
+    for key in zip(*(column[first].tolist() for column in keys), strict=True):
+        if (identity := places.identities.get(key)) is None:
+            identity = _identity(events, places, *key)
+            if len(places.identities) < _MOST_REMEMBERED:
+                places.identities[key] = identity
+        codes.append(identities(identity))
     return identities.items, look_up(np.array(codes, np.int32), groups)
+
+
+def _identity(
+    events: Events, places: Attribution, unit: int, label: int, launcher: int, context: int, line: int
+) -> Identity:
+    op = _as_op(events.labels[label], events.labels[launcher] if launcher >= 0 else None)
+    scope, place = places.place(op, context)
+    source_line = op.source_line or (None if op.op == OTHER else places.source_line(line))
+    names = op.program, op.op, op.op_type, op.kernel, op.category, op.duplicate_group
+    return *events.units[unit], *names, scope, *place[:2], source_line, place.recomputed
 
 
 def _as_op(label: Label, launcher: Label | None) -> Label:

@@ -1,7 +1,7 @@
 """What each event belongs to: its place in the model, and whose costs it carries."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from profdb.model.scopes import Place, place_of
 from profdb.model.tables import Ints, Mask
 from profdb.model.timeline import NONE, Label, Role
 
+# The columns that tell one row of `op_metrics` from another.
+Identity = tuple[str | bool | None, ...]
+
 
 @dataclass
 class Attribution:
@@ -29,6 +32,8 @@ class Attribution:
     costs: Ints
     # Only a recording has them.
     lines: Lines | None
+    # Those that are known so far, by the codes from which each follows.
+    identities: dict[tuple[int, ...], Identity] = field(default_factory=dict)
 
     def line_codes(self, events: Ints) -> Ints:
         if self.lines is None:
