@@ -117,7 +117,7 @@ def test_an_open_screen_follows_its_runs_and_recovers(browser, db, load):
         visit(page, "run", run="keep-a")
         aside.rename(lost)
         look_again(page)
-        assert alert.count() == 0
+        expect(alert).to_have_count(0)
 
         visit(page, "comparison", base="keep-a", new="keep-b")
         page.get_by_label("Base").fill("half typed")
