@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +20,15 @@ from profdb.model.threads import cores, helpers, map_ahead
 
 _MAGIC = b"SQLite format 3\0"
 _BATCH_ROWS = 2**15
+# A text stays as it is, since a cast would silently make it zero.
+_JOINED_INTEGERS = (
+    "group_concat(case typeof({0}) when 'real' then cast({0} as integer) else ifnull({0}, -1) end)"
+)
+
+
+class _Batch(NamedTuple):
+    first_and_last_id: tuple[float, float]
+    length: int
 
 
 def mentions(source: Source, *names: bytes) -> bool:
@@ -56,15 +65,14 @@ class Database:
         """
         if not (selected := self._selected(table, columns)):
             return
-        joined = ", ".join(
-            f"group_concat(iif(typeof({each}) = 'real', cast({each} as integer), ifnull({each}, -1)))"
-            for each in selected
-        )
+        joined = ", ".join(map(_JOINED_INTEGERS.format, selected))
         sql = f"select count(*), {joined} from {_quoted(table)} where _rowid_ between ? and ?"
 
-        def batch(ids: tuple[int, int]) -> list[Ints]:
+        def read(batch: _Batch) -> list[Ints]:
             with _connected(self._path) as connection:
-                length, *texts = connection.execute(sql, ids).fetchone()
+                length, *texts = connection.execute(sql, batch.first_and_last_id).fetchone()
+            if length != batch.length:
+                raise sqlite3.DatabaseError(f"the rows of {table} are out of order")
             try:
                 cells = pc.split_pattern(pa.array(texts), ",").values.cast(pa.int64())
                 return list(cells.to_numpy().reshape(len(texts), length))
@@ -75,24 +83,24 @@ class Database:
 
         batches = self._batches(table)
         with helpers(cores() if len(batches) > 1 else 0) as threads:
-            yield from map_ahead(threads, batch, batches, cores())
+            yield from map_ahead(threads, read, batches, cores())
 
     def look_up(self, table: str, column: str, ids: Ints) -> dict[int, Any]:
         """The column's value in the rows that have these ids."""
         wanted = str(np.unique(ids).tolist())
         return dict(self.rows(table, f"id {column}", "where id in (select value from json_each(?))", wanted))
 
-    def _batches(self, table: str) -> list[tuple[int, int]]:
-        """The first and the last row id of each."""
+    def _batches(self, table: str) -> list[_Batch]:
+        (total,) = self._connection.execute(f"select count(*) from {_quoted(table)}").fetchone()
         following = (
             f"select _rowid_ as id from {_quoted(table)} where _rowid_ > ? order by 1 limit {_BATCH_ROWS}"
         )
-        sql = f"select min(id), max(id) from ({following})"
-        batches: list[tuple[int, int]] = []
-        last = -math.inf
-        while (ids := self._connection.execute(sql, [last]).fetchone())[0] is not None:
-            batches.append(ids)
-            last = ids[1]
+        batches, last = [], -math.inf
+        for done in range(0, total, _BATCH_ROWS):
+            first, last = self._connection.execute(
+                f"select min(id), max(id) from ({following})", [last]
+            ).fetchone()
+            batches.append(_Batch((first, last), min(total - done, _BATCH_ROWS)))
         return batches
 
     def _selected(self, table: str, columns: str) -> list[str]:

@@ -171,6 +171,13 @@ def test_every_row_counts_once_whatever_its_id_and_the_type_of_its_numbers(load,
     assert rows(events, run="odd") == rows(events, run="plain") != []
 
 
+def test_a_damaged_row_id_hides_no_rows(load, export, monkeypatch):
+    monkeypatch.setattr(sqlite, "_BATCH_ROWS", 5)
+    content, third_id = export(f"update {KERNEL} set rowid = rowid + (1 << 40)"), b"\xa0\x80\x80\x80\x80\x03"
+    with pytest.raises(profdb.IngestError, match="out of order"):
+        load(content.replace(third_id, b"\xa1" + third_id[1:]), "report.sqlite")
+
+
 def test_a_packed_export_is_read_and_its_report_and_summaries_count_once(load, rows):
     summary = next(OTHER_TOOLS.glob("*stats-csv/*")).read_bytes()
     load(

@@ -1,6 +1,7 @@
 """The rows of `op_metrics`, `op_steps` and `op_shapes`."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -129,23 +130,24 @@ def _identify(events: Events, places: Attribution, work: Ints) -> tuple[list[Ide
     groups, first = group(*keys)
     identities: Codes[Identity] = Codes()
     codes = []
+    as_op = cache(lambda own, by: _as_op(events.labels[own], events.labels[by] if by >= 0 else None))
     for key in zip(*(column[first].tolist() for column in keys), strict=True):
         if (identity := places.identities.get(key)) is None:
-            identity = _identity(events, places, *key)
+            its_unit, its_label, its_launcher, its_context, its_line = key
+            op = as_op(its_label, its_launcher)
+            identity = *events.units[its_unit], *_identity(op, places, its_context, its_line)
             if len(places.identities) < _MOST_REMEMBERED:
                 places.identities[key] = identity
         codes.append(identities(identity))
     return identities.items, look_up(np.array(codes, np.int32), groups)
 
 
-def _identity(
-    events: Events, places: Attribution, unit: int, label: int, launcher: int, context: int, line: int
-) -> Identity:
-    op = _as_op(events.labels[label], events.labels[launcher] if launcher >= 0 else None)
+def _identity(op: Label, places: Attribution, context: int, line: int) -> Identity:
+    """Without its device and side."""
     scope, place = places.place(op, context)
     source_line = op.source_line or (None if op.op == OTHER else places.source_line(line))
     names = op.program, op.op, op.op_type, op.kernel, op.category, op.duplicate_group
-    return *events.units[unit], *names, scope, *place[:2], source_line, place.recomputed
+    return *names, scope, *place[:2], source_line, place.recomputed
 
 
 def _as_op(label: Label, launcher: Label | None) -> Label:
