@@ -112,11 +112,13 @@ class Export:
         table = f"{_ACTIVITY}KERNEL"
         name = "demangledName" if "demangledName" in self._database.columns(table) else "shortName"
         batches = self._database.integers(table, f"{_WORK} {name} {_DIMENSIONS}")
+        strings: dict[int, str] = {}
+        # Each batch has most of a step's kernels again.
+        label_of = lru_cache(_BATCH_ROWS)(partial(_kernel_label, strings))
         for start, end, link, process, gpu, stream, names, *sizes in batches:
+            strings.update(self._strings(names))
             lane = codes_of(self._recording.lanes, self._stream, process, gpu, stream)
-            label = codes_of(
-                self._recording.labels, partial(_kernel_label, self._strings(names)), names, *sizes
-            )
+            label = codes_of(self._recording.labels, label_of, names, *sizes)
             self._recording.add(Columns(start, end, lane, label, link))
 
     def _add_work(self, kind: str, keys: str, label_of: Callable[..., Label]) -> int:
@@ -171,13 +173,7 @@ def _copy_label(kind: int, source: int, destination: int) -> Label:
 
 
 def _kernel_label(names: dict[int, str], name: int, *sizes: int) -> Label:
-    return _sized_kernel(names.get(name) or "(unnamed)", sizes)
-
-
-# Each batch has most of a step's kernels again.
-@lru_cache(_BATCH_ROWS)
-def _sized_kernel(name: str, sizes: tuple[int, ...]) -> Label:
-    return kernel_label(name, sizes[:3], sizes[3:])
+    return kernel_label(names.get(name) or "(unnamed)", sizes[:3], sizes[3:])
 
 
 def _graph_label(graph: int) -> Label:
